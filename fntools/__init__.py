@@ -1,0 +1,80 @@
+"""Any closure as an immutable tool for a language model."""
+
+from typing import TYPE_CHECKING
+
+from fntools._decorator import create_tool_from_function, tool
+from fntools._define.hidden import Hidden
+from fntools._registry import ToolRegistry
+from fntools._run.confirm import ask_user
+from fntools._tool import FunctionTool
+from fntools._values import (
+    ConfirmationRequest,
+    Image,
+    Run,
+    Tool,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Turn,
+)
+from fntools.errors import (
+    DefinitionError,
+    InvalidArguments,
+    NotConfirmed,
+    ToolError,
+    ToolFailed,
+    ToolTimeout,
+    TurnLimit,
+    UnknownTool,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Agent",
+    "AgentBuilder",
+    "ConfirmationRequest",
+    "DefinitionError",
+    "FunctionTool",
+    "Hidden",
+    "Image",
+    "InvalidArguments",
+    "Model",
+    "NotConfirmed",
+    "Run",
+    "Tool",
+    "ToolCall",
+    "ToolError",
+    "ToolFailed",
+    "ToolRegistry",
+    "ToolResult",
+    "ToolSpec",
+    "ToolTimeout",
+    "Turn",
+    "TurnLimit",
+    "UnknownTool",
+    "ask_user",
+    "create_tool_from_function",
+    "load_tools",
+    "tool",
+]
+
+if TYPE_CHECKING:
+    from fntools._toml import load_tools
+    from fntools.agent import Agent, AgentBuilder, Model
+else:
+
+    def __getattr__(name):
+        """The outer parts load on first use, so that importing the package stays quick."""
+        from importlib import import_module
+
+        if name in ("agent", "integrations", "mcp", "providers", "testing"):
+            return import_module(f"fntools.{name}")
+        if name in __all__:
+            return getattr(
+                import_module("fntools._toml" if name == "load_tools" else "fntools.agent"), name
+            )
+        raise AttributeError(f"module 'fntools' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,153 @@
+"""The command line. Results go to stdout, and all else to stderr."""
+
+import argparse
+import contextlib
+import io
+import json
+import logging
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+
+from fntools._registry import ToolRegistry
+from fntools._run.confirm import ask_user
+from fntools._targets import load_target
+from fntools._text import encodable, printable, safe_str, shorten
+from fntools.errors import DefinitionError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fntools", description="List, inspect, call and serve tools."
+    )
+    parser.add_argument("--version", action="version", version=f"fntools {version('fntools-llm')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.add_argument(
+            "target", metavar="TARGET", help="a .py file, module:attribute or a .toml file"
+        )
+        return sub
+
+    command("list", "show each tool's name and description")
+    schema = command("schema", "print the definitions as a provider takes them")
+    schema.add_argument(
+        "--provider",
+        default="openai",
+        metavar="P",
+        help=("openai (the default), openai-responses, anthropic, gemini, bedrock, ollama or mcp"),
+    )
+    schema.add_argument("--strict", action="store_true", help="use the provider's strict mode")
+    call = command("call", "call one tool and print its result")
+    call.add_argument("name", metavar="NAME")
+    call.add_argument(
+        "arguments", metavar="JSON", nargs="?", help="the arguments, or - to read them from stdin"
+    )
+    serve = command("serve", "serve the tools over MCP, on stdio unless --http is given")
+    serve.add_argument("--http", action="store_true", help="serve streamable HTTP at /mcp")
+    serve.add_argument("--host", default="127.0.0.1", help="for --http (default: %(default)s)")
+    serve.add_argument("--port", type=int, default=8000, help="for --http (default: %(default)s)")
+    return parser
+
+
+def _tell(message: object) -> None:
+    print(printable(str(message), keep="\n\t"), file=sys.stderr)
+
+
+def _emit(text: str) -> None:
+    """Print a result: as it is into a pipe, but with control characters escaped on a terminal."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    print(printable(text, keep="\n\t") if sys.stdout.isatty() else encodable(text), flush=True)
+
+
+@contextlib.contextmanager
+def _stdout_diverted() -> Iterator[None]:
+    """Whatever the user's code prints, or a program that it starts, goes to stderr."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _list(tools: ToolRegistry, _: argparse.Namespace) -> int:
+    width = max(map(len, tools.list()), default=0)
+    for each in tools:
+        summary = shorten(each.description.strip().partition("\n")[0], 100)
+        _emit(printable(f"{each.name:{width}}  {summary}").rstrip())
+    return 0
+
+
+def _schema(tools: ToolRegistry, options: argparse.Namespace) -> int:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        definitions = tools.definitions(options.provider, strict=options.strict)
+    for warning in caught:
+        _tell(f"warning: {warning.message}")
+    _emit(json.dumps(definitions, indent=2, ensure_ascii=False))
+    return 0
+
+
+def _call(tools: ToolRegistry, options: argparse.Namespace) -> int:
+    arguments = sys.stdin.buffer.read() if options.arguments == "-" else options.arguments
+    logging.getLogger("fntools").addHandler(logging.NullHandler())  # The failure is told below.
+    with _stdout_diverted():
+        result = tools.call(options.name, arguments, confirm=tools._confirm or ask_user)
+    for repair in result.repairs:
+        _tell(f"repaired: {repair}")
+    if result.error is not None:
+        _tell(result.text + _place(result.error.__cause__))
+        return 1
+    for image in result.images:
+        _tell(f"not shown: {image!r}")
+    _emit(result.text)
+    return 0
+
+
+def _place(error: BaseException | None) -> str:
+    frames = traceback.extract_tb(error.__traceback__) if error is not None else []
+    return f" (at {frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+
+
+def _serve(tools: ToolRegistry, options: argparse.Namespace) -> int:
+    from fntools.mcp import serve
+
+    serve(
+        tools, transport="http" if options.http else "stdio", host=options.host, port=options.port
+    )
+    return 0
+
+
+_COMMANDS = {"list": _list, "schema": _schema, "call": _call, "serve": _serve}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status is 1 for a call that failed, and 2 for a mistake in the set-up."""
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if not 0 <= getattr(options, "port", 0) <= 65535:
+        parser.error("--port must be from 0 to 65535")
+    try:
+        with _stdout_diverted():
+            tools = load_target(options.target)
+        return _COMMANDS[options.command](tools, options)
+    except DefinitionError as error:
+        _tell(f"fntools: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader has left, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1
+    except Exception as error:  # From a tool with on_error="raise".
+        _tell(f"fntools: {type(error).__name__}: {safe_str(error)}{_place(error)}")
+        return 1

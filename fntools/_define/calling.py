@@ -1,0 +1,106 @@
+"""Passing values to a function as its signature wants them, and fixing some of them."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from fntools._define.blueprint import Blueprint, innermost
+from fntools._define.fields import NO_DEFAULT
+from fntools._define.plan import Plan
+from fntools._reflection import signature_of
+from fntools._schema.walk import declared
+from fntools._text import did_you_mean
+from fntools.errors import DefinitionError
+
+
+def prepare(
+    blueprint: Blueprint, values: dict[str, Any], rest: tuple[Any, ...] = ()
+) -> functools.partial[Any]:
+    """The function with `values`, by name, and `rest` for its `*args`."""
+    for name in blueprint.supplied:
+        values.pop(name, None)
+    parameters = [each for each in blueprint.parameters if each.name not in blueprint.supplied]
+    args = []
+    for each in parameters:
+        if each.kind == "*":
+            rest = rest or (
+                (values.pop(each.name),)
+                if blueprint.style != "named" and each.name in values
+                else ()
+            )
+    for each in parameters:
+        if each.kind == "positional" or (each.kind == "either" and rest):
+            if each.name not in values and each.default is NO_DEFAULT:
+                break
+            args.append(values.pop(each.name, each.default))
+    return functools.partial(blueprint.function, *args, *rest, **values)
+
+
+def filled(blueprint: Blueprint, plan: Plan) -> dict[str, Any]:
+    """The parameters of the function that `bind` has given values."""
+    fixed = {plan.names.get(key, key): value for key, value in blueprint.fixed.items()}
+    return blueprint.bound | fixed if plan.by_name else blueprint.bound
+
+
+def remaining_signature(blueprint: Blueprint, plan: Plan) -> inspect.Signature:
+    signature, gone = signature_of(blueprint.function), filled(blueprint, plan)
+    return signature.replace(
+        parameters=[p for p in signature.parameters.values() if p.name not in gone]
+    )
+
+
+def by_name(
+    signature: inspect.Signature, args: Any, kwargs: Any
+) -> tuple[dict[str, Any], tuple[Any, ...]]:
+    """The arguments of a call by name, and those that go to `*args`."""
+    values = signature.bind_partial(*args).arguments
+    star = next((p.name for p in signature.parameters.values() if p.kind is p.VAR_POSITIONAL), "")
+    rest = values.pop(star, ())
+    for name in values.keys() & kwargs.keys():
+        raise TypeError(f"multiple values for argument {name!r}")
+    return {**values, **kwargs}, rest
+
+
+def bind(blueprint: Blueprint, plan: Plan, values: Mapping[str, Any]) -> Blueprint:
+    """`blueprint` with these hidden parameters or top-level arguments fixed."""
+    hidden = [
+        p.name
+        for p in blueprint.parameters
+        if p.role != "argument" and p.name not in blueprint.bound
+    ]
+    keys = {name: key for key, name in plan.names.items()}
+    arguments = declared(plan.contract.advertised)
+    bound, fixed = dict(blueprint.bound), dict(blueprint.fixed)
+    for name, value in values.items():
+        if name in hidden:
+            bound[name] = value
+        elif name in arguments or keys.get(name) in arguments:
+            fixed[name if name in arguments else keys[name]] = value
+        else:
+            names = [*hidden, *arguments]
+            raise DefinitionError(
+                f"There is no {name!r} to bind{did_you_mean(name, names)}. "
+                f"What can be bound: {', '.join(names) or 'nothing'}."
+            )
+    return replace(
+        blueprint,
+        bound=bound,
+        fixed=fixed if len(fixed) > len(blueprint.fixed) else blueprint.fixed,
+    )
+
+
+def as_method(blueprint: Blueprint, owner: type) -> Blueprint | None:
+    """`blueprint` with a receiver, if its function was written in the body of `owner`."""
+    place = getattr(innermost(blueprint.function), "__qualname__", "").rpartition(".")[0]
+    is_method = inspect.isfunction(blueprint.function) and blueprint.parameters
+    if not is_method or place not in [cls.__qualname__ for cls in owner.__mro__]:
+        return None
+    first, *others = blueprint.parameters
+    return replace(
+        blueprint, parameters=(replace(first, kind="positional", role="receiver"), *others)
+    )

@@ -1,0 +1,70 @@
+"""A description, and one for each parameter, from a Google, NumPy or Sphinx docstring."""
+
+import functools
+import inspect
+import re
+from typing import NamedTuple
+
+_ENTRIES = "Args|Arguments|Parameters|Params|Keyword Args|Keyword Arguments|Attributes|Fields"
+_FIELDS = "param|parameter|arg|argument|key|keyword|[ic]?var"
+_OTHERS = "Returns?|Yields?|Raises|Exceptions|Examples?"
+_BLOCK = r"(?:\n(?:[ \t]*\n)*[ \t]+\S.*)*"  # The indented lines that follow.
+_UNDERLINE = r"[ \t]*\n-{3,}[ \t]*$"
+
+# What each style writes for programmers. The rest, notes and warnings too, is for the model.
+_SECTIONS = {
+    "numpydoc": rf"^({_ENTRIES}|Other Parameters|{_OTHERS}|See Also|References){_UNDERLINE}"
+    rf"(?:\n(?!.*{_UNDERLINE}).*)*",
+    "rest": rf"^:({_FIELDS}|\w*type|returns?|raises?|yields?)\b.*{_BLOCK}",
+    "google": rf"^(?:({_ENTRIES}):[ \t]*$|(?:{_OTHERS}):.*){_BLOCK}",
+}
+_HAS_ENTRIES = rf"{_ENTRIES}|Other Parameters|{_FIELDS}"
+
+
+class Docstring(NamedTuple):
+    description: str
+    parameters: dict[str, str]
+
+
+def read_docstring(text: object) -> Docstring:
+    if not isinstance(text, str):
+        return Docstring("", {})
+    # A section that starts on the first line would lose its indentation.
+    first, _, rest = text.partition("\n")
+    text = inspect.cleandoc(text)
+    if re.fullmatch(rf"\s*({_ENTRIES}):\s*", first) and not re.match(r".*\n\s", text):
+        text = first.strip() + "\n" + re.sub(r"(?m)^", "  ", inspect.cleandoc("\n" + rest))
+    parameters: dict[str, str] = {}
+    for style, pattern in _SECTIONS.items():
+        if (":" if style != "numpydoc" else "---") in text:
+            text = re.sub(pattern, functools.partial(_take, style, parameters), text, flags=re.M)
+    return Docstring(re.sub(r"\n{3,}", "\n\n", text).strip(), parameters)
+
+
+def _take(style: str, parameters: dict[str, str], section: re.Match[str]) -> str:
+    """Note the entries of `section`, and give what is left of it for the description."""
+    if not re.fullmatch(_HAS_ENTRIES, section[1] or ""):
+        return ""
+    import docstring_parser
+
+    heading = {"google": "Args", "numpydoc": "Parameters", "rest": "param"}[style]
+    source = "\n" + section[0].replace(section[1], heading, 1)
+    if style == "numpydoc":
+        source = re.sub("-{3,}", "-" * len(heading), source, count=1)
+    try:
+        entries = getattr(docstring_parser, style).parse(source).params
+    except docstring_parser.ParseError:
+        entries = []
+    for entry in entries:
+        # Wrapped lines are joined; the items of a list stay on their own.
+        description = re.sub(r"\s*\n\s*(?![\s*-])", " ", entry.description or "").strip()
+        for name in entry.arg_name.split(",") if description else ():
+            parameters[name.strip(" *`\\")] = description
+    return "" if entries else section[0]
+
+
+def class_docstring(cls: type) -> str | None:
+    """What the programmer wrote on `cls` itself, and not what a library generated."""
+    text = vars(cls).get("__doc__")
+    generated = isinstance(text, str) and text.startswith(f"{cls.__name__}(") and "\n" not in text
+    return None if generated or text == "An enumeration." else text

@@ -1,0 +1,135 @@
+"""Evaluating postponed annotations where they were written."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import inspect
+import sys
+import typing
+from collections.abc import Iterator, Mapping
+from types import FrameType
+from typing import Any, ForwardRef, TypeAlias, TypeVar
+
+from fntools.errors import DefinitionError
+
+Evaluated: TypeAlias = dict[tuple[type | None, str], Any]
+"""Annotations by their class and text. A tool keeps them, as it outlives the frames around it."""
+
+
+class Unresolved:
+    """Stands for an undefined name, which matters only if the model must supply its value."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Unresolved:
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        return self
+
+    def __call__(self, *args: object, **kwargs: object) -> Unresolved:
+        return self
+
+    def __getitem__(self, item: object) -> Unresolved:
+        return self
+
+    def __or__(self, other: Any) -> Any:
+        return typing.Union[self, other]  # noqa: UP007
+
+    __ror__ = __or__
+
+    def error(self) -> DefinitionError:
+        return DefinitionError(
+            f"the name {self._name!r} is not defined when the tool is made. Import it outside "
+            "`if TYPE_CHECKING`, or define it before the tool."
+        )
+
+
+class Scope:
+    """The names that the annotations of a function or class can see."""
+
+    def __init__(
+        self,
+        owner: Any,
+        evaluated: Evaluated,
+        typevars: Mapping[Any, Any] | None = None,
+        *,
+        pydantic: bool = False,
+    ) -> None:
+        self.owner = owner
+        self.evaluated = evaluated
+        self.typevars = typevars or {}
+        self.pydantic = pydantic
+        """Whether pydantic validates these fields itself afterwards."""
+
+    def resolve(self, annotation: Any) -> Any:
+        """`annotation` with its outermost text evaluated, and type variables filled in."""
+        for _ in range(3):  # Text may be quoted again, under `from __future__ import annotations`.
+            if isinstance(annotation, ForwardRef):
+                annotation = annotation.__forward_arg__
+            if isinstance(annotation, str):
+                annotation = self._evaluate(annotation)
+        if isinstance(annotation, TypeVar):
+            return self.typevars.get(annotation, annotation)
+        if self.typevars and typing.get_origin(annotation):
+            variables = getattr(annotation, "__parameters__", ())
+            if variables:
+                return annotation[tuple(self.typevars.get(each, each) for each in variables)]
+        return annotation
+
+    def _evaluate(self, text: str) -> Any:
+        key = (self.owner if isinstance(self.owner, type) else None, text)
+        if key not in self.evaluated:
+            try:
+                # The text is the programmer's annotation, never anything that a model sent.
+                self.evaluated[key] = eval(text, self._globals(), _Names(self))
+            except Exception as error:
+                raise DefinitionError(f"the annotation {text!r} does not work: {error}") from None
+        return self.evaluated[key]
+
+    def _globals(self) -> dict[str, Any]:
+        if inspect.ismodule(self.owner):
+            return vars(self.owner)
+        module = sys.modules.get(getattr(self.owner, "__module__", None) or "")
+        return getattr(self.owner, "__globals__", None) or (vars(module) if module else {})
+
+    def namespaces(self) -> Iterator[Mapping[str, Any]]:
+        """Where to look for a name, from the inside out."""
+        owner, module = self.owner, self._globals()
+        yield {each.__name__: each for each in getattr(owner, "__type_params__", ())}
+        if isinstance(owner, type):
+            yield {owner.__name__: owner, **_types_in(vars(owner))}
+        elif inspect.isfunction(owner) and owner.__closure__:
+            for name, cell in zip(owner.__code__.co_freevars, owner.__closure__, strict=True):
+                with contextlib.suppress(ValueError):  # Not assigned yet.
+                    yield {name: cell.cell_contents}
+        qualname = getattr(owner, "__qualname__", "")
+        frame: FrameType | None = sys._getframe()
+        while frame is not None:
+            place = frame.f_code.co_qualname
+            if frame.f_globals.get("__name__") == getattr(owner, "__module__", None):
+                if qualname.startswith(f"{place}.<locals>."):
+                    yield frame.f_locals
+                elif qualname.startswith(f"{place}."):  # A class body that is still running.
+                    yield _types_in(frame.f_locals)
+            frame = frame.f_back
+        outer = module.get(qualname.partition(".")[0])
+        if isinstance(outer, type):
+            yield _types_in(vars(outer))
+        yield module
+        yield vars(builtins)
+
+
+def _types_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """A class's nested types. A field called `date` or a method called `list` hides nothing."""
+    return {k: v for k, v in namespace.items() if isinstance(v, type) or typing.get_origin(v)}
+
+
+class _Names(dict[str, Any]):
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def __missing__(self, name: str) -> Any:
+        found = (names[name] for names in self._scope.namespaces() if name in names)
+        return next(found, Unresolved(name))

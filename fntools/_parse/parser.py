@@ -1,0 +1,116 @@
+"""The fast path, and the decision to leave it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import msgspec
+
+from fntools._parse.source import MAX_DEPTH, SURELY_SMALL, TOO_DEEP, as_text, check_depth
+from fntools._schema.shape import MISFITS, Contract, Misfit
+from fntools.errors import InvalidArguments
+
+if TYPE_CHECKING:
+    from fntools._parse.slow import SlowPath
+
+Parsed: TypeAlias = tuple[Any, tuple[str, ...]]
+"""The input, and the repairs that it took."""
+
+_LEAVES_FAST_PATH = (*MISFITS, UnicodeError, RecursionError)
+
+
+class Parser:
+    """Turns the arguments for one tool into its input, or raises `InvalidArguments`."""
+
+    __slots__ = ("_contract", "_decode", "_fast", "_mend", "_name", "_quick_below", "_slow")
+
+    def __init__(self, contract: Contract, name: str, mend: bool) -> None:
+        self._contract = contract
+        self._name = name
+        self._mend = mend
+        self._decode = contract.shape.decoder()
+        self._fast = _checked(contract, self._decode)
+        self._quick_below = 0 if contract.takes_text else SURELY_SMALL
+        self._slow: SlowPath | None = None
+
+    def read(self, arguments: Any) -> Parsed:
+        if type(arguments) is str and len(arguments) < self._quick_below:
+            try:
+                return self._fast(arguments), ()
+            except _LEAVES_FAST_PATH:
+                return self._carefully(arguments, tried=True)
+        return self._carefully(arguments, tried=False)
+
+    def _carefully(self, arguments: Any, *, tried: bool) -> Parsed:
+        try:
+            text = as_text(arguments)
+            if self._contract.takes_text:
+                text = _as_object(text)
+            if not tried:
+                try:
+                    return self._fast(text), ()
+                except _LEAVES_FAST_PATH:
+                    pass
+            if self._slow is None:
+                from fntools._parse.slow import SlowPath
+
+                self._slow = SlowPath(self._contract, self._decode, self._name, self._mend)
+            return self._slow.read(text)
+        except Misfit as misfit:
+            raise self._invalid(misfit) from None
+        except RecursionError:
+            raise self._invalid(Misfit(TOO_DEEP)) from None
+
+    def read_with(self, parse: Callable[[str], Any], arguments: Any) -> Parsed:
+        """As `read`, by a `parse` of the user's."""
+        try:
+            return parse(as_text(arguments)), ()
+        except (Misfit, ValueError, msgspec.DecodeError) as error:
+            raise self._invalid(Misfit.of(error)) from error
+
+    def _invalid(self, misfit: Misfit) -> InvalidArguments:
+        from fntools._parse.messages import invalid
+
+        return invalid(self._name, misfit.problems, self._contract.advertised)._refusal()
+
+
+def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str], Any]:
+    """`decode`, with only those checks before it that this contract needs."""
+    shape, validator = contract.shape, contract.validator
+    if validator is None and shape.depth <= MAX_DEPTH:
+        return decode
+    is_plain = shape.wire is dict and shape.build is None
+
+    def fast(text: str) -> Any:
+        check_depth(text)
+        if validator is None:
+            return decode(text)
+        data = msgspec.json.decode(text)
+        if not validator.is_valid(data):
+            raise Misfit("does not fit the schema")
+        return data if is_plain else decode(text)
+
+    return fast
+
+
+def _as_object(text: str) -> str:
+    """A text tool's arguments as `{"input": ...}`, unless they are, or try to be, an object."""
+    from fntools._parse.text import CUT_OFF, read_json
+
+    start = text.lstrip("\ufeff").strip()
+    if not start or re.match(r"""\{\s*(["']input["']|(["'](i|in|inp|inpu|input)?)?\Z)""", start):
+        return text
+    try:
+        value = read_json(start, [], mend=False) if start[0] in '{"' else text
+    except Misfit as misfit:
+        is_cut_off = misfit.problems[0][1] == CUT_OFF
+        value = {} if is_cut_off and start[0] == "{" and re.search(r'"input"\s*:', start) else text
+    if isinstance(value, dict):
+        return text
+    return (
+        f'{{"input":{start}}}'
+        if value is not text
+        else f'{{"input":{msgspec.json.encode(text).decode()}}}'
+    )

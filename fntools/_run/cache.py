@@ -1,0 +1,136 @@
+"""A tool's cache: bounded, with a time to live, and one shared run for concurrent equal calls."""
+
+from __future__ import annotations
+
+import contextvars
+import datetime as dt
+import math
+import threading
+import time
+from collections import OrderedDict, deque
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+from fntools._run import loops
+from fntools._run.waiting import Waiter
+from fntools._values import ToolResult
+
+MAX_ENTRIES = 1024
+
+
+def key_of(input: Any, hidden: Mapping[str, Any]) -> Hashable | None:
+    """What equal calls have in common, or None if this call cannot be cached."""
+    try:
+        key = _frozen(input), frozenset((name, type(v), v) for name, v in hidden.items())
+        hash(key)
+    except Exception:
+        return None
+    return key
+
+
+def _frozen(value: Any) -> object:
+    """Equal only for values that a function cannot tell apart: 1, 1.0 and True all differ."""
+    kind = type(value)
+    if kind is str or kind is int or value is None:
+        return value
+    if isinstance(value, dict):
+        return kind, frozenset((_frozen(key), _frozen(item)) for key, item in value.items())
+    if isinstance(value, list | tuple | deque):
+        return kind, tuple(map(_frozen, value))
+    if isinstance(value, set | frozenset):
+        return kind, frozenset(map(_frozen, value))
+    if isinstance(value, float | dt.datetime | dt.time | bytearray) or kind.__name__ == "Decimal":
+        return kind, repr(value)
+    names = (
+        getattr(kind, "__struct_fields__", None)
+        or getattr(kind, "__pydantic_fields__", None)
+        or getattr(kind, "__dataclass_fields__", None)
+        or [each.name for each in getattr(kind, "__attrs_attrs__", ())]
+    )
+    if names or hasattr(kind, "__struct_fields__"):
+        state = getattr(value, "__dict__", None) or {}
+        fields = {name: getattr(value, name, None) for name in names}
+        return (
+            kind,
+            _frozen(state | fields),
+            _frozen(getattr(value, "__pydantic_fields_set__", None)),
+        )
+    return kind, value
+
+
+class _Flight(NamedTuple):
+    """A run under way. Its future gives None if its caller was cancelled."""
+
+    future: Future[ToolResult | None]
+    thread: int
+
+
+_leading: contextvars.ContextVar[tuple[_Flight, ...]] = contextvars.ContextVar(
+    "fntools.leading", default=()
+)
+
+
+class Cache:
+    def __init__(self, ttl: float | None) -> None:
+        self._ttl = math.inf if ttl is None else ttl
+        self._lock = threading.Lock()
+        self._entries: OrderedDict[Hashable, tuple[float, ToolResult]] = OrderedDict()
+        self._flights: dict[Hashable, _Flight] = {}
+
+    def clear(self) -> None:
+        """Forget the results, and those of the runs that are under way."""
+        with self._lock:
+            self._entries.clear()
+            self._flights.clear()
+
+    async def get(
+        self, waiter: Waiter, key: Hashable, compute: Callable[[], Awaitable[ToolResult]]
+    ) -> tuple[ToolResult, bool]:
+        """The result for `key`, and whether it came from another call's run."""
+        while True:
+            with self._lock:
+                entry = self._entries.pop(key, None)
+                if entry is not None and time.monotonic() < entry[0]:
+                    self._entries[key] = entry
+                    return entry[1], True
+                flight = self._flights.get(key)
+                if flight is None:
+                    flight = self._flights[key] = _Flight(Future(), threading.get_ident())
+                    break
+            if _would_deadlock(waiter, flight):
+                return await compute(), False
+            await waiter.wait(flight.future)
+            result = flight.future.result()
+            if result is not None:
+                return result, not result.is_error
+        return await self._lead(key, flight, compute), False
+
+    async def _lead(
+        self, key: Hashable, flight: _Flight, compute: Callable[[], Awaitable[ToolResult]]
+    ) -> ToolResult:
+        result, led = None, _leading.get()
+        _leading.set((*led, flight))
+        try:
+            result = await compute()
+            return result
+        finally:
+            _leading.set(led)
+            with self._lock:
+                if self._flights.get(key) is flight:
+                    del self._flights[key]
+                    if result is not None and not result.is_error:
+                        self._entries[key] = time.monotonic() + self._ttl, result
+                    if len(self._entries) > MAX_ENTRIES:
+                        self._entries.popitem(last=False)
+            flight.future.set_result(result)
+
+
+def _would_deadlock(waiter: Waiter, flight: _Flight) -> bool:
+    """Whether the run that we would wait for may itself be waiting for us."""
+    blocked = loops.origin(blocking=waiter.blocks).blocked
+    return (
+        flight in _leading.get()
+        or flight.thread in blocked
+        or any(map(loops.is_background, blocked))
+    )

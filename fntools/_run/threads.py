@@ -1,0 +1,53 @@
+"""Worker threads that never hold up the process's exit, nor wait for each other.
+
+The standard pools and anyio's join their threads at exit, so one function that timed out would
+hang the process. They are also bounded, so tools that call tools could use them up and deadlock.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import Empty, SimpleQueue
+from typing import Any, TypeAlias
+
+_IDLE_SECONDS = 5.0
+
+_Work: TypeAlias = tuple[Callable[[], Any], Future[Any]]
+_idle: dict[SimpleQueue[_Work], bool] = {}
+"""The inbox of each idle worker. Whoever removes one owns it; the newest is used first."""
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+def submit(function: Callable[[], Any]) -> Future[Any]:
+    future: Future[Any] = Future()
+    try:
+        inbox, _ = _idle.popitem()
+    except KeyError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=(inbox,), name="fntools-worker", daemon=True).start()
+    inbox.put((function, future))
+    return future
+
+
+def _serve(inbox: SimpleQueue[_Work]) -> None:
+    while True:
+        try:
+            _work(inbox, *inbox.get(timeout=_IDLE_SECONDS))
+        except Empty:
+            if _idle.pop(inbox, False):
+                return
+
+
+def _work(inbox: SimpleQueue[_Work], function: Callable[[], Any], future: Future[Any]) -> None:
+    settle: Callable[[Any], None] | None = None
+    if future.set_running_or_notify_cancel():
+        try:
+            outcome, settle = function(), future.set_result
+        except BaseException as error:
+            outcome, settle = error, future.set_exception
+    _idle[inbox] = True  # Before the caller wakes, so that its next call finds this thread.
+    if settle is not None:
+        settle(outcome)

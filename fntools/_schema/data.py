@@ -1,0 +1,101 @@
+"""Python values as plain JSON data."""
+
+import json
+import os
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import msgspec
+
+
+def simplify(value: Any) -> Any:
+    """A step towards JSON for a value that msgspec does not encode, or else a TypeError."""
+    kind = type(value)
+    if hasattr(kind, "model_dump"):
+        return value.model_dump(by_alias=True)
+    if hasattr(kind, "tolist") and hasattr(value, "dtype"):
+        return _from_numpy(value)
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Collection) and kind.__module__.startswith(("builtins", "collections")):
+        return list(value)
+    if hasattr(kind, "isoformat"):
+        return value.isoformat()
+    raise TypeError(f"a {kind.__name__} is not JSON")
+
+
+def _from_numpy(value: Any) -> Any:
+    kind = getattr(value.dtype, "kind", None)
+    if kind in ("M", "m"):  # Their `tolist` gives bare nanoseconds.
+        return value.astype(str).tolist()
+    if kind in ("f", "c") and value.dtype.itemsize > 8:  # A long double's `tolist` gives itself.
+        return value.astype(float if kind == "f" else complex).tolist()
+    return value.tolist()
+
+
+def to_data(value: Any, otherwise: Callable[[Any], Any] | None = None) -> Any:
+    """`value` as fresh dicts, lists and scalars. `otherwise` stands in for what is not JSON."""
+
+    def hook(unknown: Any) -> Any:
+        try:
+            return simplify(unknown)
+        except TypeError:
+            if otherwise is None:
+                raise
+            return otherwise(unknown)
+
+    return _listed(msgspec.to_builtins(value, enc_hook=hook, str_keys=True))
+
+
+def _listed(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _listed(item) for key, item in data.items()}
+    return [_listed(item) for item in data] if isinstance(data, list | tuple) else data
+
+
+def is_data(value: Any) -> bool:
+    """Whether `value` can be written as JSON."""
+    if value is None or type(value) in (bool, int):
+        return True
+    try:
+        json.dumps(to_data(value), allow_nan=False, ensure_ascii=False).encode()
+    except Exception:
+        return False
+    return True
+
+
+def copy(data: Any) -> Any:
+    """A deep copy of JSON data."""
+    return msgspec.json.decode(msgspec.json.encode(data, enc_hook=simplify))
+
+
+def kind_of(data: Any) -> str:
+    """The JSON Schema type of a JSON value."""
+    if isinstance(data, float):
+        return "number"
+    return _KINDS[type(data)]
+
+
+_KINDS = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+
+
+def identity(data: Any) -> Any:
+    """A hashable that is equal for equal JSON values: 1 is 1.0, but not true."""
+    if isinstance(data, dict):
+        return frozenset((key, identity(item)) for key, item in data.items())
+    if isinstance(data, list):
+        return tuple(map(identity, data))
+    return (bool, data) if isinstance(data, bool) else data

@@ -1,0 +1,107 @@
+"""What `_define` hands to `_parse`: a schema, together with the way to decode what fits it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from fntools._schema.walk import Schema
+from fntools._text import encodable, safe_str, shorten
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
+SECRET = os.urandom(12).hex()
+"""A prefix for keys that only the library can write, as no model can know it."""
+
+UNBOUNDED = 10_000
+"""The depth of a shape that admits any nesting."""
+
+
+class Shape(msgspec.Struct, frozen=True):
+    """One annotation, compiled."""
+
+    schema: Schema
+    wire: Any
+    """The type that msgspec decodes. Its records are closed, so unknown keys fail in that pass."""
+    build: Callable[[Any], Any] | None = None
+    """From the wire value to the user's, where they differ. It raises `Misfit`."""
+    depth: int = 0
+    """How deeply the values that it admits can nest."""
+
+    def decoder(self) -> Callable[[Any], Any]:
+        """A function from JSON text to the user's value."""
+        decode, build = msgspec.json.Decoder(self.wire).decode, self.build
+        return decode if build is None else lambda text: build(decode(text))
+
+
+class Contract(msgspec.Struct, frozen=True):
+    """All that a tool demands of its arguments."""
+
+    shape: Shape
+    given: Schema | None = None
+    """The user's own schema. The arguments must fit it as well as the shape."""
+    validator: Validator | None = None
+    reserved: frozenset[str] = frozenset()
+    """Top-level keys that are refused even though the schema is open."""
+    takes_text: bool = False
+
+    @property
+    def advertised(self) -> Schema:
+        return self.shape.schema if self.given is None else self.given
+
+
+def step(key: str | int) -> str:
+    """One step of a path: `.width`, `[1]` or `["odd key"]`."""
+    if isinstance(key, int):
+        return f"[{key}]"
+    key = shorten(key, 80)
+    return (
+        f".{key}"
+        if re.fullmatch(r"[\w$@-]+", key)
+        else f"[{msgspec.json.encode(encodable(key)).decode()}]"
+    )
+
+
+def path_of(keys: Iterable[str | int]) -> str:
+    return "".join(map(step, keys))
+
+
+class Misfit(Exception):
+    """A value does not fit its shape. The paths of its problems grow as it propagates."""
+
+    def __init__(self, message: str, path: str = "") -> None:
+        self.problems = [(path, message)]
+
+    def under(self, key: str | int) -> Misfit:
+        self.problems = [(step(key) + path, message) for path, message in self.problems]
+        return self
+
+    @classmethod
+    def many(cls, problems: list[tuple[str, str]]) -> Misfit:
+        misfit = cls("")
+        misfit.problems = problems
+        return misfit
+
+    @classmethod
+    def of(cls, error: Exception) -> Misfit:
+        """What msgspec, pydantic or a validator of the user's raised, as a misfit."""
+        if isinstance(error, Misfit):
+            return error
+        if isinstance(error, msgspec.DecodeError):
+            message, _, path = str(error).partition(" - at `$")
+            return cls(message, path.removesuffix("`"))
+        if type(error).__module__.startswith("pydantic") and hasattr(error, "errors"):
+            # Not `str(error)`: that repeats the input, bound values included.
+            return cls.many([(path_of(each["loc"]), each["msg"]) for each in error.errors()])
+        first = error.args[0] if error.args else None  # attrs adds its attribute and the value.
+        return cls(first if isinstance(first, str) else safe_str(error) or "failed a check")
+
+
+MISFITS = (Misfit, msgspec.DecodeError)
+REFUSALS = (ValueError, TypeError, AssertionError)
+"""How the user's constructors and validators say no."""

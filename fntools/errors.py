@@ -1,0 +1,98 @@
+"""The exception tree.
+
+A programmer's mistake raises. A model's mistake or a tool's failure is a result::
+
+    DefinitionError        raised: something is set up wrongly, or a hidden value is missing
+    ToolError              in `result.error`; raise it in a tool to tell the model something
+      InvalidArguments
+      UnknownTool
+      NotConfirmed
+      ToolTimeout
+      ToolFailed
+    TurnLimit              raised: an agent ran out of turns
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+if TYPE_CHECKING:
+    from fntools._values import ConfirmationRequest, Run
+
+__all__ = [
+    "DefinitionError",
+    "InvalidArguments",
+    "NotConfirmed",
+    "ToolError",
+    "ToolFailed",
+    "ToolTimeout",
+    "TurnLimit",
+    "UnknownTool",
+]
+
+
+class DefinitionError(Exception):
+    """A tool, a registry, a file or a provider export is set up wrongly."""
+
+
+class ToolError(Exception):
+    """Something to tell the model. Raised in a tool, its message becomes the result's text."""
+
+    _is_refusal = False
+
+    def _refusal(self) -> Self:
+        """Mark this as the library's answer to one call, and so no news for another's model."""
+        self._is_refusal = True
+        return self
+
+
+class _Problem(NamedTuple):
+    path: str
+    message: str
+
+
+class InvalidArguments(ToolError):
+    """The arguments do not fit, and the function was not called.
+
+    `problems` holds each `(path, message)`. A path reads `boxes[1].width`, and is empty for the
+    arguments as a whole.
+    """
+
+    def __init__(self, message: str, problems: Iterable[tuple[str, str]] = ()) -> None:
+        super().__init__(message)
+        self.problems = tuple(map(_Problem._make, problems))
+
+
+class UnknownTool(ToolError):
+    """No tool has the name that the model called."""
+
+
+class NotConfirmed(ToolError):
+    """The call needed approval and did not get it. `request` is what was, or would be, asked."""
+
+    def __init__(self, message: str, request: ConfirmationRequest) -> None:
+        super().__init__(message)
+        self.request = request
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.request)
+
+
+class ToolTimeout(ToolError):
+    """The function did not finish within the tool's `timeout`."""
+
+
+class ToolFailed(ToolError):
+    """The function raised an unexpected exception, which is kept as `__cause__`."""
+
+
+class TurnLimit(Exception):
+    """An agent used up `max_turns` while the model still called tools. `run` is the run so far."""
+
+    def __init__(self, message: str, run: Run) -> None:
+        super().__init__(message)
+        self.run = run
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (str(self), self.run)

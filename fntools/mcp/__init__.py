@@ -1,0 +1,10 @@
+"""The Model Context Protocol, on its official SDK: serve tools, or use a server's."""
+
+from fntools._extras import require as _require
+
+_require("mcp", "mcp", "mcp")
+
+from fntools.mcp._client import connect  # noqa: E402
+from fntools.mcp._server import serve, server  # noqa: E402
+
+__all__ = ["connect", "serve", "server"]

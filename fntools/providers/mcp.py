@@ -1,0 +1,19 @@
+"""The Model Context Protocol's `tools/list`. It takes any schema, and has no strict mode."""
+
+import re
+from collections.abc import Iterable
+
+from fntools._decorator import ToolLike
+from fntools.providers._export import Exported, distinct
+from fntools.providers._wire import Data
+
+__all__ = ["definitions"]
+
+
+def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
+    listed = []
+    for tool in distinct(tools):
+        name = tool.name if re.fullmatch(r"[A-Za-z0-9._-]+", tool.name) else tool.wire_name
+        schema = tool.parameters
+        listed.append(Exported(name, tool.description, schema, False).described(inputSchema=schema))
+    return listed
