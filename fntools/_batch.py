@@ -18,8 +18,9 @@ from fntools._values import ToolResult
 class Work(NamedTuple):
     position: int
     perform: Callable[[Waiter], Awaitable[ToolResult]]
-    is_async: bool
-    sequential: bool
+    is_async: bool = False
+    sequential: bool = False
+    failed: Callable[[BaseException], ToolResult] | None = None
 
 
 class Batch:
@@ -30,7 +31,7 @@ class Batch:
         self._limit = limit
         self._report = report
         self._running: dict[int, Task] = {}
-        self._finished: deque[int] = deque()
+        self._finished: deque[Work] = deque()
         self._news: Future[None] = Future()
         self._results: dict[int, ToolResult] = {}
         self._errors: dict[int, Exception] = {}
@@ -56,16 +57,16 @@ class Batch:
             if self._errors:
                 break
             if waiter.blocks and not work.is_async:
-                await self._keep(work.position, functools.partial(work.perform, waiter))
+                await self._keep(work.position, work.perform(waiter))
             else:
                 task = self._running[work.position] = waiter.spawn(
                     functools.partial(work.perform, AWAITING)
                 )
-                task.future.add_done_callback(functools.partial(self._announce, work.position))
+                task.future.add_done_callback(functools.partial(self._announce, work))
         await self._collect(leaving=0)
 
-    def _announce(self, position: int, _: Future[Any]) -> None:
-        self._finished.append(position)
+    def _announce(self, work: Work, _: Future[Any]) -> None:
+        self._finished.append(work)
         with contextlib.suppress(InvalidStateError):
             self._news.set_result(None)
 
@@ -77,13 +78,21 @@ class Batch:
                 if not self._finished:  # One may have come just before the new future was there.
                     await self._waiter.wait(self._news)
                 continue
-            position = self._finished.popleft()
-            await self._keep(position, self._running.pop(position).result)
+            work = self._finished.popleft()
+            await self._keep(work.position, _result_of(work, self._running.pop(work.position)))
 
-    async def _keep(self, position: int, outcome: Callable[[], Awaitable[ToolResult]]) -> None:
+    async def _keep(self, position: int, outcome: Awaitable[ToolResult]) -> None:
         try:
-            result = self._results[position] = await outcome()
+            result = self._results[position] = await outcome
         except Exception as error:  # From a tool with on_error="raise".
             self._errors[position] = error
         else:
             await self._report(position, result)
+
+
+async def _result_of(work: Work, task: Task) -> ToolResult:
+    error = task.future.exception()
+    if error is not None and not isinstance(error, Exception) and work.failed is not None:
+        return work.failed(error)  # The batch was not cancelled: the function cancelled itself.
+    result: ToolResult = task.future.result()
+    return result

@@ -387,7 +387,7 @@ def _work(
         async def refuse(_: Waiter) -> ToolResult:
             return _refused(call, catalogue.unknown(call.name))
 
-        return Work(position, refuse, False, False)
+        return Work(position, refuse)
     pipeline = found._pipeline
     pipeline.hidden_values(context)  # One that is missing raises now, before anything runs.
     perform = functools.partial(
@@ -397,4 +397,5 @@ def _work(
         confirm=confirm,
         call_id=call.id,
     )
-    return Work(position, perform, pipeline.is_async, pipeline.recipe.options.sequential)
+    failed = functools.partial(pipeline.failed, call_id=call.id, repairs=(), running=True)
+    return Work(position, perform, pipeline.is_async, found.sequential, failed)

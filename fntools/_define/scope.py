@@ -119,6 +119,7 @@ class Scope:
             yield _types_in(vars(outer))
         yield module
         yield vars(builtins)
+        yield {"typing": typing}  # `make_dataclass` writes "typing.Any" for a field with no type.
 
 
 def _types_in(namespace: Mapping[str, Any]) -> dict[str, Any]:

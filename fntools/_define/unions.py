@@ -62,6 +62,8 @@ def union(members: list[Shape]) -> Shape:
             inner = dict(only.schema)
             schema["description"] = inner.pop("description")
             schema["anyOf"] = [inner if each is only else each.schema for each in members]
+        if only.wire is msgspec.Raw:  # msgspec would drop it from a union.
+            return Shape(schema, msgspec.Raw, _first_that_fits(members), depth)
         build = only.build
         optional = build and (lambda value: None if value is None else build(value))
         return Shape(schema, Union[only.wire, None], optional, depth)  # noqa: UP007

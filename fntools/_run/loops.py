@@ -135,10 +135,6 @@ class Task:
         self._interrupt = lambda: loop.soon(stoppable.cancel)
         return scope  # type: ignore[no-any-return]
 
-    async def result(self) -> Any:
-        """The outcome of a task that is done."""
-        return self.future.result()
-
     def cancel(self) -> None:
         self._cancelled = True
         interrupt = self._interrupt

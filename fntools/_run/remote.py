@@ -48,7 +48,7 @@ def depart(call: functools.partial[Any], executor: object) -> tuple[Any, ...]:
             reason = safe_str(error)
         else:
             return functools.partial, (_arrive, data, by_value, os.urandom(8))
-    if "cloudpickle" not in sys.modules:
+    if not sys.modules.get("cloudpickle"):
         reason += ". Closures and lambdas need the cloudpickle package"
     return functools.partial, (_refuse, reason)
 

@@ -11,6 +11,8 @@ import msgspec
 def simplify(value: Any) -> Any:
     """A step towards JSON for a value that msgspec does not encode, or else a TypeError."""
     kind = type(value)
+    if kind in (bool, tuple):  # These come here only as the keys of a dict.
+        raise TypeError(f"a {kind.__name__} is not a JSON key")
     if hasattr(kind, "model_dump"):
         return value.model_dump(by_alias=True)
     if hasattr(kind, "tolist") and hasattr(value, "dtype"):

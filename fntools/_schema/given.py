@@ -53,6 +53,7 @@ def adopt(schema: object) -> tuple[Schema, bool]:
         raise DefinitionError(
             "This is a whole tool definition, not a JSON Schema. Use FunctionTool.from_spec."
         )
+    validator(own)  # From here on, the schema can be relied on to be well formed.
     root_type = own.get("type") or (inline(own).get("type") if "$ref" in own else None) or "object"
     if root_type in ("object", ["object"], ["object", "null"], ["null", "object"]):
         return {**own, "type": "object"} if "type" in own else {"type": "object", **own}, False

@@ -81,7 +81,7 @@ FunctionTool.new("either", "", int | str, lambda value: value)
 FunctionTool.new("nothing", "", Pair, lambda: 1)
 FunctionTool.new("hidden", "", str, search)
 FunctionTool.new("plain", "", {"type": "object"}, len)
-FunctionTool.new("data", "", {}, lambda data: data["key"])  # pyright: ignore[reportUnknownLambdaType]
+FunctionTool.new("data", "", {}, lambda data: data["key"])  # pyright: ignore[reportUnknownLambdaType, reportUnknownArgumentType]
 shout = FunctionTool.text("shout", "Shouts", lambda text: assert_type(text, str).upper())
 
 tools = ToolRegistry([add, search, plain, adder, shout], confirm=ask_user)

@@ -1,0 +1,381 @@
+import collections
+import dataclasses
+import datetime as dt
+import enum
+import os
+import re
+import sys
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import InitVar, dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import (
+    Annotated,
+    Any,
+    Generic,
+    Literal,
+    NamedTuple,
+    NewType,
+    NotRequired,
+    TypedDict,
+    TypeVar,
+)
+from uuid import UUID
+
+import annotated_types as at
+import attrs
+import jsonschema
+import msgspec
+import pydantic
+import pytest
+from msgspec import Meta
+from pydantic import Field
+from typing_extensions import Doc, TypeAliasType
+
+from fntools import DefinitionError, FunctionTool, Hidden, InvalidArguments, ToolFailed, tool
+
+T = TypeVar("T")
+INT, STR, NULL = {"type": "integer"}, {"type": "string"}, {"type": "null"}
+
+
+def taking(annotation):
+    def echo(v, _other: int = 0):
+        return v
+
+    echo.__annotations__["v"] = annotation
+    return tool(echo)
+
+
+class Level(enum.Enum):
+    """How loud."""
+
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+Ratio = enum.Enum("Ratio", {"HALF": 0.5, "WHOLE": 1})
+Opaque = enum.Enum("Opaque", {"A": object()})
+
+
+class Name(str):
+    pass
+
+
+class Spot(NamedTuple):
+    x: int
+    label: str = ""
+
+
+@pytest.mark.parametrize(
+    ("annotation", "schema"),
+    [
+        (int, INT),
+        (Any, {}),
+        (list, {"type": "array", "items": {}}),
+        (set[str], {"type": "array", "items": STR, "uniqueItems": True}),
+        (tuple[int, int], {"type": "array", "items": INT, "minItems": 2, "maxItems": 2}),
+        (
+            tuple[int, str],
+            {"type": "array", "prefixItems": [INT, STR], "minItems": 2, "maxItems": 2},
+        ),
+        (dict[str, int], {"type": "object", "additionalProperties": INT}),
+        (int | None, {"anyOf": [INT, NULL]}),
+        (Level, {"type": "string", "enum": ["low", "medium", "high"], "description": "How loud."}),
+        (Literal[3, 1], {"type": "integer", "enum": [3, 1]}),
+        (dt.datetime, STR | {"format": "date-time"}),
+        (UUID, STR | {"format": "uuid"}),
+        (Path, STR),
+        (
+            Annotated[int, "Why.", Meta(gt=0, examples=[1])],
+            INT | {"exclusiveMinimum": 0, "description": "Why.", "examples": [1]},
+        ),
+        (Annotated[int, Doc("Why.")] | None, {"anyOf": [INT, NULL], "description": "Why."}),
+        (
+            Annotated[int | None, Field(le=5, description="Why.")],
+            {"anyOf": [INT | {"maximum": 5}, NULL], "description": "Why."},
+        ),
+        (
+            Annotated[float, at.Unit("m"), at.Lt(float("inf"))],
+            {"type": "number", "description": "In m."},
+        ),
+        (
+            Annotated[dt.date, "When.", at.Gt(dt.date(2030, 1, 1))],
+            STR | {"format": "date", "description": "When. Must be greater than 2030-01-01."},
+        ),
+    ],
+)
+def test_schemas_are_what_a_person_would_write(annotation, schema):
+    assert taking(annotation).parameters["properties"]["v"] == schema
+
+
+@dataclass
+class Page(Generic[T]):
+    items: list[T]
+
+
+@dataclass
+class DatePage(Page[dt.date]):
+    pass
+
+
+@dataclass(kw_only=True)
+class Derived:
+    seed: InitVar[int]
+    tags: list[str] = field(default_factory=list)
+    double: int = field(init=False, default=0)
+
+    def __post_init__(self, seed):
+        self.double = 2 * seed
+
+
+@attrs.define
+class Account:
+    _pin: int = attrs.field(validator=attrs.validators.gt(0))
+    owners: list[Path] = attrs.Factory(list)
+
+
+class Camel(msgspec.Struct, rename="camel", kw_only=True):
+    tags: list[str] = []
+    page_size: int
+
+
+class Row(msgspec.Struct, array_like=True):
+    a: int
+    b: Level = Level.LOW
+
+
+class Base(TypedDict, total=False):
+    day: dt.date
+
+
+class Options(Base):
+    note: str | None
+    size: "NotRequired[int]"
+
+
+class Model(pydantic.BaseModel):
+    sender: str = Field(alias="from", min_length=2)
+    days: list[dt.date] = []
+    note: str | None
+
+    @pydantic.field_validator("sender")
+    @classmethod
+    def lower(cls, value):
+        if value == "nobody":
+            raise ValueError("name someone")
+        return value.lower()
+
+
+@pydantic.dataclasses.dataclass
+class Checked:
+    n: int = Field(gt=0)
+
+
+class Tree(msgspec.Struct):
+    label: str
+    children: list["Tree"] = []
+
+
+Json = typing.Union[int, list["Json"]]  # noqa: UP007
+Pair = TypeAliasType("Pair", tuple[T, T], type_params=(T,))
+Maybe = TypeAliasType("Maybe", int | None)
+DAY = dt.date(2030, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "sent", "received"),
+    [
+        (Sequence[Path], ["a"], [Path("a")]),
+        (Iterable[int], [1], [1]),
+        (tuple[Level, ...], ["low"], (Level.LOW,)),
+        (tuple[Path, int], ["a", 1], (Path("a"), 1)),
+        (tuple[()], [], ()),
+        (collections.deque[int], [1], collections.deque([1])),
+        (collections.OrderedDict[str, int], {"a": 1}, collections.OrderedDict(a=1)),
+        (Mapping[dt.date, Path], {"2030-01-02": "a"}, {DAY: Path("a")}),
+        (dict[Literal[1, 2], int], {"2": 1}, {2: 1}),
+        (os.PathLike[str], "a", Path("a")),
+        (NewType("Id", int), 1, 1),
+        (TypeVar("B", bound=Path), "a", Path("a")),
+        (Name, "a", Name("a")),
+        (Ratio, 1.0, Ratio.WHOLE),
+        (Opaque, "A", Opaque.A),
+        (Literal[Level.LOW, 0.5], "low", Level.LOW),
+        (int | msgspec.UnsetType, 1, 1),
+        (list[str] | str, "a", "a"),
+        (dt.date | dt.datetime, "2030-01-02T00:00:00", dt.datetime(2030, 1, 2)),
+        (Path | str | None, None, None),
+        (Spot, [1], Spot(1)),
+        (Row, [1], Row(1)),
+        (Page[Path], {"items": ["a"]}, Page([Path("a")])),
+        (DatePage, {"items": ["2030-01-02"]}, DatePage([DAY])),
+        (Derived, {"seed": 2}, Derived(seed=2)),
+        (Account, {"pin": 1}, Account(1)),
+        (Camel, {"pageSize": 1}, Camel(page_size=1)),
+        (Options, {"day": "2030-01-02"}, {"day": DAY, "note": None}),
+        (
+            Model,
+            {"from": "AB", "days": ["2030-01-02"]},
+            Model(**{"from": "ab"}, days=[DAY], note=None),
+        ),
+        (Checked, {"n": 1}, Checked(n=1)),
+        (pydantic.RootModel[list[int]], [1], pydantic.RootModel[list[int]]([1])),
+        (pydantic.HttpUrl, "http://localhost/", pydantic.HttpUrl("http://localhost/")),
+        (pydantic.JsonValue, [{}], [{}]),
+        (Annotated[str, pydantic.StringConstraints(to_upper=True)], "a", "A"),
+        (Tree, {"label": "a", "children": [{"label": "b"}]}, Tree("a", [Tree("b")])),
+        (Json, [1, [2]], [1, [2]]),
+        (Annotated[Path | Row, "Either."] | None, [1], Row(1)),
+        (Pair[Path], ["a", "b"], (Path("a"), Path("b"))),
+    ],
+)
+def test_values_arrive_as_their_types(annotation, sent, received):
+    made = taking(annotation)
+    jsonschema.validate({"v": sent}, made.parameters)
+    result = made.call({"v": sent})
+    assert (result.value, type(result.value), result.repairs) == (received, type(received), ()), (
+        result.text
+    )
+
+
+@pytest.mark.parametrize(
+    ("annotation", "good", "bad"),
+    [
+        (pydantic.PositiveInt, 1, -1),
+        (Annotated[int, at.Interval(ge=0.5, lt=10**30)], 1, 0),
+        (Annotated[int, at.Ge(1), at.Ge(5)], 5, 4),
+        (Annotated[int, at.Ge(5), at.Ge(1)], 5, 4),
+        (Annotated[int | float | None, Meta(gt=0)], 0.5, -0.5),
+        (Annotated[Maybe, at.Gt(0)], 1, 0),
+        (Annotated[float, Meta(multiple_of=0.1)], 0.3, 0.35),
+        (Annotated[int, at.MultipleOf(2)], 4, 3),
+        (Annotated[Decimal, Meta(ge=0.1)], "0.1", "0.09"),
+        (Annotated[Decimal, Field(decimal_places=1)], "0.1", "0.11"),
+        (Annotated[list[Path], at.Len(1, 2)], ["a"], []),
+        (Annotated[set[int], Meta(max_length=1)], [1], [1, 2]),
+        (Annotated[dict[str, int], at.MinLen(1)], {"a": 1}, {}),
+        (Annotated[bytes, at.MaxLen(2)], "aGk=", "aGkh"),
+        (Annotated[Path, Meta(pattern=r"\.txt$")], "a.txt", "a.py"),
+        (Annotated[str, Meta(pattern=r"^\w+$")], "José", "a b"),
+        (Annotated[str, Field(pattern=r"^\p{Lu}+$")], "É", "é"),
+        (Annotated[str, Field(pattern=re.compile("^a$", re.I))], "A", "b"),
+        (Annotated[str, at.Predicate(str.islower)] | None, "a", "A"),
+        (Annotated[Literal[1, 2], at.Gt(1)], 2, 1),
+        (Annotated[dt.datetime, Meta(tz=True)], "2030-01-02T00:00:00Z", "2030-01-02T00:00:00"),
+        (Annotated[dt.time, at.Timezone(None)], "10:00:00", "10:00:00Z"),
+        (
+            Annotated[dt.datetime, at.Timezone("UTC")],
+            "2030-01-02T00:00:00Z",
+            "2030-01-02T00:00:00+01:00",
+        ),
+        (Annotated[dt.date, at.Gt(DAY)], "2030-01-03", "2030-01-02"),
+        (Annotated[int, Meta(extra_json_schema={"not": {"const": 3}})], 2, 3),
+        (Annotated[int, pydantic.AfterValidator(lambda n: int("1" * n))], 1, 0),
+        (pydantic.HttpUrl, "http://localhost/", "nowhere"),
+        (Ratio, 0.5, True),
+        (Checked, {"n": 1}, {"n": 0}),
+        (Account, {"pin": 1}, {"pin": 0}),
+        (Derived, {"seed": 1}, {"seed": 1, "double": 5}),
+        (Model, {"from": "ab"}, {"from": "ab", "extra": 1}),
+        (Tree, {"label": "a"}, {"label": "a", "children": [{"label": "b", "kids": []}]}),
+    ],
+)
+def test_constraints_hold_on_the_fast_path_and_the_slow(annotation, good, bad):
+    made = taking(annotation)
+    for other in (1, "1"):
+        assert made.call({"v": good, "_other": other}).error is None
+        error = made.call({"v": bad, "_other": other}).error
+        assert isinstance(error, InvalidArguments)
+        assert error.problems[0].path.startswith("v")
+
+
+@dataclass
+class Secretive:
+    user: Hidden[str]
+
+
+class Pathy(pydantic.BaseModel):
+    n: int = Field(validation_alias=pydantic.AliasPath("a", 0))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "word"),
+    [
+        (Callable[[], int], "Hidden"),
+        (list[complex], "complex"),
+        (Page[range], "Page.items"),
+        ([int], "cannot send"),
+        (set[list[int]], "unhashable"),
+        (dict[tuple[int, int], int], "keys"),
+        (Annotated[str, at.Gt(1)], "does not apply"),
+        (Annotated[int, at.Gt("a")], "needs a number"),
+        (Annotated[int, at.BaseMetadata()], "cannot be enforced"),
+        (Annotated[str, Field(pattern="(")], "invalid"),
+        (Literal[object()], "not JSON"),
+        (enum.Enum("Empty", {}), "without members"),
+        (Secretive, "whole parameter"),
+        (list[Hidden[str]], "whole parameter"),
+        (Pathy, "AliasPath"),
+        ("Missing", "'Missing' is not defined"),
+        ("Annotated[int, missing.Gt(1)]", "'missing' is not defined"),
+        ("a b", "does not work"),
+    ],
+)
+def test_a_type_that_cannot_work_names_the_parameter(annotation, word):
+    with pytest.raises(DefinitionError, match=f"Tool 'echo': parameter 'v': .*{word}"):
+        taking(annotation)
+
+
+def test_a_validators_message_has_its_path():
+    error = (
+        taking(dict[str, list[Model | Tree]])
+        .call({"v": {"k": [{"label": ""}, {"from": "nobody"}]}})
+        .error
+    )
+    assert error.problems == (("v.k[1].from", "Value error, name someone"),)
+
+
+def test_a_bug_in_a_constructor_is_a_failure():
+    cls = dataclasses.make_dataclass("Buggy", ["a"], namespace={"__post_init__": lambda _: {}["x"]})
+    assert isinstance(taking(cls).call({"v": {"a": 1}}).error, ToolFailed)
+
+
+def test_only_cycles_stay_as_references():
+    schema = FunctionTool.new("t", "", Tree, lambda tree: tree).parameters
+    assert schema["properties"]["children"] == {
+        "type": "array",
+        "items": {"$ref": "#/$defs/Tree"},
+        "default": [],
+    }
+    assert schema["$defs"]["Tree"]["properties"] == schema["properties"]
+    assert "$ref" not in str(taking(tuple[Page[int], Page[str], Page[int]]).parameters)
+
+
+def test_two_recursive_records_may_share_a_name():
+    @dataclass
+    class Tree:
+        next: "Tree | None" = None
+
+    made = taking(tuple[Tree, globals()["Tree"]])
+    assert len(made.parameters["$defs"]) == 2
+    assert made.execute({"v": [{"next": {}}, {"label": "a"}]})[0] == Tree(Tree())
+
+
+def test_a_handwritten_constructor_is_called():
+    @dataclass(init=False)
+    class Span:
+        end: int
+
+        def __init__(self, start: int, length: int = 1, **rest):
+            self.end = start + length
+
+    assert taking(Span).execute({"v": {"start": 2}}).end == 3
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="the type statement")
+def test_type_statements():
+    scope = {"__name__": __name__}
+    exec("type Nest[X] = X | list[Nest[X]]", scope)
+    assert taking(scope["Nest"][Path]).execute({"v": ["a", ["b"]]}) == [Path("a"), [Path("b")]]

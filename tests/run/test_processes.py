@@ -1,0 +1,149 @@
+"""Pickling, process pools and Dask."""
+
+import multiprocessing
+import os
+import pickle
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from typing import Annotated
+
+import cloudpickle
+import msgspec
+import pytest
+
+from fntools import FunctionTool, Hidden, ToolError, ToolFailed, ToolRegistry, tool
+from tests.support import run_script
+
+
+@tool
+def work(n: Annotated[int, msgspec.Meta(ge=0)], user: Hidden[str] = ""):
+    if n == 13:
+        raise ToolError("Unlucky.")
+    return os.getpid(), n, user
+
+
+class Awkward(Exception):
+    def __init__(self, a, b):
+        super().__init__(a)
+
+
+def awkward():
+    raise Awkward("odd", 2)
+
+
+class Shop:
+    price = 3
+
+    @tool
+    def total(self, n: int):
+        return self.price * n
+
+
+@pytest.mark.parametrize("pickler", [pickle, cloudpickle])
+def test_tools_survive_pickling(pickler):
+    def again(value):
+        return pickle.loads(pickler.dumps(value))
+
+    assert again(work).spec() == work.spec()
+    assert again(work.bind(n=1, user="me").then(list)).execute() == [os.getpid(), 1, "me"]
+    assert again(work.replace(requires_confirmation=True)).call({"n": 1}).is_error
+    assert again(FunctionTool.new("f", "", {"required": ["a"]}, dict)).call().is_error
+    assert again(Shop().total).execute({"n": 2}) == 6
+    assert again(ToolRegistry([work], context={"user": "me"})).execute("work", {"n": 1})[2] == "me"
+    assert again(work.call({})).error.problems == work.call({}).error.problems
+
+
+@pytest.fixture(scope="module")
+def pool():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
+def test_a_process_pool(call, pool):
+    lock = threading.Lock()
+    remote = work.replace(executor=pool, cacheable=True).then(lambda value: lock and value)
+    pid, *rest = call(remote, {"n": 1}, context={"user": "me"}).unwrap()
+    assert (pid != os.getpid(), rest) == (True, [1, "me"])
+    assert call(remote, {"n": 13}).text == "Unlucky."
+    assert call(remote.replace(run=work.run), {"n": 2}).value[1] == 2
+
+
+def test_what_cannot_travel_is_an_error_of_that_call_alone(pool):
+    lock = threading.Lock()
+    unsendable = tool(lambda: lock.locked(), name="f", executor=pool).call()
+    assert isinstance(unsendable.error, ToolFailed)
+    assert "lock" in unsendable.text
+    assert "Awkward: odd" in tool(awkward, executor=pool).call().text
+    assert "lock" in tool(lambda: threading.Lock(), name="f", executor=pool).execute()
+    assert pickle.loads(pickle.dumps(work.replace(executor=pool))).executor is None
+
+
+def test_a_local_struct_arrives_whole_in_another_process(tmp_path):
+    class Base(msgspec.Struct, rename="camel", frozen=True):
+        first_one: Annotated[int, msgspec.Meta(gt=0)]
+
+    class Pair(Base, kw_only=True):
+        rest: list[int] = msgspec.field(default_factory=lambda: [2])
+
+        def total(self):
+            return isinstance(self, Pair) and self.first_one + sum(self.rest)
+
+    (tmp_path / "tool").write_bytes(
+        cloudpickle.dumps(FunctionTool.new("f", "", Pair, lambda p: p.total()))
+    )
+    source = """
+        import pickle
+        tool = pickle.load(open("tool", "rb"))
+        print(tool.execute({"firstOne": 1}), tool.call({"firstOne": 0}).is_error)
+    """
+    assert run_script(tmp_path, source) == "3 True"
+
+
+def test_a_script_pickles_its_own_tools_without_cloudpickle(tmp_path):
+    source = """
+        import pickle, sys
+        from concurrent.futures import ProcessPoolExecutor
+        from fntools import tool
+        sys.modules["cloudpickle"] = None
+
+        @tool
+        def double(n: int):
+            return 2 * n
+
+        if __name__ == "__main__":
+            print(pickle.loads(pickle.dumps(double)).execute({"n": 1}))
+            with ProcessPoolExecutor(1) as pool:
+                print(double.replace(executor=pool).execute({"n": 2}))
+                print("cloudpickle" in tool(lambda: 1, name="f", executor=pool).call().text)
+    """
+    assert run_script(tmp_path, source).split() == ["2", "4", "True"]
+
+
+def test_a_dask_cluster_runs_closures_and_structs_from_main(tmp_path):
+    source = """
+        import asyncio, os, threading, msgspec
+        from distributed import Client
+        from fntools import FunctionTool, ToolCall, ToolRegistry, tool
+
+        def main(executor):
+            factor, lock = 10, threading.Lock()
+
+            class Pair(msgspec.Struct):
+                a: int
+                b: int = 1
+
+            scale = FunctionTool.new(
+                "scale", "", Pair, lambda p: Pair(p.a * factor, os.getpid()), executor=executor
+            )
+            value = scale.execute({"a": 2})
+            print(type(value) is Pair, value.a, value.b != os.getpid())
+            dice = tool(lambda: os.urandom(8).hex(), name="dice", executor=executor)
+            tools = ToolRegistry([dice])
+            print(len({r.unwrap() for r in asyncio.run(tools.acall_many([ToolCall("dice")] * 4))}))
+            print(tool(lambda: lock.locked(), name="f", executor=executor).call().is_error)
+
+        if __name__ == "__main__":
+            with Client(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+                main(client.get_executor())
+    """
+    assert run_script(tmp_path, source).split() == ["True", "20", "True", "4", "True"]
