@@ -113,14 +113,16 @@ def _tool(entry: dict[str, Any], folder: Path, scripts: dict[Path, ModuleType]) 
 
 
 def _schema(written: Any, folder: Path) -> dict[str, Any] | None:
+    if written is None:
+        return None
     if isinstance(written, str) and written.lstrip().startswith("{"):
         try:
             written = json.loads(written)
         except ValueError as error:
             raise DefinitionError(f"its schema is not valid JSON: {error}") from None
     elif isinstance(written, str):
-        written = _read(_beside(folder, written), json.loads) or {}
-    if written is not None and not isinstance(written, dict):
+        written = _read(_beside(folder, written), json.loads)
+    if not isinstance(written, dict):
         raise DefinitionError(
             "its schema must be a table, or the path of a JSON file that holds an object"
         )

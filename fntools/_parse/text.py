@@ -14,8 +14,7 @@ from fntools._schema.shape import Misfit
 _SPACE = " \t\r\n"
 _WRAPPERS = ("arguments", "parameters", "properties")
 CUT_OFF = (
-    "the arguments are cut off before their end, so nothing was run. Send them again whole; "
-    "if they are long, send less in one call"
+    "the arguments are cut off before their end. Send them again whole, or send less in one call"
 )
 
 

@@ -1,0 +1,6 @@
+def execute(args):
+    return args["n"] * 2
+
+
+def double(n):
+    return n * 2

@@ -1,0 +1,149 @@
+"""Each host's own loop, on its fake model, makes the same calls."""
+
+import asyncio
+import json
+
+import pytest
+
+from fntools import Hidden, ToolRegistry, integrations, tool
+from tests.support import PNG
+
+
+@tool(name="odd.names")
+async def odd(
+    self: int,
+    config: int,
+    run_manager: int,
+    context: int,
+    arguments: int,
+    user: Hidden[str],
+    note: str = "",
+):
+    return {"user": user, "sum": self + config + run_manager + context + arguments}
+
+
+GOOD = dict.fromkeys(["self", "config", "run_manager", "context", "arguments"], "1")
+CALLS = [("odd_names", GOOD), ("odd_names", {}), ("odd_names", {}), ("wipe", {}), ("draw", {})]
+
+
+def langchain(tools, asynchronous=False):
+    from langchain.agents import create_agent
+    from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
+    from langchain_core.messages import AIMessage
+
+    class Fake(FakeMessagesListChatModel):
+        def bind_tools(self, tools, **_):
+            return self
+
+    turns = [
+        AIMessage("", tool_calls=[{"name": n, "args": a, "id": f"c{i}"}])
+        for i, (n, a) in enumerate(CALLS)
+    ]
+    agent = create_agent(
+        Fake(responses=[*turns, AIMessage("Done.")]), integrations.to_langchain(tools)
+    )
+    state = (
+        asyncio.run(agent.ainvoke({"messages": "Go."}))
+        if asynchronous
+        else agent.invoke({"messages": "Go."})
+    )
+    answers = [message for message in state["messages"] if message.type == "tool"]
+    assert [answer.status for answer in answers] == [
+        "success",
+        "error",
+        "error",
+        "error",
+        "success",
+    ]
+    return [answer.content for answer in answers]
+
+
+def langchain_async(tools):
+    return langchain(tools, asynchronous=True)
+
+
+def pydantic_ai(tools):
+    from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    # Arguments that are no object must not end the run either.
+    parts = iter(
+        [
+            *(ToolCallPart(n, "[1]" if i == 2 else a, f"c{i}") for i, (n, a) in enumerate(CALLS)),
+            TextPart("Done."),
+        ]
+    )
+    agent = Agent(
+        FunctionModel(lambda *_: ModelResponse([next(parts)])),
+        tools=integrations.to_pydantic_ai(tools),
+    )
+    messages = asyncio.run(agent.run("Go.")).all_messages()
+    return [
+        part.content
+        for message in messages
+        for part in message.parts
+        if part.part_kind == "tool-return"
+    ]
+
+
+def openai_agents(tools):
+    from agents import Agent, Runner
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    turns = [[function_call(n, json.dumps(a), call_id=f"c{i}")] for i, (n, a) in enumerate(CALLS)]
+    hosted = integrations.to_openai_agents(tools)
+    assert "note" not in hosted[0].params_json_schema["required"]
+    run = asyncio.run(
+        Runner.run(
+            Agent("a", model=ScriptedModel([*turns, [assistant_message("Done.")]]), tools=hosted),
+            "Go.",
+        )
+    )
+    return [
+        item.raw_item["output"] for item in run.new_items if item.type == "tool_call_output_item"
+    ]
+
+
+def llm(tools):
+    import llm
+
+    outputs = []
+
+    class Fake(llm.Model):
+        model_id, supports_tools, attachment_types = "fake", True, frozenset({"image/png"})
+
+        def execute(self, prompt, stream, response, conversation):
+            outputs.extend(
+                [r.output, *(a.type for a in r.attachments)] if r.attachments else r.output
+                for r in prompt.tool_results
+            )
+            for i, (name, arguments) in enumerate(() if outputs else CALLS):
+                response.add_tool_call(llm.ToolCall(name, arguments, f"c{i}"))
+            yield ""
+
+    async def in_a_notebook():
+        Fake().chain("Go.", tools=integrations.to_llm(tools)).text()
+
+    asyncio.run(in_a_notebook())
+    return outputs
+
+
+@pytest.mark.parametrize("host", [langchain, langchain_async, pydantic_ai, openai_agents, llm])
+def test_validation_and_policies_hold_in_the_hosts_loop(host):
+    ids = []
+    tools = ToolRegistry(
+        [
+            odd,
+            tool(lambda: 1 / 0, name="wipe", requires_confirmation=True),
+            tool(lambda: PNG, name="draw"),
+        ],
+        context={"user": "Ann"},
+        on_result=lambda call, _: ids.append(call.id),
+    )
+    good, bad, worse, denied, drawn = host(tools)
+    assert good == '{"user":"Ann","sum":5}'
+    assert "Invalid arguments" in bad
+    assert "Invalid arguments" in worse
+    assert "approval" in denied
+    assert "image/png" in str(drawn)
+    assert ids == [f"c{n}" for n in range(5)]
