@@ -31,6 +31,7 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format
 
 bench: .venv-bench/.peers
+	@.venv-bench/bin/python -m compileall -q fntools
 	@.venv-bench/bin/python benchmarks/compare.py
 
 stress: $(VENV)/.dev

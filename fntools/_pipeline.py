@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Coroutine, Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import msgspec
@@ -22,7 +22,7 @@ from fntools._run.cache import Cache, key_of
 from fntools._run.confirm import OneAtATime, approve
 from fntools._run.failures import as_tool_error
 from fntools._run.waiting import Waiter
-from fntools._stringify.result import presenter
+from fntools._stringify.result import Presenter
 from fntools._stringify.text import cap
 from fntools._text import encodable, safe_str
 from fntools._values import Arguments, Confirm, ConfirmationRequest, Context, ToolResult
@@ -38,7 +38,7 @@ class Recipe(msgspec.Struct, frozen=True):
     blueprint: Blueprint
     parse: Callable[[str], Any] | None = None
     run: Callable[..., Any] | None = None
-    baked: frozenset[str] = frozenset()
+    baked: tuple[str, ...] = ()
     """The hidden values that were bound before `run` was replaced, and so are not given to it."""
     steps: runner.Steps = ()
     stringify: Callable[[Any], object] | None = None
@@ -81,7 +81,7 @@ class Pipeline:
             if recipe.parse is None
             else functools.partial(parser.read_with, recipe.parse)
         )
-        self.present = presenter(name, recipe.stringify, options.max_output)
+        self.present = Presenter(name, recipe.stringify, options.max_output).present
         self.hidden = tuple(each for each in blueprint.parameters if each.role != "argument")
         self.cache = cache or (Cache(options.cache_ttl) if options.cacheable else None)
         has_policy = options.requires_confirmation or options.cacheable or options.timeout
@@ -165,12 +165,6 @@ class Pipeline:
             return await compute()
         result, cached = await self.cache.get(waiter, key, compute)
         return msgspec.structs.replace(result, call_id=call_id, repairs=repairs, cached=cached)
-
-    def settle(self, waiter: Waiter, value: Any) -> Coroutine[Any, Any, Any]:
-        """What `direct` gave, with generators collected and awaitables awaited."""
-        return runner.run(
-            waiter, "", functools.partial(lambda: value), (), self.recipe.options, True
-        )
 
     def failed(
         self, error: BaseException, call_id: str | None, repairs: tuple[str, ...], *, running: bool

@@ -65,7 +65,7 @@ def _through(pipeline: Pipeline, wrappers: list[Any]) -> Blueprint:
             plan = make_plan(blueprint)
         else:
             blueprint = replace(
-                blueprint, function=wrapper, supplied=frozenset(filled(blueprint, plan))
+                blueprint, function=wrapper, supplied=tuple(filled(blueprint, plan))
             )
     return blueprint
 
@@ -198,7 +198,7 @@ def derive(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
                 kind = "a function" if stage == "run" else "a sync function"
                 raise DefinitionError(f"{stage} must be {kind}, not {own[stage]!r}.")
         if "run" in own:
-            own |= {"steps": (), "baked": frozenset(recipe.blueprint.bound)}
+            own |= {"steps": (), "baked": tuple(recipe.blueprint.bound)}
         changed = replace(recipe, options=_options.change(recipe.options, options), **own)
         return Pipeline(changed, pipeline.plan)
 

@@ -190,7 +190,15 @@ class ToolRegistry:
         call_id: str | None = None,
     ) -> ToolResult:
         """As on a tool. An unknown name is an `UnknownTool` result."""
-        return drive(self._call(BLOCKING, ToolCall(name, arguments, call_id), context, confirm))
+        found, context = self._catalogue.resolve(name), self._context_with(context)
+        if found is None:
+            result = _refused(ToolCall(name, arguments, call_id), self._catalogue.unknown(name))
+        else:
+            confirm = confirm or self._confirm
+            result = found.call(arguments, context=context, confirm=confirm, call_id=call_id)
+        if self._observers:
+            drive(self._report(BLOCKING, ToolCall(name, arguments, call_id), result))
+        return result
 
     async def acall(
         self,
@@ -201,7 +209,15 @@ class ToolRegistry:
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> ToolResult:
-        return await self._call(AWAITING, ToolCall(name, arguments, call_id), context, confirm)
+        found, context = self._catalogue.resolve(name), self._context_with(context)
+        if found is None:
+            result = _refused(ToolCall(name, arguments, call_id), self._catalogue.unknown(name))
+        else:
+            confirm = confirm or self._confirm
+            result = await found.acall(arguments, context=context, confirm=confirm, call_id=call_id)
+        if self._observers:
+            await self._report(AWAITING, ToolCall(name, arguments, call_id), result)
+        return result
 
     def execute(
         self,
@@ -269,16 +285,6 @@ class ToolRegistry:
         confirm: Confirm | None = None,
     ) -> Turn:
         return await self._respond(AWAITING, response, provider, context, confirm)
-
-    async def _call(
-        self, waiter: Waiter, call: ToolCall, context: Context, confirm: Confirm | None
-    ) -> ToolResult:
-        work = _work(
-            0, call, self._catalogue, self._context_with(context), confirm or self._confirm
-        )
-        result = await work.perform(waiter)
-        await self._report(waiter, call, result)
-        return result
 
     async def _call_many(
         self, waiter: Waiter, calls: Iterable[ToolCall], context: Context, confirm: Confirm | None
@@ -379,7 +385,7 @@ def _work(
     call: ToolCall,
     catalogue: Catalogue,
     context: Context,
-    confirm: Confirm | OneAtATime | None,
+    confirm: OneAtATime | None,
 ) -> Work:
     found = catalogue.resolve(call.name)
     if found is None:

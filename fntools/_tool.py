@@ -24,7 +24,7 @@ from fntools._methods import Method
 from fntools._names import wire_name
 from fntools._options import OptionKeywords
 from fntools._pipeline import Pipeline, Recipe
-from fntools._run.runner import FINISHED, advance, finish, is_pending, is_unfinished
+from fntools._run.runner import FINISHED, advance, finish, is_pending, is_unfinished, settle
 from fntools._run.waiting import AWAITING, BLOCKING, drive
 from fntools._schema.data import copy
 from fntools._stringify.text import stringify
@@ -188,7 +188,7 @@ class FunctionTool(Generic[P, R]):
             input, repairs = pipeline.read(arguments)
             value = direct(input)
             if type(value) not in FINISHED and is_unfinished(value):
-                value = drive(pipeline.settle(BLOCKING, value))
+                value = drive(settle(BLOCKING, value))
         except BaseException as error:
             return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
         return pipeline.present(value, call_id, repairs)
@@ -211,7 +211,7 @@ class FunctionTool(Generic[P, R]):
             input, repairs = pipeline.read(arguments)
             value = await direct(input)
             if type(value) not in FINISHED and is_unfinished(value):
-                value = await pipeline.settle(AWAITING, value)
+                value = await settle(AWAITING, value)
         except BaseException as error:
             return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
         return pipeline.present(value, call_id, repairs)

@@ -38,7 +38,7 @@ class Blueprint(msgspec.Struct, frozen=True):
     function: Callable[..., Any]
     parameters: tuple[Parameter, ...]
     evaluated: Evaluated
-    reserved: frozenset[str] = frozenset()
+    reserved: tuple[str, ...] = ()
     """Parameters that a partial or a method has already filled."""
     style: Literal["named", "whole", "text"] = "named"
     """Whether the function takes its arguments by name, as one value, or as one string."""
@@ -52,7 +52,7 @@ class Blueprint(msgspec.Struct, frozen=True):
     """Top-level arguments that `bind` has fixed."""
     bound: dict[str, Any] = {}
     """Hidden parameters that `bind` has fixed, and a method's instance."""
-    supplied: frozenset[str] = frozenset()
+    supplied: tuple[str, ...] = ()
     """Bound names that the function fills in itself, because it wraps a tool."""
 
     def scope(self) -> Scope:
@@ -150,7 +150,7 @@ def read(function: Any, *, named: bool) -> Blueprint:
         first = parameters[0].name if parameters and code.co_argcount else ""
         if first in ("self", "cls") and first == code.co_varnames[0] and _is_in_class(inner):
             parameters[0] = Parameter(first, "positional", role="receiver")
-    reserved = frozenset(filled).difference(each.name for each in parameters)
+    reserved = tuple(filled.difference(each.name for each in parameters))
     return Blueprint(function, tuple(parameters), scope.evaluated, reserved)
 
 

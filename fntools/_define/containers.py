@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,11 +19,11 @@ _KEY_PATTERNS = {
 }
 
 
-def _collect(values: Iterable[Any]) -> list[Any]:
-    """A list of lazily built `values`. A misfit among them learns its index."""
+def _each_of(build: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
+    """`values`, each built. A misfit among them learns its index."""
     built: list[Any] = []
     try:
-        built.extend(values)
+        built.extend(map(build, values))
     except MISFITS as error:
         raise Misfit.of(error).under(len(built)) from None
     return built
@@ -30,7 +31,7 @@ def _collect(values: Iterable[Any]) -> list[Any]:
 
 def sequence(item: Shape, kind: Callable[[Any], Any]) -> Shape:
     each = item.build
-    build = each and (lambda values: _collect(map(each, values)))
+    build = each and functools.partial(_each_of, each)
     schema = {"type": "array", "items": item.schema}
     shape = Shape(schema, list[item.wire], build, item.depth + 1)  # type: ignore[name-defined]
     if kind not in (set, frozenset):
@@ -60,7 +61,7 @@ def fixed_tuple(items: list[Shape]) -> Shape:
 
     def build(values: tuple[Any, ...]) -> tuple[Any, ...]:
         pairs = zip(builds, values, strict=True)
-        return tuple(_collect(each(value) if each else value for each, value in pairs))
+        return tuple(_each_of(lambda pair: pair[0](pair[1]) if pair[0] else pair[1], pairs))
 
     return Shape(
         row_schema([item.schema for item in items], len(items)),

@@ -90,6 +90,7 @@ def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool])
             module=__name__,
             kw_only=True,
             forbid_unknown_fields=True,
+            gc=record.make is None,  # One that is only passed through is never in a cycle.
             array_like=record.as_array,
         )
     except ValueError as error:  # Two fields with one alias, or a key with a quote in it.

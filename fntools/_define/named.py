@@ -75,17 +75,17 @@ def _held_against_schema(blueprint: Blueprint, fields: list[Field], takes_any: b
     return [replace(field, fixed=True) if field.key in closed else field for field in fields]
 
 
-def _off_limits(blueprint: Blueprint) -> frozenset[str]:
+def _off_limits(blueprint: Blueprint) -> tuple[str, ...]:
     """The names that the model must not set, through `**kwargs` or otherwise."""
     hidden = (each.name for each in blueprint.parameters if each.role != "argument")
-    return blueprint.reserved.union(hidden, blueprint.fixed)
+    return (*blueprint.reserved, *hidden, *blueprint.fixed)
 
 
 def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> Plan:
     fields, rest = _named_fields(blueprint, visible, scope)
     attributes = [attribute_of(field, index) for index, field in enumerate(fields)]
     compiler, descriptions = Compiler(blueprint.evaluated), blueprint.descriptions
-    reserved: frozenset[str] = frozenset()
+    reserved: tuple[str, ...] = ()
     if rest is None:
         shape = compiler.record("Arguments", Record(fields, None), descriptions)
     else:
@@ -93,7 +93,7 @@ def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> 
         shape = compiler.record("Arguments", Record([*fields, holder], None), descriptions)
         value = compiler.field(Field(rest.name, rest.name, rest.annotation, scope), descriptions)
         extra = containers.mapping(compiler.shape(str, scope), value, dict)
-        reserved = _off_limits(blueprint).union(f.name for f in fields if f.name != f.key)
+        reserved = (*_off_limits(blueprint), *(f.name for f in fields if f.name != f.key))
         attributes.append(attribute_of(holder, len(fields)))
         shape = opened(shape, extra, attributes[-1], reserved)
     names = [field.name for field in fields]

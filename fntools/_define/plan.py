@@ -31,9 +31,7 @@ class Plan(msgspec.Struct, frozen=True):
     """The Python names of the arguments whose keys are aliases."""
 
 
-def contract_of(
-    blueprint: Blueprint, shape: Shape, reserved: frozenset[str] = frozenset()
-) -> Contract:
+def contract_of(blueprint: Blueprint, shape: Shape, reserved: tuple[str, ...]) -> Contract:
     given = blueprint.given
     if given is None:
         return Contract(

@@ -73,7 +73,7 @@ def whole_plan(blueprint: Blueprint, taker: Parameter | None, scope: Scope) -> P
         direct = lambda _: function()  # noqa: E731
     elif taker is blueprint.parameters[0] and taker.kind != "keyword":
         direct = function
-    contract = contract_of(blueprint, shape, frozenset(fixed))
+    contract = contract_of(blueprint, shape, tuple(fixed))
     return Plan(contract, lambda input: {name: input} if name else {}, show, direct, False)
 
 

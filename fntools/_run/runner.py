@@ -7,7 +7,7 @@ import functools
 import inspect
 import time
 import types
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from fntools._options import Options
@@ -90,7 +90,9 @@ async def run(
     """The value of `call`, passed through `steps`."""
     timeout, executor = options.timeout, options.executor
     started = time.monotonic()
-    if is_async or executor == "inline" or (waiter.blocks and executor is None and timeout is None):
+    if is_async:  # Called in its own task: one that is cancelled early leaves no coroutine behind.
+        return await _in_time(waiter, name, lambda: finish(call(), steps), timeout, started)
+    if executor == "inline" or (waiter.blocks and executor is None and timeout is None):
         value, steps = advance(call(), steps)
     else:
         job = Job(call, steps, executor, loops.handed_over(blocking=waiter.blocks))
@@ -107,10 +109,26 @@ async def run(
         )
     if not is_pending(value):
         return value
+    return await _in_time(waiter, name, lambda: finish(value, steps), timeout, started)
+
+
+async def _in_time(
+    waiter: Waiter,
+    name: str,
+    function: Callable[[], Awaitable[Any]],
+    timeout: float | None,
+    started: float,
+) -> Any:
     left = None if timeout is None else timeout - (time.monotonic() - started)
     try:
-        return await complete(waiter, lambda: finish(value, steps), left)
+        return await complete(waiter, function, left)
     except Late:
         raise ToolTimeout(
             f'"{name}" did not finish within {timeout:g} s, and was cancelled.'
         ) from None
+
+
+async def settle(waiter: Waiter, value: Any) -> Any:
+    """What a function gave, with generators collected and awaitables awaited."""
+    value = advance(value, ()).value
+    return await complete(waiter, lambda: finish(value, ())) if is_pending(value) else value

@@ -46,7 +46,7 @@ class Contract(msgspec.Struct, frozen=True):
     given: Schema | None = None
     """The user's own schema. The arguments must fit it as well as the shape."""
     validator: Validator | None = None
-    reserved: frozenset[str] = frozenset()
+    reserved: tuple[str, ...] = ()
     """Top-level keys that are refused even though the schema is open."""
     takes_text: bool = False
 

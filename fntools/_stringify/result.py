@@ -2,41 +2,48 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from fntools._log import log_exception
 from fntools._stringify.images import NEVER_PICTURES, split_images
-from fntools._stringify.text import cap, stringify
+from fntools._stringify.text import cap, encode, stringify
 from fntools._values import Image, ToolResult
 
-Present: TypeAlias = Callable[[Any, str | None, tuple[str, ...]], ToolResult]
-"""From a value, the call's id and its repairs."""
+_ENCODED_AT_ONCE = frozenset((dict, int, bool, type(None)))
 
 
-def presenter(name: str, custom: Callable[[Any], object] | None, max_output: int | None) -> Present:
-    limit = max_output or sys.maxsize
-    write = stringify if custom is None else _guarded(name, custom)
+class Presenter:
+    __slots__ = ("_custom", "_limit", "_name")
 
-    def present(value: Any, call_id: str | None, repairs: tuple[str, ...]) -> ToolResult:
+    def __init__(
+        self, name: str, custom: Callable[[Any], object] | None, limit: int | None
+    ) -> None:
+        self._name = name
+        self._custom = custom
+        self._limit = limit or sys.maxsize
+
+    def present(self, value: Any, call_id: str | None, repairs: tuple[str, ...]) -> ToolResult:
         images: tuple[Image, ...] = ()
-        if type(value) in NEVER_PICTURES or (split := split_images(value)) is None:
-            text = write(value)
+        if self._custom is None and type(value) in _ENCODED_AT_ONCE:
+            try:
+                text = encode(value).decode()
+            except Exception:
+                text = stringify(value)
+        elif type(value) in NEVER_PICTURES or (split := split_images(value)) is None:
+            text = self._write(value)
         else:
             rest, images = split
-            text = "\n".join(map(write, rest)) or f"[{len(images)} image(s)]"
-        if len(text) > limit:
-            text = cap(text, limit)
-        return ToolResult(text, value, name, call_id, repairs, images)
+            text = "\n".join(map(self._write, rest)) or f"[{len(images)} image(s)]"
+        if len(text) > self._limit:
+            text = cap(text, self._limit)
+        return ToolResult(text, value, self._name, call_id, repairs, images)
 
-    return present
-
-
-def _guarded(name: str, custom: Callable[[Any], object]) -> Callable[[Any], str]:
-    def write(value: Any) -> str:
-        try:
-            value = custom(value)
-        except Exception as error:  # The function has run, so the call has not failed.
-            log_exception(f"The stringify of {name!r} failed, so the default was used.", error)
+    def _write(self, value: Any) -> str:
+        if self._custom is not None:
+            try:
+                value = self._custom(value)
+            except Exception as error:  # The function has run, so the call has not failed.
+                log_exception(
+                    f"The stringify of {self._name!r} failed; the default is used.", error
+                )
         return stringify(value)
-
-    return write

@@ -66,15 +66,17 @@ def _hook(value: Any) -> Any:
         return safe_str(value)
 
 
-_encode = msgspec.json.Encoder(enc_hook=_hook).encode
+encode = msgspec.json.Encoder(enc_hook=_hook).encode
 _NATIVE = frozenset((dict, list, tuple, int, bool, type(None)))
 
 
 def stringify(value: Any) -> str:
     """A `str` as it is, other values as compact JSON, and the rest by `str`."""
+    if isinstance(value, str):
+        return encodable(str.__str__(value))
     try:
         if type(value) in _NATIVE:
-            return _encode(value).decode()
+            return encode(value).decode()
         return _other(value)
     except Exception:
         try:
@@ -86,10 +88,8 @@ def stringify(value: Any) -> str:
 
 
 def _other(value: Any) -> str:
-    if isinstance(value, str):
-        return encodable(str.__str__(value))
     if isinstance(value, float):  # On its own, null would read as "no result".
-        return _encode(value).decode() if math.isfinite(value) else json.dumps(float(value))
+        return encode(value).decode() if math.isfinite(value) else json.dumps(float(value))
     if isinstance(value, bytes | bytearray):
         text = value.decode("utf-8", "replace")
         if "\ufffd" not in text and "\0" not in text:
@@ -121,7 +121,7 @@ def _tamed(value: Any, parents: tuple[int, ...]) -> Any:
     if isinstance(value, list | tuple | set | frozenset):
         return [_tamed(item, parents) for item in value]
     try:
-        return msgspec.json.decode(_encode(value))
+        return msgspec.json.decode(encode(value))
     except Exception:
         if isinstance(value, int):
             import decimal
