@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from fntools._text import did_you_mean, encodable, printable, shorten
 from fntools._tool import FunctionTool
-from fntools.errors import DefinitionError, UnknownTool
+from fntools._values import ToolCall, ToolResult
+from fntools.errors import DefinitionError, ToolError, UnknownTool
 
 
 class Entry(NamedTuple):
@@ -19,9 +20,8 @@ class Entry(NamedTuple):
 
 
 def _current_cell() -> int | None:
-    ipython = sys.modules.get("IPython")
-    shell = ipython.get_ipython() if ipython is not None else None
-    return getattr(shell, "execution_count", None)
+    get_shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)
+    return getattr(get_shell(), "execution_count", None)
 
 
 class Catalogue(NamedTuple):
@@ -71,14 +71,18 @@ class Catalogue(NamedTuple):
         ]
         return alike[0] if len(alike) == 1 else None
 
-    def unknown(self, name: object) -> UnknownTool:
-        called = printable(encodable(shorten(str(name), 128)))
+    def unknown(self, call: ToolCall) -> ToolResult:
+        called = printable(encodable(shorten(str(call.name), 128)))
         names = sorted(self.by_wire_name)
         listed = shorten(", ".join(names), 1500)
         offer = f"The tools are: {listed}" if names else "There are no tools"
-        return UnknownTool(
-            f'There is no tool "{called}"{did_you_mean(called, names)}. {offer}.'
-        )._refusal()
+        message = f'There is no tool "{called}"{did_you_mean(called, names)}. {offer}.'
+        return refused(call, UnknownTool(message)._refusal())
+
+
+def refused(call: ToolCall, error: ToolError) -> ToolResult:
+    """The result of a call that reached no tool."""
+    return ToolResult(str(error), None, call.name, call.id, error=error)
 
 
 def _clash(taken: Entry, tool: FunctionTool) -> DefinitionError:

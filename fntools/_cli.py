@@ -99,9 +99,10 @@ def _schema(tools: ToolRegistry, options: argparse.Namespace) -> int:
 
 def _call(tools: ToolRegistry, options: argparse.Namespace) -> int:
     arguments = sys.stdin.buffer.read() if options.arguments == "-" else options.arguments
+    ask = None if options.arguments == "-" else ask_user  # There is no input left for an answer.
     logging.getLogger("fntools").addHandler(logging.NullHandler())  # The failure is told below.
     with _stdout_diverted():
-        result = tools.call(options.name, arguments, confirm=tools._confirm or ask_user)
+        result = tools.call(options.name, arguments, confirm=tools._settings.confirm or ask)
     for repair in result.repairs:
         _tell(f"repaired: {repair}")
     if result.error is not None:

@@ -95,8 +95,7 @@ def tools_in(items: Iterable[ToolLike]) -> list[FunctionTool]:
     """A tool of each of `items`."""
     if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
         raise DefinitionError(f"Give a list of tools, not a {type(items).__name__}.")
-    tools: list[Any] = [each if isinstance(each, str) else tool(each) for each in items]
-    for each in tools:
-        if not isinstance(each, FunctionTool):
-            raise DefinitionError(f"{each!r} is not a tool. Give the function, not its name.")
-    return tools
+    items = list(items)
+    if names := [each for each in items if isinstance(each, str)]:
+        raise DefinitionError(f"{names[0]!r} is not a tool. Give the function, not its name.")
+    return [tool(each) for each in items]

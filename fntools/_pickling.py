@@ -2,6 +2,7 @@
 
 - A decorated function cannot go by name, as its name now means the tool.
 - cloudpickle silently drops the fields of a Struct class that is not importable.
+- A script that a tool file or the command line ran is no importable module.
 - `msgspec.Meta` does not pickle at all.
 """
 
@@ -18,10 +19,12 @@ import pickle
 import sys
 import types
 import weakref
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
+from fntools import _scripts
 from fntools._reflection import own_annotations, struct_fields
 
 _MADE_BY_MSGSPEC = ("__struct_", "__msgspec_", "__slots__", "__match_args__", "__annotat", "_abc_")
@@ -90,22 +93,28 @@ def pack(value: object, *, by_value: bool) -> Packed:
 
 
 def _special(item: Any, main_by_name: bool) -> tuple[Any, ...] | None:
-    is_struct_class = isinstance(item, msgspec.StructMeta)
-    if not is_struct_class and not isinstance(item, types.FunctionType):
+    # A class, a function, or what `functools.wraps` has made look like one.
+    if not isinstance(item, type | types.FunctionType) and "__wrapped__" not in getattr(
+        item, "__dict__", ()
+    ):
         return None
-    if item.__module__ in sys.modules and (main_by_name or item.__module__ != "__main__"):
+    module, qualname = getattr(item, "__module__", ""), getattr(item, "__qualname__", "")
+    if module in sys.modules and (main_by_name or module != "__main__"):
+        script = _scripts.scripts.get(module)
         for depth in range(20):
             try:
-                found = _look_up(item.__module__, item.__qualname__, depth)
+                found = _look_up(module, qualname, depth, script)
             except AttributeError:
                 break
             if found is item:
-                return (_look_up, (item.__module__, item.__qualname__, depth)) if depth else None
-    return _struct_class_by_value(item) if is_struct_class else None
+                return (_look_up, (module, qualname, depth, script)) if depth or script else None
+    return _struct_class_by_value(item) if isinstance(item, msgspec.StructMeta) else None
 
 
-def _look_up(module: str, qualname: str, depth: int) -> Any:
+def _look_up(module: str, qualname: str, depth: int, script: Path | None) -> Any:
     """What has this name, or is wrapped `depth` times by what has it."""
+    if script is not None and module not in sys.modules:
+        _scripts.run_script(script)
     steps = [*qualname.split("."), *["__wrapped__"] * depth]
     return functools.reduce(getattr, steps, importlib.import_module(module))
 

@@ -19,7 +19,7 @@ from fntools._options import Options
 from fntools._parse.parser import Parsed, Parser
 from fntools._run import runner
 from fntools._run.cache import Cache, key_of
-from fntools._run.confirm import OneAtATime, approve
+from fntools._run.confirm import approve
 from fntools._run.failures import as_tool_error
 from fntools._run.waiting import Waiter
 from fntools._stringify.result import Presenter
@@ -128,31 +128,46 @@ class Pipeline:
         waiter: Waiter,
         arguments: Arguments,
         context: Context,
-        confirm: Confirm | OneAtATime | None,
+        confirm: Confirm | None,
         call_id: str | None,
     ) -> ToolResult:
         hidden = self.hidden_values(context)
-        name, options = self.recipe.name, self.recipe.options
+        parsed = await self.admit(waiter, arguments, confirm, call_id)
+        if isinstance(parsed, ToolResult):
+            return parsed
+        return await self.proceed(waiter, parsed, hidden, call_id)
+
+    async def admit(
+        self, waiter: Waiter, arguments: Arguments, confirm: Confirm | None, call_id: str | None
+    ) -> Parsed | ToolResult:
+        """Parse and confirm. It gives a result if the call ends here."""
+        name, needed = self.recipe.name, self.recipe.options.requires_confirmation
         repairs: tuple[str, ...] = ()
         try:
             input, repairs = self.read(arguments)
-            if options.requires_confirmation:
+            if needed:
                 await approve(
                     waiter,
-                    options.requires_confirmation,
+                    needed,
                     input,
                     lambda: ConfirmationRequest(name, self.plan.show(input), call_id),
                     confirm,
                 )
         except BaseException as error:
             return self.failed(error, call_id, repairs, running=False)
+        return input, repairs
+
+    async def proceed(
+        self, waiter: Waiter, parsed: Parsed, hidden: dict[str, Any], call_id: str | None
+    ) -> ToolResult:
+        """Look in the cache, run under the timeout, and stringify."""
+        (input, repairs), recipe = parsed, self.recipe
+        clock = runner.Clock(recipe.name, recipe.options.timeout)
 
         async def compute() -> ToolResult:
             try:
-                call = self.prepare(input, hidden)
-                value = await runner.run(
-                    waiter, name, call, self.recipe.steps, options, self.is_async
-                )
+                job = runner.Job(self.prepare(input, hidden), recipe.steps, recipe.options.executor)
+                value = await (job.run_async if self.is_async else job.run_sync)(waiter, clock)
             except BaseException as error:
                 return self.failed(error, call_id, repairs, running=True)
             return self.present(value, call_id, repairs)

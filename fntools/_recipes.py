@@ -12,9 +12,9 @@ from msgspec.structs import asdict, replace
 
 from fntools import _options
 from fntools._define import blueprint as blueprints
-from fntools._define import make_plan, record_docstring
-from fntools._define.blueprint import Blueprint, docstrings_of, layers, name_of
-from fntools._define.calling import bind, by_name, filled, remaining_signature
+from fntools._define import record_docstring
+from fntools._define.blueprint import Blueprint, docstrings_of, innermost, layers, name_of
+from fntools._define.calling import apply_partial, bind, filled
 from fntools._define.docstrings import read_docstring
 from fntools._pipeline import Pipeline, Recipe
 from fntools._schema.given import SCHEMA_KEYS, adopt
@@ -39,39 +39,43 @@ def _with_schema(blueprint: Blueprint, schema: object) -> Blueprint:
     return replace(blueprint, given=given, wrapped=wrapped)
 
 
-def _start(function: Any, *, named: bool) -> tuple[Blueprint, Recipe | None]:
-    """The blueprint of `function`, and the recipe of the tool that it wraps, if it wraps one."""
-    outer: list[Any] = []
+def _inner_tool(function: Any) -> tuple[Pipeline | None, list[Any]]:
+    """The tool that `function` is or wraps, if any, and the wrappers from the inside out."""
+    wrappers: list[Any] = []
     for layer in layers(function):
-        pipeline = getattr(type(layer), "_pipeline", None) and layer._pipeline
-        if isinstance(pipeline, Pipeline):
-            blueprint = (
-                _through(pipeline, outer) if named else blueprints.read(function, named=False)
+        if hasattr(type(layer), "_pipeline") and isinstance(layer._pipeline, Pipeline):
+            return layer._pipeline, wrappers
+        wrappers.insert(0, layer)
+    return None, []
+
+
+def _through(inner: Pipeline, wrappers: list[Any]) -> Recipe:
+    """The recipe of a tool as its `wrappers` present it."""
+    for wrapper in wrappers:
+        recipe, plan = inner.recipe, inner.plan
+        if inspect.ismethod(wrapper):
+            inner = _rebound(inner, apply_partial(recipe.blueprint, plan, [wrapper.__self__], {}))
+        elif isinstance(wrapper, functools.partial):
+            inner = _rebound(
+                inner, apply_partial(recipe.blueprint, plan, wrapper.args, wrapper.keywords)
             )
-            return blueprint, pipeline.recipe
-        outer.append(layer)
-    return blueprints.read(function, named=named), None
+        else:  # It calls the tool as a plain function, so no stage of the tool's applies.
+            supplied = tuple(filled(recipe.blueprint, plan))
+            blueprint = replace(recipe.blueprint, function=wrapper, supplied=supplied)
+            inner = Pipeline(Recipe(recipe.name, recipe.description, recipe.options, blueprint))
+    return inner.recipe
 
 
-def _through(pipeline: Pipeline, wrappers: list[Any]) -> Blueprint:
-    """The blueprint of a tool as its `wrappers`, the outermost first, present it."""
-    blueprint, plan = pipeline.recipe.blueprint, pipeline.plan
-    for wrapper in reversed(wrappers):
-        if isinstance(wrapper, functools.partial) or inspect.ismethod(wrapper):
-            args = (wrapper.__self__,) if inspect.ismethod(wrapper) else wrapper.args
-            kwargs = {} if inspect.ismethod(wrapper) else wrapper.keywords
-            values, _ = by_name(remaining_signature(blueprint, plan), args, kwargs)
-            blueprint = bind(blueprint, plan, values)
-            plan = make_plan(blueprint)
-        else:
-            blueprint = replace(
-                blueprint, function=wrapper, supplied=tuple(filled(blueprint, plan))
-            )
-    return blueprint
-
-
-def _options_for(inherited: Recipe | None, options: Mapping[str, Any]) -> _options.Options:
-    return _options.change(inherited.options if inherited else _options.DEFAULTS, options)
+def _from_docstrings(function: Any, name: str | None) -> Recipe:
+    blueprint = blueprints.read(function, named=True)
+    docstrings = list(map(read_docstring, docstrings_of(function)))
+    summary = next(filter(None, (each.description for each in docstrings)), "")
+    summary = summary or record_docstring(blueprint)
+    entries = {k: v for each in reversed(docstrings) for k, v in each.parameters.items()}
+    blueprint = replace(blueprint, description=summary, descriptions=entries)
+    return Recipe(
+        name_of(function) if name is None else name, summary, _options.DEFAULTS, blueprint
+    )
 
 
 def from_signature(
@@ -84,21 +88,28 @@ def from_signature(
     """A tool whose function takes its arguments by name."""
     if isinstance(function, staticmethod | classmethod):
         function = function.__func__
-    with defining(name or getattr(function, "__name__", type(function).__name__)):
-        blueprint, inherited = _start(function, named=True)
-        if inherited is None:
-            docstrings = list(map(read_docstring, docstrings_of(function)))
-            summary = next(filter(None, (each.description for each in docstrings)), "")
-            entries = {k: v for each in reversed(docstrings) for k, v in each.parameters.items()}
-            summary = summary or record_docstring(blueprint)
-            blueprint = replace(blueprint, description=summary, descriptions=entries)
+    inner, wrappers = _inner_tool(function)
+    label = inner.recipe.name if inner else getattr(innermost(function), "__name__", function)
+    with defining(name or label):
+        recipe = _through(inner, wrappers) if inner else _from_docstrings(function, name)
         if parameters is not None:
-            blueprint = _with_schema(blueprint, parameters)
-        if name is None:
-            name = inherited.name if inherited else name_of(function)
-        if description is None:
-            description = inherited.description if inherited else blueprint.description
-        return Pipeline(Recipe(name, description, _options_for(inherited, options), blueprint))
+            recipe = replace(recipe, blueprint=_with_schema(recipe.blueprint, parameters))
+        return Pipeline(
+            replace(
+                recipe,
+                name=recipe.name if name is None else name,
+                description=recipe.description if description is None else description,
+                options=_options.change(recipe.options, options),
+            )
+        )
+
+
+def _taking_one_value(
+    name: str, description: str, blueprint: Blueprint, options: Mapping[str, Any]
+) -> Pipeline:
+    inner, _ = _inner_tool(blueprint.function)
+    inherited = inner.recipe.options if inner else _options.DEFAULTS
+    return Pipeline(Recipe(name, description, _options.change(inherited, options), blueprint))
 
 
 def from_schema(
@@ -116,16 +127,12 @@ def from_schema(
     `positional` says that this is certain, even if its parameter is named like a property.
     """
     with defining(name):
-        blueprint, inherited = _start(function, named=False)
+        blueprint = blueprints.read(function, named=False)
         blueprint = replace(
             blueprint, style="whole", input_type=input_type, description=description
         )
         if positional:
-            kinds = [
-                replace(p, kind="positional") if p.kind == "either" else p
-                for p in blueprint.parameters
-            ]
-            blueprint = replace(blueprint, parameters=tuple(kinds))
+            blueprint = replace(blueprint, parameters=blueprints.by_position(blueprint.parameters))
         if isinstance(schema, Mapping):
             blueprint = _with_schema(blueprint, schema)
         elif schema is FROM_ANNOTATION:
@@ -137,15 +144,22 @@ def from_schema(
             raise DefinitionError("input_type goes with a JSON Schema, but the schema is a type.")
         else:
             blueprint = replace(blueprint, input_type=schema)
-        return Pipeline(Recipe(name, description, _options_for(inherited, options), blueprint))
+        return _taking_one_value(name, description, blueprint, options)
 
 
 def from_text(name: str, description: str, function: Any, options: Mapping[str, Any]) -> Pipeline:
     with defining(name):
-        blueprint, inherited = _start(function, named=False)
+        blueprint = blueprints.read(function, named=False)
         text = Annotated[str, description] if description and isinstance(description, str) else str
         blueprint = replace(blueprint, style="text", input_type=text)
-        return Pipeline(Recipe(name, description, _options_for(inherited, options), blueprint))
+        return _taking_one_value(name, description, blueprint, options)
+
+
+def is_definition(value: object) -> bool:
+    """Whether `value` is a tool's whole definition, and not only its schema."""
+    if isinstance(value, Mapping):
+        return isinstance(value.get("name"), str) or "function" in value
+    return isinstance(value, ToolSpec)
 
 
 def read_spec(spec: Any) -> ToolSpec:
@@ -207,15 +221,18 @@ _REPLACEABLE = ("name", "description", "parse", "run", "stringify")
 
 
 def with_bound(pipeline: Pipeline, values: Mapping[str, Any]) -> Pipeline:
-    recipe = pipeline.recipe
-    with defining(recipe.name):
-        blueprint = bind(recipe.blueprint, pipeline.plan, values)
-        same_schema = blueprint.fixed is recipe.blueprint.fixed
-        if not same_schema and (recipe.parse or recipe.run):
-            raise DefinitionError(
-                "An argument cannot be bound once parse or run was replaced, as they expect it. "
-                "Bind first, then replace."
-            )
-        return Pipeline(
-            replace(recipe, blueprint=blueprint), pipeline.plan if same_schema else None
+    with defining(pipeline.recipe.name):
+        return _rebound(pipeline, bind(pipeline.recipe.blueprint, pipeline.plan, values))
+
+
+def _rebound(pipeline: Pipeline, blueprint: Blueprint) -> Pipeline:
+    recipe, before = pipeline.recipe, pipeline.recipe.blueprint
+    same_plan = (
+        blueprint.fixed.keys() == before.fixed.keys() and blueprint.function is before.function
+    )
+    if not same_plan and (recipe.parse or recipe.run):
+        raise DefinitionError(
+            "An argument cannot be bound once parse or run was replaced, as they expect it. "
+            "Bind first, then replace."
         )
+    return Pipeline(replace(recipe, blueprint=blueprint), pipeline.plan if same_plan else None)

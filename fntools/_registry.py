@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 import builtins
-import functools
-import sys
 import threading
-from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ParamSpec, TypeVar, overload
 
-from fntools._batch import Batch, Work
+from msgspec import structs
+
+from fntools._batch import Batch, answer
 from fntools._catalogue import Catalogue
 from fntools._decorator import ToolLike, tools_in
-from fntools._log import log_exception
-from fntools._run.confirm import OneAtATime
-from fntools._run.waiting import AWAITING, BLOCKING, Waiter, drive, invoke
+from fntools._recipes import is_definition
+from fntools._run.waiting import AWAITING, BLOCKING, drive
+from fntools._settings import Settings
 from fntools._text import did_you_mean
 from fntools._tool import FunctionTool
 from fntools._values import (
     Arguments,
     Confirm,
+    ConfirmationRequest,
     Context,
     OnResult,
     Tool,
     ToolCall,
     ToolResult,
-    ToolSpec,
     Turn,
 )
-from fntools.errors import DefinitionError, ToolError
+from fntools.errors import DefinitionError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -56,52 +55,13 @@ class ToolRegistry:
         on_result: OnResult | None = None,
         max_concurrency: int | None = 32,
     ) -> None:
-        if max_concurrency is not None and (
-            type(max_concurrency) is not int or max_concurrency < 1
-        ):
-            raise DefinitionError(
-                f"max_concurrency must be 1 or more, or None, not {max_concurrency!r}."
-            )
-        if context is not None and not isinstance(context, Mapping):
-            raise DefinitionError(
-                "context must be a mapping from hidden parameters' names to values."
-            )
-        for label, hook in (("confirm", confirm), ("on_result", on_result)):
-            if hook is not None and not callable(hook):
-                raise DefinitionError(f"{label} must be a function, not {hook!r}.")
+        settings = Settings.of(context, confirm, on_result, max_concurrency)
+        self._settings: Settings = (
+            tools._settings.beneath(settings) if isinstance(tools, ToolRegistry) else settings
+        )
         self._lock = threading.Lock()
         self._catalogue = Catalogue({}, {})
-        self._context = context
-        self._confirm = confirm
-        self._observers: tuple[OnResult, ...] = () if on_result is None else (on_result,)
-        self._max_concurrency = max_concurrency
-        if isinstance(tools, ToolRegistry):
-            self._inherit(tools)
         self.register_many(tools)
-
-    def _inherit(self, other: ToolRegistry) -> None:
-        self._context = other._context_with(self._context)
-        self._confirm = self._confirm or other._confirm
-        self._observers = (
-            *other._observers,
-            *(o for o in self._observers if o not in other._observers),
-        )
-
-    def _context_with(self, context: Context) -> Context:
-        if context is None or self._context is None:
-            return self._context if context is None else context
-        return ChainMap(context, self._context)  # type: ignore[arg-type]
-
-    def _check_context(self) -> None:
-        """Raise now if a hidden value is missing, for hosts whose calls cannot bring one."""
-        for each in self:
-            each._pipeline.hidden_values(self._context)
-
-    def _copy(self, tools: Iterable[FunctionTool], **settings: Any) -> ToolRegistry:
-        """A registry of `tools` that has this one's settings beneath those that are given."""
-        other = ToolRegistry(tools, max_concurrency=self._max_concurrency, **settings)
-        other._inherit(self)
-        return other
 
     @overload
     def register(self, t: Callable[P, R], *, replace: bool = False) -> FunctionTool[P, R]: ...
@@ -118,8 +78,7 @@ class ToolRegistry:
 
     def register_fn(self, name: str, spec: Any, fn: Callable[..., R]) -> FunctionTool[..., R]:
         """Add `fn`, which takes its input as one value. `spec` is a definition or a schema."""
-        named = isinstance(spec, Mapping) and ("name" in spec or "function" in spec)
-        if named or isinstance(spec, ToolSpec):
+        if is_definition(spec):
             return self.register(FunctionTool.from_spec(spec, fn, name=name))
         return self.register(FunctionTool.new(name, "", spec, fn))
 
@@ -162,7 +121,7 @@ class ToolRegistry:
             except KeyError as error:
                 raise DefinitionError(error.args[0]) from None
             tools = [each for each in tools if each in wanted]
-        return self._copy(tools)
+        return registry_of(tools, self._settings)
 
     def __iter__(self) -> Iterator[FunctionTool]:
         return (entry.tool for entry in self._catalogue.by_name.values())
@@ -190,14 +149,14 @@ class ToolRegistry:
         call_id: str | None = None,
     ) -> ToolResult:
         """As on a tool. An unknown name is an `UnknownTool` result."""
-        found, context = self._catalogue.resolve(name), self._context_with(context)
+        found, settings = self._catalogue.resolve(name), self._settings
         if found is None:
-            result = _refused(ToolCall(name, arguments, call_id), self._catalogue.unknown(name))
+            result = self._catalogue.unknown(ToolCall(name, arguments, call_id))
         else:
-            confirm = confirm or self._confirm
+            context, confirm = settings.context_with(context), confirm or settings.confirm
             result = found.call(arguments, context=context, confirm=confirm, call_id=call_id)
-        if self._observers:
-            drive(self._report(BLOCKING, ToolCall(name, arguments, call_id), result))
+        if settings.observers:
+            drive(settings.report(BLOCKING, ToolCall(name, arguments, call_id), result))
         return result
 
     async def acall(
@@ -209,14 +168,14 @@ class ToolRegistry:
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> ToolResult:
-        found, context = self._catalogue.resolve(name), self._context_with(context)
+        found, settings = self._catalogue.resolve(name), self._settings
         if found is None:
-            result = _refused(ToolCall(name, arguments, call_id), self._catalogue.unknown(name))
+            result = self._catalogue.unknown(ToolCall(name, arguments, call_id))
         else:
-            confirm = confirm or self._confirm
+            context, confirm = settings.context_with(context), confirm or settings.confirm
             result = await found.acall(arguments, context=context, confirm=confirm, call_id=call_id)
-        if self._observers:
-            await self._report(AWAITING, ToolCall(name, arguments, call_id), result)
+        if settings.observers:
+            await settings.report(AWAITING, ToolCall(name, arguments, call_id), result)
         return result
 
     def execute(
@@ -229,9 +188,8 @@ class ToolRegistry:
         call_id: str | None = None,
     ) -> Any:
         """`call(...).unwrap()`: the value, or the `ToolError` raised."""
-        return self.call(
-            name, arguments, context=context, confirm=confirm, call_id=call_id
-        ).unwrap()
+        result = self.call(name, arguments, context=context, confirm=confirm, call_id=call_id)
+        return result.unwrap()
 
     async def aexecute(
         self,
@@ -251,13 +209,15 @@ class ToolRegistry:
         self, calls: Iterable[ToolCall], *, context: Context = None, confirm: Confirm | None = None
     ) -> builtins.list[ToolResult]:
         """One result per call, in order. Async functions overlap; sync ones run here, in turn."""
-        return drive(self._call_many(BLOCKING, calls, context, confirm))
+        return drive(
+            Batch(BLOCKING, self._catalogue, self._for_call(context, confirm), calls).run()
+        )
 
     async def acall_many(
         self, calls: Iterable[ToolCall], *, context: Context = None, confirm: Confirm | None = None
     ) -> builtins.list[ToolResult]:
         """One result per call, in order. All run concurrently, up to `max_concurrency`."""
-        return await self._call_many(AWAITING, calls, context, confirm)
+        return await Batch(AWAITING, self._catalogue, self._for_call(context, confirm), calls).run()
 
     def definitions(self, provider: str, *, strict: bool = False) -> Any:
         """What the provider's SDK takes as its tools argument."""
@@ -274,7 +234,8 @@ class ToolRegistry:
         confirm: Confirm | None = None,
     ) -> Turn:
         """Run the calls in a model's response, which is an SDK object or a dict."""
-        return drive(self._respond(BLOCKING, response, provider, context, confirm))
+        settings = self._for_call(context, confirm)
+        return drive(answer(BLOCKING, self._catalogue, settings, response, provider))
 
     async def arespond(
         self,
@@ -284,58 +245,14 @@ class ToolRegistry:
         context: Context = None,
         confirm: Confirm | None = None,
     ) -> Turn:
-        return await self._respond(AWAITING, response, provider, context, confirm)
+        settings = self._for_call(context, confirm)
+        return await answer(AWAITING, self._catalogue, settings, response, provider)
 
-    async def _call_many(
-        self, waiter: Waiter, calls: Iterable[ToolCall], context: Context, confirm: Confirm | None
-    ) -> builtins.list[ToolResult]:
-        calls, catalogue, context = [*calls], self._catalogue, self._context_with(context)
-        if not all(isinstance(call, ToolCall) for call in calls):
-            raise DefinitionError("A batch is made of ToolCall(name, arguments, id=None) values.")
-        confirm = confirm or self._confirm
-        queue = None if confirm is None else OneAtATime(confirm)
-        works = [_work(index, call, catalogue, context, queue) for index, call in enumerate(calls)]
-        limit = self._max_concurrency or sys.maxsize
-        batch = Batch(
-            waiter, limit, lambda index, result: self._report(waiter, calls[index], result)
-        )
-        return await batch.run(works)
-
-    async def _respond(
-        self,
-        waiter: Waiter,
-        response: Any,
-        provider: str,
-        context: Context,
-        confirm: Confirm | None,
-    ) -> Turn:
-        from fntools.providers import _module
-
-        module = _module(provider, conversing=True)
-        reply = module.read(response)
-        if reply.stopped is None:
-            results = await self._call_many(waiter, reply.calls, context, confirm)
-        else:
-            reason = (
-                f"The call was not run: the response was cut off or refused ({reply.stopped}). "
-                "If it is still needed, send it again, and keep it short."
-            )
-            results = [_refused(call, ToolError(reason)) for call in reply.calls]
-            for call, result in zip(reply.calls, results, strict=True):
-                await self._report(waiter, call, result)
-        messages = [*reply.turn, *module.messages(results, reply)]
-        return Turn(messages, results, reply.text, not results and not reply.paused, reply.stopped)
-
-    async def _report(self, waiter: Waiter, call: ToolCall, result: ToolResult) -> None:
-        for observer in self._observers:
-            try:
-                await invoke(waiter, observer, call, result)
-            except Exception as error:  # The call has run, and its result must not be lost.
-                log_exception(f"on_result failed on a call of {result.name!r}.", error)
+    def _for_call(self, context: Context, confirm: Confirm | None) -> Settings:
+        return self._settings.beneath(Settings(context, confirm))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {k: v for k, v in vars(self).items() if k not in ("_lock", "_catalogue")}
-        return type(self), ([*self],), state
+        return registry_of, ([*self], self._settings)
 
     def __repr__(self) -> str:
         from fntools import _display
@@ -348,60 +265,40 @@ class ToolRegistry:
         return _display.registry(self)
 
 
-def as_registry(tools: Iterable[ToolLike], **settings: Any) -> ToolRegistry:
-    """`tools` if it is a registry and no setting is given, and otherwise a registry made of it."""
-    if not isinstance(tools, ToolRegistry):
-        return ToolRegistry(tools, **settings)
-    return (
-        tools._copy([*tools], **settings)
-        if any(v is not None for v in settings.values())
-        else tools
-    )
+def registry_of(tools: Iterable[ToolLike], settings: Settings) -> ToolRegistry:
+    registry = ToolRegistry(tools)
+    registry._settings = settings
+    return registry
 
 
-def join(first: ToolRegistry, second: ToolRegistry) -> ToolRegistry:
-    """The tools and settings of both. Neither's `confirm` or `context` may replace the other's."""
-    ours, theirs = first._context or {}, second._context or {}
-    clashes = [
-        f"context[{key!r}]" for key in ours if key in theirs and ours[key] is not theirs[key]
-    ]
-    if first._confirm and second._confirm and first._confirm != second._confirm:
-        clashes.append("confirm")
-    if clashes:
-        raise DefinitionError(
-            f"Two registries cannot be joined: they differ in {', '.join(clashes)}."
-        )
-    joined = (first if len(first) else second)._copy([*first, *second])
-    joined._inherit(second if len(first) else first)
-    return joined
+def as_registry(tools: Iterable[ToolLike]) -> ToolRegistry:
+    return tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
 
 
-def _refused(call: ToolCall, error: ToolError) -> ToolResult:
-    return ToolResult(str(error), None, call.name, call.id, error=error)
+def hosted(tools: Iterable[ToolLike], settings: Settings) -> ToolRegistry:
+    """`tools` for a server or a framework. Its calls bring no context, so none may be missing."""
+    registry = as_registry(tools)
+    if settings != Settings():
+        registry = registry_of(registry, registry._settings.beneath(settings))
+    for each in registry:
+        each._pipeline.hidden_values(registry._settings.context)
+    return registry
 
 
-def _work(
-    position: int,
-    call: ToolCall,
-    catalogue: Catalogue,
-    context: Context,
-    confirm: OneAtATime | None,
-) -> Work:
-    found = catalogue.resolve(call.name)
-    if found is None:
+def joined(groups: Sequence[ToolRegistry]) -> ToolRegistry:
+    """All their tools and settings. Each one's `confirm` still serves only its own tools."""
+    settings = Settings()
+    confirms: dict[str, Confirm] = {}
+    for group in groups:
+        known, own = settings.context or {}, group._settings
+        for key, value in (own.context or {}).items():
+            if known.get(key, value) is not value:
+                raise DefinitionError(f"Two registries differ in context[{key!r}]. Use bind().")
+        settings = settings.beneath(own)
+        confirms |= {each.name: own.confirm for each in group if own.confirm}
 
-        async def refuse(_: Waiter) -> ToolResult:
-            return _refused(call, catalogue.unknown(call.name))
+    def confirm(request: ConfirmationRequest) -> Any:
+        return request.name in confirms and confirms[request.name](request)
 
-        return Work(position, refuse)
-    pipeline = found._pipeline
-    pipeline.hidden_values(context)  # One that is missing raises now, before anything runs.
-    perform = functools.partial(
-        pipeline.perform,
-        arguments=call.arguments,
-        context=context,
-        confirm=confirm,
-        call_id=call.id,
-    )
-    failed = functools.partial(pipeline.failed, call_id=call.id, repairs=(), running=True)
-    return Work(position, perform, pipeline.is_async, found.sequential, failed)
+    tools = [each for group in groups for each in group]
+    return registry_of(tools, structs.replace(settings, confirm=confirm if confirms else None))

@@ -14,6 +14,8 @@ from typing import Any
 from fntools._text import did_you_mean, safe_str
 from fntools.errors import DefinitionError
 
+scripts: dict[str, Path] = {}
+"""The file of each module that `run_script` made. Another process cannot import these by name."""
 _folders: set[Path] = set()
 """Where scripts have been loaded from."""
 
@@ -26,6 +28,7 @@ def run_script(path: Path) -> ModuleType:
     digest = hashlib.sha256(bytes(path)).hexdigest()[:8]
     module = ModuleType(re.sub(r"\W", "_", f"{path.stem}_{digest}"))
     module.__file__ = str(path)
+    scripts[module.__name__] = path
     sys.modules[module.__name__] = module  # Dataclasses and pickle look for it there.
     with _importing(str(path), path.parent):
         exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
@@ -43,7 +46,9 @@ def attribute(module: ModuleType, name: str) -> Any:
     for step in name.split("."):
         if not hasattr(found, step):
             hint = did_you_mean(step, dir(found))
-            raise DefinitionError(f"{module.__file__ or module.__name__} has no {name!r}{hint}")
+            raise DefinitionError(
+                f"{getattr(module, '__file__', module.__name__)} has no {name!r}{hint}"
+            )
         found = getattr(found, step)
     return found
 
@@ -76,9 +81,10 @@ def _importing(what: str, folder: Path) -> Iterator[None]:
 
 
 def _forget_namesakes(folder: Path) -> None:
-    """Let a script import its own `helpers.py`, although another script's is loaded."""
-    others = _folders - {folder}
-    for name in [path.stem for path in folder.glob("*.py") if path.stem in sys.modules]:
-        file = getattr(sys.modules[name], "__file__", None)
-        if file in [str(each / f"{name}.py") for each in others]:
-            del sys.modules[name]
+    """Let a script import its own `helpers`, although another script's is loaded."""
+    for own in [path for path in folder.iterdir() if path.stem in sys.modules]:
+        module = sys.modules[own.stem]
+        homes = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
+        if any(str(other / own.name) in homes for other in _folders - {folder}):
+            for name in [name for name in sys.modules if name.partition(".")[0] == own.stem]:
+                del sys.modules[name]

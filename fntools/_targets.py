@@ -1,11 +1,11 @@
 """What the command line takes as its tools: a `.py` file, `module:attribute`, or a `.toml` file."""
 
-import functools
 from pathlib import Path
 from types import ModuleType
 
 from fntools import _scripts
-from fntools._registry import ToolRegistry, as_registry, join
+from fntools._define.blueprint import innermost
+from fntools._registry import ToolRegistry, as_registry, joined
 from fntools._toml import load_tools
 from fntools._tool import FunctionTool
 from fntools.errors import DefinitionError
@@ -24,24 +24,23 @@ def load_target(target: str) -> ToolRegistry:
     else:
         raise DefinitionError(f"{target} is not a .py file, a .toml file or module:attribute")
     if not name:
-        return _everything_in(module, target)
+        return _tools_of(module, target)
     found = _scripts.attribute(module, name)
     return as_registry(found if isinstance(found, ToolRegistry | list | tuple) else [found])
 
 
-def _everything_in(module: ModuleType, target: str) -> ToolRegistry:
-    """A module's registries, its list called `tools`, and the tools that are in none of them."""
+def _tools_of(module: ModuleType, target: str) -> ToolRegistry:
+    """What a module calls `tools`. Without that, its registries and its other tools."""
     public = {name: value for name, value in vars(module).items() if not name.startswith("_")}
-    groups = [
-        as_registry(value)
-        for name, value in public.items()
-        if isinstance(value, ToolRegistry) or (name == "tools" and isinstance(value, list | tuple))
-    ]
-    registry = functools.reduce(join, groups, ToolRegistry())
-    loose = [value for value in public.values() if isinstance(value, FunctionTool)]
-    registry.register_many([each for each in loose if each.name not in registry])
-    if not len(registry):
+    if isinstance(public.get("tools"), ToolRegistry | list | tuple):
+        return as_registry(public["tools"])
+    registries = [value for value in public.values() if isinstance(value, ToolRegistry)]
+    # A registry may hold a guarded or bound form of a tool. The bare one is then not on offer.
+    held = [innermost(each) for registry in registries for each in registry]
+    loose = [v for v in public.values() if isinstance(v, FunctionTool) and innermost(v) not in held]
+    found = joined([*registries, ToolRegistry(loose)])
+    if not len(found):
         raise DefinitionError(
             f"{target} has no tools. Put @tool on its functions, or name one: {target}:function"
         )
-    return registry
+    return found

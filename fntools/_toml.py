@@ -77,7 +77,7 @@ def _check_keys(table: dict[str, Any], known: Collection[str], texts: Collection
 
 
 def _beside(folder: Path, written: str) -> Path:
-    path = folder / Path(written).expanduser()
+    path = folder / os.path.expanduser(written)
     return path if path.exists() else folder / written.replace("\\", "/")  # As Windows writes it.
 
 
@@ -92,7 +92,7 @@ def _tool(entry: dict[str, Any], folder: Path, scripts: dict[Path, ModuleType]) 
             raise DefinitionError(f"it has no {key}")
     name, description = entry["name"], entry.get("description")
     schema = _schema(entry.get("schema"), folder)
-    if schema is not None and (isinstance(schema.get("name"), str) or "function" in schema):
+    if _recipes.is_definition(schema):
         spec = _recipes.read_spec(schema)
         if spec.name != name:
             raise DefinitionError(f"its schema is the definition of another tool, {spec.name!r}")

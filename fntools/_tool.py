@@ -19,7 +19,7 @@ from msgspec import structs
 
 from fntools import _recipes
 from fntools._define.blueprint import is_async
-from fntools._define.calling import by_name, filled, prepare, remaining_signature
+from fntools._define.calling import filled, name_arguments, prepare, remaining_signature
 from fntools._methods import Method
 from fntools._names import wire_name
 from fntools._options import OptionKeywords
@@ -165,7 +165,7 @@ class FunctionTool(Generic[P, R]):
         blueprint = self._pipeline.recipe.blueprint
         if "__signature__" not in vars(self):
             return cast("R", blueprint.function(*args, **kwargs))
-        values, rest = by_name(vars(self)["__signature__"], args, kwargs)
+        values, rest = name_arguments(vars(self)["__signature__"], args, kwargs)
         return cast(
             "R", prepare(blueprint, filled(blueprint, self._pipeline.plan) | values, rest)()
         )

@@ -170,10 +170,12 @@ def test_the_default_client_reads_the_sdks_own_environment(monkeypatch):
         (
             lambda: (
                 AgentBuilder()
-                .with_tools(ToolRegistry(confirm=bool))
-                .with_tools(ToolRegistry(confirm=id))
+                .with_tools(ToolRegistry(context={"a": 1}))
+                .with_tools(ToolRegistry(context={"a": 2}))
+                .model("openai/x")
+                .build()
             ),
-            "confirm",
+            "differ",
         ),
     ],
 )
@@ -181,3 +183,20 @@ def test_a_mistake_says_what_to_do(monkeypatch, make, words):
     monkeypatch.setitem(sys.modules, "ollama", None)
     with pytest.raises(DefinitionError, match=words):
         make()
+
+
+def test_a_registrys_confirm_serves_only_its_own_tools():
+    wipe = tool(lambda: "wiped", name="wipe", requires_confirmation=True)
+    lenient = ToolRegistry([whoami], context={"user": "Ann"}, confirm=lambda _: True)
+    model = ScriptedModel([[ToolCall("whoami"), ToolCall("wipe")], ""])
+    run = AgentBuilder().model(model).with_tools(lenient).tool(wipe).build().run("Go.")
+    assert [result.is_error for result in run.results] == [False, True]
+
+
+def test_geminis_own_config_object_keeps_the_tools():
+    from google.genai.types import GenerateContentConfig
+
+    client, sent = wire.client("gemini", [wire.response("gemini", text="Hi.")])
+    settings = {"config": GenerateContentConfig(temperature=0.25)}
+    Agent("gemini/m", "Be brief.", [add], client=client, settings=settings).run("Go.")
+    assert all(words in str(sent[0]) for words in ("0.25", "Be brief.", "'add'"))

@@ -297,3 +297,59 @@ async def test_cancelling_a_batch_cancels_its_calls():
         await ToolRegistry([forever], max_concurrency=2).acall_many([ToolCall("forever")] * 5)
     await anyio.wait_all_tasks_blocked()
     assert (scope.cancelled_caught, len(started), len(stopped)) == (True, 2, 2)
+
+
+def test_a_cancelled_batch_waits_for_its_calls_to_clean_up():
+    cleaned = []
+
+    async def careful():
+        try:
+            await asyncio.sleep(60)
+        finally:
+            await asyncio.sleep(0.1)
+            cleaned.append(1)
+
+    with pytest.raises(TimeoutError):
+        asyncio.run(
+            asyncio.wait_for(ToolRegistry([careful]).acall_many([ToolCall("careful")]), 0.05)
+        )
+    assert cleaned
+
+
+def test_an_interrupted_batch_reports_what_has_finished():
+    paid, seen = threading.Event(), []
+
+    async def pay():
+        paid.set()
+
+    def interrupt():
+        paid.wait(30)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ToolRegistry([pay, interrupt], on_result=lambda made, _: seen.append(made.name)).call_many(
+            [ToolCall("pay"), ToolCall("interrupt")]
+        )
+    assert seen == ["pay"]
+
+
+def test_call_many_asks_on_the_callers_thread():
+    async def wipe(): ...
+
+    here = threading.get_ident()
+    tools = ToolRegistry(
+        [tool(wipe, requires_confirmation=True)], confirm=lambda _: threading.get_ident() == here
+    )
+    assert not tools.call_many([ToolCall("wipe")])[0].is_error
+
+
+def test_a_copy_keeps_a_lower_bound():
+    running = []
+
+    async def alone():
+        running.append(1)
+        await anyio.sleep(0.001)
+        return running.pop() + len(running)
+
+    copy = ToolRegistry(ToolRegistry([alone], max_concurrency=1))
+    assert [result.value for result in copy.call_many([ToolCall("alone")] * 3)] == [1] * 3

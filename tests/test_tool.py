@@ -1,5 +1,6 @@
 import asyncio
 import copy
+import functools
 import inspect
 import json
 import logging
@@ -336,3 +337,31 @@ def test_masking_covers_the_failure_of_an_inner_tool():
 def test_the_log_shows_control_characters_as_text(caplog):
     raising(ValueError("\x1b[2J")).call()
     assert "ValueError: \\x1b[2J" in caplog.text
+
+
+def test_a_tool_error_from_a_task_group_is_told():
+    assert raising(ExceptionGroup("", [ToolError("No luck.")])).call().text == "No luck."
+
+
+def test_a_partial_or_another_schema_keeps_the_stages():
+    redacted = add.then(lambda _: "redacted")
+    for derived in (
+        tool(functools.partial(redacted, b=5)),
+        tool(redacted, parameters=add.parameters),
+    ):
+        assert derived.execute({"a": 1}) == "redacted"
+
+
+def test_a_partial_may_fill_what_the_model_never_sees():
+    made = tool(functools.partial(tool(lambda a, **rest: rest, name="f"), z=2))
+    assert (made.execute({"a": 1}), made.call({"a": 1, "z": 3}).is_error) == ({"z": 2}, True)
+
+
+def test_a_bound_value_is_cut_from_a_validators_message():
+    class Login(msgspec.Struct, rename="camel"):
+        api_token: str
+
+        def __post_init__(self):
+            int(self.api_token)
+
+    assert "SECRET" not in FunctionTool.new("f", "", Login, id).bind(api_token="SECRET").call().text

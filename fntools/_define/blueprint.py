@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from fntools._define.docstrings import class_docstring
 from fntools._define.fields import NO_DEFAULT
@@ -144,14 +145,40 @@ def read(function: Any, *, named: bool) -> Blueprint:
     parameters = [
         _parameter(each, scope) for each in signature.parameters.values() if each.name not in filled
     ]
+    if named and _wants_positions(function):
+        parameters = list(by_position(parameters))
     code = getattr(inner, "__code__", None)
     if code is not None:
         filled.update(code.co_varnames[code.co_posonlyargcount : code.co_argcount])
         first = parameters[0].name if parameters and code.co_argcount else ""
-        if first in ("self", "cls") and first == code.co_varnames[0] and _is_in_class(inner):
+        if (
+            named
+            and first in ("self", "cls")
+            and first == code.co_varnames[0]
+            and _is_in_class(inner)
+        ):
             parameters[0] = Parameter(first, "positional", role="receiver")
     reserved = tuple(filled.difference(each.name for each in parameters))
     return Blueprint(function, tuple(parameters), scope.evaluated, reserved)
+
+
+def by_position(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:
+    return tuple(replace(p, kind="positional") if p.kind == "either" else p for p in parameters)
+
+
+def is_plain(function: Any) -> bool:
+    """Whether it is sure not to mind if an argument comes by position or by name."""
+    return inspect.isfunction(function) and not vars(function).keys() & {
+        "__wrapped__",
+        "__signature__",
+    }
+
+
+def _wants_positions(function: Any) -> bool:
+    """Whether it is a wrapper that takes no keywords, or that dispatches on its first argument."""
+    if not inspect.isfunction(function) or is_plain(function):
+        return False
+    return not function.__code__.co_flags & inspect.CO_VARKEYWORDS or hasattr(function, "dispatch")
 
 
 def _is_in_class(function: Any) -> bool:

@@ -24,17 +24,14 @@ def prepare(
     """The function with `values`, by name, and `rest` for its `*args`."""
     for name in blueprint.supplied:
         values.pop(name, None)
-    parameters = [each for each in blueprint.parameters if each.name not in blueprint.supplied]
-    args = []
-    for each in parameters:
-        if each.kind == "*":
-            rest = rest or (
-                (values.pop(each.name),)
-                if blueprint.style != "named" and each.name in values
-                else ()
-            )
-    for each in parameters:
-        if each.kind == "positional" or (each.kind == "either" and rest):
+    args, whole = [], blueprint.style != "named"
+    for index, each in enumerate(blueprint.parameters):
+        if each.kind == "*" and whole and each.name in values:
+            rest = (values.pop(each.name),)
+        in_place = each.kind == "positional" or (
+            each.kind == "either" and (rest or (whole and not index))
+        )
+        if in_place and each.name not in blueprint.supplied:
             if each.name not in values and each.default is NO_DEFAULT:
                 break
             args.append(values.pop(each.name, each.default))
@@ -54,15 +51,15 @@ def remaining_signature(blueprint: Blueprint, plan: Plan) -> inspect.Signature:
     )
 
 
-def by_name(
+def name_arguments(
     signature: inspect.Signature, args: Any, kwargs: Any
 ) -> tuple[dict[str, Any], tuple[Any, ...]]:
     """The arguments of a call by name, and those that go to `*args`."""
     values = signature.bind_partial(*args).arguments
     star = next((p.name for p in signature.parameters.values() if p.kind is p.VAR_POSITIONAL), "")
     rest = values.pop(star, ())
-    for name in values.keys() & kwargs.keys():
-        raise TypeError(f"multiple values for argument {name!r}")
+    if twice := values.keys() & kwargs.keys():
+        raise TypeError(f"multiple values for argument {min(twice)!r}")
     return {**values, **kwargs}, rest
 
 
@@ -87,11 +84,25 @@ def bind(blueprint: Blueprint, plan: Plan, values: Mapping[str, Any]) -> Bluepri
                 f"There is no {name!r} to bind{did_you_mean(name, names)}. "
                 f"What can be bound: {', '.join(names) or 'nothing'}."
             )
-    return replace(
-        blueprint,
-        bound=bound,
-        fixed=fixed if len(fixed) > len(blueprint.fixed) else blueprint.fixed,
-    )
+    return replace(blueprint, bound=bound, fixed=fixed)
+
+
+def apply_partial(blueprint: Blueprint, plan: Plan, args: Any, kwargs: Any) -> Blueprint:
+    """`blueprint` with a partial's values: bound if they can be, else given to the function."""
+    values, _ = name_arguments(remaining_signature(blueprint, plan), args, kwargs)
+    known = [p.name for p in blueprint.parameters if p.role != "argument"]
+    known += [
+        plan.names.get(key, key) for key in declared(plan.contract.advertised) if plan.by_name
+    ]
+    spare = {name: values.pop(name) for name in list(values) if name not in known}
+    if spare:
+        blueprint = replace(
+            blueprint,
+            function=functools.partial(blueprint.function, **spare),
+            parameters=tuple(p for p in blueprint.parameters if p.name not in spare),
+            reserved=(*blueprint.reserved, *spare),
+        )
+    return bind(blueprint, plan, values)
 
 
 def as_method(blueprint: Blueprint, owner: type) -> Blueprint | None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import replace
 
-from fntools._define.metadata import Metadata
+from fntools._define.metadata import Metadata, timezone, wants_json
 from fntools._schema.data import to_data
 from fntools._schema.given import validator
 from fntools._schema.limits import LIMITS, python_pattern
@@ -57,10 +57,12 @@ def with_keywords(shape: Shape, keywords: Schema) -> Shape:
     return replace(shape, schema=merge(shape.schema, keywords)) if keywords else shape
 
 
-def with_note(shape: Shape, wording: str) -> Shape:
-    """Tell the model of a constraint that the schema has no keyword for."""
-    note = f"{shape.schema.get('description', '')} {wording[0].upper()}{wording[1:]}."
-    return with_keywords(shape, {"description": note.strip()})
+def noted_check(shape: Shape, holds: Callable[[Any], object], wording: str) -> Shape:
+    """`shape` with a constraint that no keyword expresses, and that its description tells."""
+    note = f"{wording[0].upper()}{wording[1:]}."
+    description = f"{shape.schema.get('description', '')} {note}".strip()
+    shape = with_keywords(checked(shape, holds, wording), {"description": description})
+    return replace(shape, notes=(*shape.notes, note))
 
 
 def constrain(members: list[Shape], metadata: Metadata) -> list[Shape]:
@@ -74,10 +76,7 @@ def constrain(members: list[Shape], metadata: Metadata) -> list[Shape]:
             )
         members = [new or old for new, old in zip(limited, members, strict=True)]
     for holds, wording in metadata.checks:
-        members = [
-            member if member.wire is None else with_note(checked(member, holds, wording), wording)
-            for member in members
-        ]
+        members = [m if m.wire is None else noted_check(m, holds, wording) for m in members]
     return members
 
 
@@ -85,10 +84,14 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
     kinds = shape.schema.get("type", ())
     kinds = {kinds} if isinstance(kinds, str) else set(kinds)
     form = shape.schema.get("format")
+    if name == "tz":
+        return noted_check(shape, *timezone(bound)) if form in ("date-time", "time") else None
     if form in _ORDERED_FORMATS and name in ("gt", "ge", "lt", "le"):
         limit = LIMITS[_KEYWORDS[name][0]]
         wording = limit.wording.format(to_data(bound))
-        return with_note(checked(shape, lambda value: limit.holds(value, bound), wording), wording)
+        if hasattr(bound, "tzinfo"):  # Moments with and without an offset cannot be compared.
+            shape = noted_check(shape, *timezone(bound.tzinfo and ...))
+        return noted_check(shape, lambda value: limit.holds(value, bound), wording)
     keyword = next((k for k in _KEYWORDS[name] if kinds.intersection(LIMITS[k].kinds)), None)
     if keyword is None:
         return None
@@ -99,7 +102,7 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
     wording = limit.wording.format(bound)
     if "contentEncoding" in shape.schema:  # The length is that of the bytes, not of their text.
         wording += " once decoded"
-        return with_note(checked(shape, lambda value: limit.holds(value, bound), wording), wording)
+        return noted_check(shape, lambda value: limit.holds(value, bound), wording)
     if keyword == "pattern":
         python_pattern(bound)  # Refuses a broken one now.
     elif not hasattr(bound, "__float__"):
@@ -114,7 +117,7 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
 
     def holds(value: Any) -> object:
         if keyword in ("pattern", "minLength", "maxLength"):
-            return limit.holds(str(to_data(value)), bound)
+            return limit.holds(value if type(value) is str else str(to_data(value)), bound)
         if form == "decimal":  # Decimal("0.1") is less than the float 0.1.
             return limit.holds(value, type(value)(str(bound)))
         return limit.holds(value if hasattr(value, "__len__") else to_data(value), bound)
@@ -126,21 +129,20 @@ def _native(shape: Shape, name: str, bound: Any) -> Any:
     """The wire type with the constraint in it, if msgspec checks it rightly in its one pass."""
     if name == "multiple_of" and shape.wire is not int:  # It holds that 0.3 is no multiple of 0.1.
         return None
-    if shape.wire in (Any, msgspec.Raw):
+    if name == "pattern" or shape.wire in (Any, msgspec.Raw):
         return None
     try:
         wire = Annotated[shape.wire, msgspec.Meta(**{name: bound})]  # type: ignore[name-defined]
         msgspec.json.Decoder(wire)
-    except (TypeError, ValueError, re.error):
+    except (TypeError, ValueError):
         return None
     return wire
 
 
 def enforced(shape: Shape, keywords: Schema) -> Shape:
     """`shape` with keywords that the user wrote out, which may be any of JSON Schema's."""
-    if "description" in keywords and "description" in shape.schema:
-        notes = re.findall(r"(?:^| )(Must (?:be|have|pass) .*)", shape.schema["description"])
-        keywords = {**keywords, "description": " ".join([keywords["description"], *notes])}
+    if "description" in keywords:
+        keywords = {**keywords, "description": " ".join([keywords["description"], *shape.notes])}
     shape = with_keywords(shape, keywords)
     if keywords.keys() <= ANNOTATIONS | {"format"}:
         return shape
@@ -157,7 +159,19 @@ def enforced(shape: Shape, keywords: Schema) -> Shape:
 def validated(shape: Shape, annotation: Any, validators: list[Any]) -> Shape:
     """`shape`, its values passed through validators that only pydantic can apply."""
     adapter = _adapter(Annotated[(annotation, *validators)])
-    return followed_by(shape, adapter.validate_python)
+    before = any(map(wants_json, validators))
+    return followed_by(as_sent(shape) if before else shape, adapter.validate_python)
+
+
+def as_sent(shape: Shape) -> Shape:
+    """`shape` as a check only: it gives the JSON data, for a validator that expects that."""
+    check = shape.decoder()
+
+    def build(raw: msgspec.Raw) -> Any:
+        check(raw)
+        return msgspec.json.decode(raw)
+
+    return replace(shape, wire=msgspec.Raw, build=build, depth=UNBOUNDED)
 
 
 def pydantic_type(annotation: Any) -> Shape:

@@ -13,6 +13,7 @@ from fntools._schema.shape import MISFITS, Misfit, Shape
 from fntools._schema.walk import Schema
 from fntools.errors import DefinitionError
 
+_ENOUGH_PROBLEMS = 20
 _KEY_PATTERNS = {
     "integer": r"^-?(0|[1-9][0-9]*)$",
     "number": r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$",
@@ -20,12 +21,18 @@ _KEY_PATTERNS = {
 
 
 def _each_of(build: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
-    """`values`, each built. A misfit among them learns its index."""
+    """`values`, each built. The misfits among them learn their indices."""
     built: list[Any] = []
-    try:
-        built.extend(map(build, values))
-    except MISFITS as error:
-        raise Misfit.of(error).under(len(built)) from None
+    rest, misfit = map(build, values), None
+    while misfit is None or len(misfit.problems) <= _ENOUGH_PROBLEMS:
+        try:
+            built.extend(rest)
+            break
+        except MISFITS as error:
+            misfit = Misfit.of(error).under(len(built)).joined(misfit)
+            built.append(None)
+    if misfit is not None:
+        raise misfit
     return built
 
 

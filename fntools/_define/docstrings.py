@@ -16,7 +16,7 @@ _SECTIONS = {
     "numpydoc": rf"^({_ENTRIES}|Other Parameters|{_OTHERS}|See Also|References){_UNDERLINE}"
     rf"(?:\n(?!.*{_UNDERLINE}).*)*",
     "rest": rf"^:({_FIELDS}|\w*type|returns?|raises?|yields?)\b.*{_BLOCK}",
-    "google": rf"^(?:({_ENTRIES}):[ \t]*$|(?:{_OTHERS}):.*){_BLOCK}",
+    "google": rf"^(?:({_ENTRIES}):[ \t]*$|(?<=\n)(?:{_OTHERS}):.*){_BLOCK}",
 }
 _HAS_ENTRIES = rf"{_ENTRIES}|Other Parameters|{_FIELDS}"
 
@@ -59,8 +59,10 @@ def _take(style: str, parameters: dict[str, str], section: re.Match[str]) -> str
         # Wrapped lines are joined; the items of a list stay on their own.
         description = re.sub(r"\s*\n\s*(?![\s*-])", " ", entry.description or "").strip()
         for name in entry.arg_name.split(",") if description else ():
-            parameters[name.strip(" *`\\")] = description
-    return "" if entries else section[0]
+            parameters[name.strip(" *-`\\")] = description
+    # NumPy's style has no end to a section, so the prose after one is read as entries.
+    prose = [each.arg_name for each in entries if " " in each.arg_name and not each.description]
+    return "\n".join(prose) if entries else section[0]
 
 
 def class_docstring(cls: type) -> str | None:

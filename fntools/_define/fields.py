@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from fntools._define.metadata import is_field_info
+from fntools._define.metadata import AsSent, is_field_info
 from fntools._define.scope import Evaluated, Scope
 from fntools._reflection import own_annotations, signature_of, struct_fields
 from fntools.errors import DefinitionError
@@ -106,7 +106,10 @@ def with_field_info(field: Field, info: Any) -> Field:
     field = replace(field, key=alias)
     if info.default_factory is not None:
         return replace(field, factory=info.default_factory)
-    return field if info.is_required() else replace(field, default=info.default)
+    if info.is_required():
+        return field
+    is_mutable = type(info.default).__hash__ is None  # Then pydantic gives each call a copy.
+    return replace(field, default=info.default, factory=info.get_default if is_mutable else None)
 
 
 def with_default(field: Field, default: Any) -> Field:
@@ -189,14 +192,25 @@ def _pydantic(cls: Any, evaluated: Evaluated) -> Record:
         names: ChainMap[str, Any] = ChainMap(*map(dict, scope.namespaces()))
         cls.model_rebuild(raise_errors=False, _types_namespace=dict(names))
     config = cls.model_config if is_model else getattr(cls, "__pydantic_config__", {})
+    decorators = cls.__pydantic_decorators__
+    hooks = (*decorators.field_validators.values(), *decorators.model_validators.values())
+    early = {n for h in hooks if h.info.mode != "after" for n in getattr(h.info, "fields", "*")}
     fields = []
     for name, info in cls.__pydantic_fields__.items():
         if info.init is False and not is_model:
             continue
-        field = with_field_info(Field(name, name, Annotated[info.annotation, info], scope), info)
-        name = field.key if config.get("validate_by_alias", True) else name
-        fields.append(replace(field, name=name, omissible=not info.is_required()))
-    return by_keyword((lambda **data: cls.model_validate(data)) if is_model else cls, fields)
+        marks = (info, AsSent) if early & {name, "*"} else (info,)
+        field = with_field_info(
+            Field(name, name, Annotated[(info.annotation, *marks)], scope), info
+        )
+        fields.append(replace(field, omissible=not info.is_required()))
+    keys = {f.name: f.key if config.get("validate_by_alias", True) else f.name for f in fields}
+
+    def make(**values: Any) -> Any:
+        data = {keys[name]: value for name, value in values.items()}
+        return cls.model_validate(data) if is_model else cls(**data)
+
+    return by_keyword(make, fields)
 
 
 _KINDS: list[tuple[Callable[[type], bool], Callable[[Any, dict[str, Field]], Record]]] = [

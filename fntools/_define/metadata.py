@@ -32,6 +32,16 @@ def is_field_info(value: object) -> bool:
     return any(cls.__name__ == "FieldInfo" for cls in type(value).__mro__)
 
 
+class AsSent:
+    """Marks a field of a pydantic class whose validators run before it is decoded."""
+
+
+def wants_json(validator: object) -> bool:
+    """Whether a pydantic validator expects the data as it was sent."""
+    name = type(validator).__name__
+    return validator is AsSent or name.startswith(("Before", "Wrap", "Plain", "Encoded", "Json"))
+
+
 def read_metadata(items: Iterable[Any]) -> Metadata:
     found = Metadata({}, [], [], [])
     for item in items:
@@ -48,20 +58,25 @@ def _read(item: Any, found: Metadata) -> None:
         )
     if isinstance(item, Unresolved):
         raise item.error()
-    if isinstance(item, str) or hasattr(item, "documentation"):
+    if item is AsSent:
+        found.validators.append(item)
+    elif isinstance(item, str) or hasattr(item, "documentation"):
         found.keywords["description"] = getattr(item, "documentation", item)
     elif isinstance(item, msgspec.Meta):
         _read_keywords(item, item.extra_json_schema, found)
         _read_limits(item, found)
         if item.tz is not None:
-            found.checks.append(_timezone(... if item.tz else None))
+            found.limits.append(("tz", ... if item.tz else None))
     elif is_field_info(item):
         _read_keywords(item, item.json_schema_extra, found)
         for part in item.metadata:
             _read(part, found)
     elif getattr(item, "__is_annotated_types_grouped_metadata__", False):
+        count = len(found.validators)
         for part in item:
             _read(part, found)
+        if len(found.validators) > count:  # Together, so that a length counts after a strip.
+            found.validators[count:] = [item]
     elif library == "pydantic" or hasattr(item, "__get_pydantic_core_schema__"):
         _read_limits(item, found)
         settings = {
@@ -82,7 +97,7 @@ def _read_annotated_type(item: Any, found: Metadata) -> None:
         name = getattr(item.func, "__name__", "<lambda>")
         found.checks.append((item.func, f"must pass the check {name}".removesuffix(" <lambda>")))
     elif hasattr(item, "tz"):
-        found.checks.append(_timezone(item.tz))
+        found.limits.append(("tz", item.tz))
     elif hasattr(item, "unit"):
         found.keywords.setdefault("description", f"In {item.unit}.")
     elif not _read_limits(item, found):
@@ -105,7 +120,7 @@ def _read_keywords(item: Any, extra: object, found: Metadata) -> None:
         found.keywords.update(to_data(extra))
 
 
-def _timezone(zone: Any) -> tuple[Callable[[Any], object], str]:
+def timezone(zone: Any) -> tuple[Callable[[Any], object], str]:
     if zone is None:
         return lambda moment: moment.tzinfo is None, "must have no UTC offset"
     if zone is ...:

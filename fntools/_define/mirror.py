@@ -16,7 +16,7 @@ from fntools._schema.shape import MISFITS, REFUSALS, SECRET, UNBOUNDED, Misfit, 
 from fntools._schema.walk import Schema
 from fntools.errors import DefinitionError
 
-_IMMUTABLE = (type(None), bool, int, float, str, type(UNSET))
+IMMUTABLE = (type(None), bool, int, float, str, type(UNSET))
 
 
 def attribute_of(field: Field, index: int) -> str:
@@ -45,7 +45,12 @@ def _absent(field: Field, nullable: bool) -> Callable[[], Any] | None:
 def _shown_default(field: Field, shape: Shape) -> Schema:
     default = field.factory() if field.factory in (list, dict, set, tuple) else field.default
     if default is NO_DEFAULT or default is UNSET or not is_data(default):
-        return {}
+        has_default = field.factory is not None or default is not NO_DEFAULT
+        if not (has_default and "anyOf" in shape.schema and _admits_none(shape.schema)):
+            return {}
+        return {
+            "description": f"{shape.schema.get('description', '')} Its default is not null.".strip()
+        }
     if default is None and not _admits_none(shape.schema):
         return {}
     return {"default": to_data(default)}
@@ -68,7 +73,7 @@ def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool])
             default = msgspec.field(name=key)
         elif build is not None:
             default, build = msgspec.field(name=key, default=UNSET), _or_else(build, absent)
-        elif field.factory is None and type(absent()) in _IMMUTABLE:
+        elif field.factory is None and type(absent()) in IMMUTABLE:
             default = msgspec.field(name=key, default=absent())
         else:
             default = msgspec.field(name=key, default_factory=absent)
@@ -106,11 +111,14 @@ def _builder(
     steps: list[tuple[str, str, Callable[[Any], Any]]], make: Callable[..., Any] | None
 ) -> Callable[[Any], Any] | None:
     def build(decoded: Any) -> Any:
+        misfit = None
         for attribute, key, step in steps:
             try:
                 setattr(decoded, attribute, step(getattr(decoded, attribute)))
             except MISFITS as error:
-                raise Misfit.of(error).under(key) from None
+                misfit = Misfit.of(error).under(key).joined(misfit)
+        if misfit is not None:
+            raise misfit
         if make is None:
             return decoded
         try:

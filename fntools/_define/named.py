@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping
 from typing import Any, get_args, get_origin
 
@@ -11,7 +10,7 @@ from msgspec import UNSET
 from msgspec.structs import astuple, replace
 
 from fntools._define import containers
-from fntools._define.blueprint import Blueprint, Parameter
+from fntools._define.blueprint import Blueprint, Parameter, is_plain
 from fntools._define.fields import (
     NO_DEFAULT,
     Field,
@@ -21,7 +20,7 @@ from fntools._define.fields import (
     with_field_info,
 )
 from fntools._define.metadata import is_field_info
-from fntools._define.mirror import attribute_of, opened
+from fntools._define.mirror import IMMUTABLE, attribute_of, opened
 from fntools._define.plan import Plan, contract_of, shown, with_fixed
 from fntools._define.scope import Scope
 from fntools._define.shapes import Compiler, unwrap
@@ -99,6 +98,15 @@ def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> 
     names = [field.name for field in fields]
     fixed = {field.name: field.default for field in fields if field.key in blueprint.fixed}
 
+    # The function applies these itself: a sentinel that has been pickled is no longer the same.
+    own = {
+        p.name: p.default
+        for p in visible
+        if p.default is not NO_DEFAULT
+        and type(p.default) not in IMMUTABLE
+        and not is_field_info(p.default)
+    }
+
     def values(input: Any) -> dict[str, Any]:
         if isinstance(input, Mapping):  # From a replaced `parse`, or given to `run` by hand.
             return {**{k: v for k, v in input.items() if k not in reserved}, **fixed}
@@ -107,6 +115,9 @@ def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> 
             name: value for name, value in zip(names, found, strict=False) if value is not UNSET
         }
         return named if rest is None else found[-1] | named
+
+    def passed(input: Any) -> dict[str, Any]:
+        return {k: v for k, v in values(input).items() if k not in own or v is not own[k]}
 
     def show(input: Any) -> dict[str, Any]:
         if not isinstance(input, msgspec.Struct | Mapping):
@@ -123,15 +134,11 @@ def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> 
     in_order = len(fields) == len(blueprint.parameters) and all(
         each.kind in ("positional", "either") for each in blueprint.parameters
     )
-    # Only a plain function is sure not to mind whether an argument comes by position or by name.
-    plain = inspect.isfunction(function) and not vars(function).keys() & {
-        "__wrapped__",
-        "__signature__",
-    }
+    plain = is_plain(function) and not own
     direct = (lambda input: function(*astuple(input))) if in_order and plain else None
     return Plan(
         contract_of(blueprint, compiler.root(shape), reserved),
-        values,
+        passed,
         show,
         direct,
         True,

@@ -18,7 +18,7 @@ from fntools._define import constraints, containers
 from fntools._define.docstrings import class_docstring, read_docstring
 from fntools._define.fields import Field, Record, record_of
 from fntools._define.hidden import UNIONS, is_alias
-from fntools._define.metadata import read_metadata
+from fntools._define.metadata import read_metadata, wants_json
 from fntools._define.mirror import mirror
 from fntools._define.scope import Evaluated, Scope, Unresolved
 from fntools._define.unions import choice, union
@@ -131,7 +131,11 @@ class Compiler:
         self, members: list[Shape], annotation: Any, extras: list[Any], scope: Scope
     ) -> Shape:
         metadata = read_metadata(extras)
+        if any(type(each).__name__ == "Json" for each in metadata.validators):
+            members = [_STRING]  # pydantic's `Json[T]` travels as text.
         shape = union(constraints.constrain(members, metadata))
+        if scope.pydantic and any(map(wants_json, metadata.validators)):
+            shape = constraints.as_sent(shape)
         if metadata.validators and not scope.pydantic:
             shape = constraints.validated(shape, annotation, metadata.validators)
         return constraints.enforced(shape, metadata.keywords)
@@ -142,6 +146,10 @@ class Compiler:
             raise annotation.error()
         if type(origin).__hash__ is None:
             raise _unsupported(annotation)
+        if getattr(annotation, "__unpacked__", False):
+            raise DefinitionError(
+                "a tuple of fixed and repeated items is not supported. Use a record."
+            )
         if origin in _SIMPLE:
             return _SIMPLE[origin]
         if origin is Literal:

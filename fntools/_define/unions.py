@@ -66,7 +66,7 @@ def union(members: list[Shape]) -> Shape:
             return Shape(schema, msgspec.Raw, _first_that_fits(members), depth)
         build = only.build
         optional = build and (lambda value: None if value is None else build(value))
-        return Shape(schema, Union[only.wire, None], optional, depth)  # noqa: UP007
+        return Shape(schema, Union[only.wire, None], optional, depth, only.notes)  # noqa: UP007
     if _told_apart_by_msgspec(members):
         wires = tuple(member.wire for member in members)
         return Shape(schema, Union[wires], None, depth)  # noqa: UP007
@@ -92,11 +92,8 @@ _attempt = _Attempt()
 
 def _first_that_fits(members: list[Shape]) -> Callable[[msgspec.Raw], Any]:
     readers = [(msgspec.json.Decoder(member.wire).decode, member.build) for member in members]
-    catch_alls = [
-        (member.wire is str and not member.build, not member.schema) for member in members
-    ]
-    ranked = sorted(zip(catch_alls, readers, strict=True), key=lambda pair: pair[0][::-1])
-    in_order = [reader for _, reader in ranked]
+    ranks = [2 if not m.schema else 1 if m.wire is str and not m.build else 0 for m in members]
+    in_order = [readers[index] for index in sorted(range(len(members)), key=ranks.__getitem__)]
 
     def read(raw: Any) -> Any:
         candidates = in_order
@@ -128,7 +125,7 @@ def _first_that_fits(members: list[Shape]) -> Callable[[msgspec.Raw], Any]:
         try:
             return read(raw)
         except Misfit as misfit:
-            failures[id(read), bytes(raw)] = misfit.problems
+            failures[id(read), bytes(raw)] = list(misfit.problems)
             raise
 
     return read_once

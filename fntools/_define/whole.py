@@ -7,7 +7,7 @@ from typing import Any, get_origin
 
 from msgspec.structs import replace
 
-from fntools._define.blueprint import Blueprint, Parameter
+from fntools._define.blueprint import Blueprint, Parameter, is_plain
 from fntools._define.constraints import followed_by
 from fntools._define.fields import (
     NO_DEFAULT,
@@ -20,6 +20,7 @@ from fntools._define.scope import Scope
 from fntools._define.shapes import MAPPINGS, Compiler, unwrap
 from fntools._schema.shape import UNBOUNDED, Misfit, Shape
 from fntools._schema.walk import declared
+from fntools._text import safe_str
 from fntools.errors import DefinitionError
 
 
@@ -72,9 +73,11 @@ def whole_plan(blueprint: Blueprint, taker: Parameter | None, scope: Scope) -> P
     if taker is None:
         direct = lambda _: function()  # noqa: E731
     elif taker is blueprint.parameters[0] and taker.kind != "keyword":
-        direct = function
+        direct = function if blueprint.style != "named" or is_plain(function) else None
     contract = contract_of(blueprint, shape, tuple(fixed))
-    return Plan(contract, lambda input: {name: input} if name else {}, show, direct, False)
+    record = object_record(annotation, scope)
+    names = {f.key: f.name for f in record.fields if f.key != f.name} if record else {}
+    return Plan(contract, lambda input: {name: input} if name else {}, show, direct, False, names)
 
 
 def _whole_shape(
@@ -90,6 +93,7 @@ def _whole_shape(
         shape = compiler.annotate(
             [compiler.documented(cls, record, blueprint.descriptions)], bare, extras, scope
         )
+        shape = _discreet(shape, fixed)
     elif (
         blueprint.given is not None
         and not blueprint.wrapped
@@ -112,12 +116,30 @@ def _whole_shape(
     return shape, wrapped
 
 
+def _discreet(shape: Shape, fixed: Mapping[str, Any]) -> Shape:
+    """`shape`, with bound values cut from what the record's own validators tell the model."""
+    build = shape.build
+    if not fixed or build is None:
+        return shape
+
+    def discreetly(decoded: Any) -> Any:
+        try:
+            return build(decoded)
+        except Misfit as misfit:
+            spellings = (spell(value) for value in fixed.values() for spell in (repr, safe_str))
+            for secret in (text for text in spellings if len(text) > 3):
+                misfit.problems = [(at, text.replace(secret, "…")) for at, text in misfit.problems]
+            raise
+
+    return replace(shape, build=discreetly)
+
+
 def _with_entries(shape: Shape, fixed: Mapping[str, Any]) -> Shape:
     """A mapping's shape, with the entries that `bind` has fixed."""
 
     def add(entries: dict[str, Any]) -> dict[str, Any]:
-        for key in fixed.keys() & entries.keys():
-            raise Misfit("unknown key").under(key)
+        if sent := fixed.keys() & entries.keys():
+            raise Misfit("unknown key").under(min(sent))
         return entries | dict(fixed)
 
     return followed_by(shape, add) if fixed else shape

@@ -211,11 +211,23 @@ class Mender:
         if not mended:
             return Outcome(value, _nearest(outcomes, value, path), [])
         if len(mended) > 1 and len({_meaning(outcomes[index].value) for index in mended}) > 1:
-            return Outcome(value, [Fault(path, "mismatch", value, rules.members)], [])
+            return Outcome(
+                value,
+                [
+                    Fault(
+                        path,
+                        "limit",
+                        value,
+                        "must fit one allowed type as it is: it reads as several",
+                    )
+                ],
+                [],
+            )
         best = outcomes[mended[0]]
         if rules.union and rules.union.document.inferred and isinstance(best.value, dict | list):
             for earlier in rules.members[: mended[0]]:
-                if not any(self.attempt(best.value, earlier, path)[1:]):
+                rival = self.attempt(best.value, earlier, path)
+                if not rival.faults and not rival.repairs:
                     return best._replace(value=Chosen(mended[0], best.value))
         return best
 

@@ -102,15 +102,11 @@ def _as_object(text: str) -> str:
     start = text.lstrip("\ufeff").strip()
     if not start or re.match(r"""\{\s*(["']input["']|(["'](i|in|inp|inpu|input)?)?\Z)""", start):
         return text
+    names_input = start[0] == "{" and re.search(r"""["']input["']\s*:""", start) is not None
     try:
-        value = read_json(start, [], mend=False) if start[0] in '{"' else text
+        value = read_json(start, [], mend=names_input) if start[0] in '{"' else None
     except Misfit as misfit:
-        is_cut_off = misfit.problems[0][1] == CUT_OFF
-        value = {} if is_cut_off and start[0] == "{" and re.search(r'"input"\s*:', start) else text
+        value = {} if names_input and misfit.problems[0][1] == CUT_OFF else None
     if isinstance(value, dict):
         return text
-    return (
-        f'{{"input":{start}}}'
-        if value is not text
-        else f'{{"input":{msgspec.json.encode(text).decode()}}}'
-    )
+    return f'{{"input":{start if isinstance(value, str) else msgspec.json.encode(text).decode()}}}'

@@ -38,7 +38,7 @@ def fits(value: Any, rules: Rules) -> bool:
     """Whether the type, the choices and the format of `rules` admit `value`."""
     kind = kind_of(value)
     if rules.types is not None and kind not in rules.types:
-        whole = kind == "number" and value.is_integer() and not rules.exact_integers
+        whole = kind == "number" and value.is_integer() and not rules.has_inferred("integer")
         if not (whole and "integer" in rules.types):
             return False
     if rules.choices is not None and identity(value) not in rules.choices:
@@ -63,7 +63,8 @@ def _from_text(text: str, rules: Rules) -> Iterator[Any]:
     elif spelt := _NUMBER.fullmatch(stripped):
         number = Number(stripped) if spelt[1] or spelt[2] else int(stripped)
         if not isinstance(number, Number):
-            yield number
+            if abs(number) <= 2**53 or not rules.has_inferred("number"):  # A float would round it.
+                yield number
         elif rules.types is not None and "number" not in rules.types:
             yield from _as_integer(number)
         elif math.isfinite(number):

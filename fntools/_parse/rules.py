@@ -19,7 +19,7 @@ class Document:
     def __init__(self, root: Schema, *, inferred: bool) -> None:
         self.root = root
         self.inferred = inferred
-        self.refs_stand_alone = not inferred and draft(root) in ("4", "6", "7")
+        self.draft = draft(root)
         self.pattern = python_pattern if inferred else ecma_pattern
 
 
@@ -56,7 +56,7 @@ class Rules:
         self.forbidden |= schema is False
         if not isinstance(schema, dict) or any(schema is seen for seen, _ in self.parts):
             return
-        if "$ref" in schema and document.refs_stand_alone and schema is not document.root:
+        if "$ref" in schema and document.draft in ("4", "6", "7") and schema is not document.root:
             self._add(resolve(document.root, schema["$ref"]), document)
             return
         self.parts.append((schema, document))
@@ -74,8 +74,7 @@ class Rules:
     @cached_property
     def members(self) -> list[Rules]:
         """These rules, once with each member of `union`."""
-        if self.union is None:
-            return []
+        assert self.union is not None
         members, document = self.union
         settled = self._settled | {id(members)}
         return [self._of([*self.parts, (member, document)], settled) for member in members]
@@ -92,16 +91,17 @@ class Rules:
                 allowed = named if allowed is None else [t for t in allowed if t in named]
         return allowed
 
-    @cached_property
-    def exact_integers(self) -> bool:
-        return any(d.inferred and "integer" in s.get("type", ()) for s, d in self.parts)
+    def has_inferred(self, kind: str) -> bool:
+        """Whether the value becomes a Python `int` ("integer") or `float` ("number")."""
+        return any(d.inferred and s.get("type") == kind for s, d in self.parts)
 
     @cached_property
     def choices(self) -> dict[Any, Any] | None:
         """The values that are allowed, by their identity, or None for all."""
         allowed = None
-        for schema, _ in self.parts:
-            listed = [schema["const"]] if "const" in schema else schema.get("enum")
+        for schema, document in self.parts:
+            is_const = "const" in schema and document.draft != "4"
+            listed = [schema["const"]] if is_const else schema.get("enum")
             if listed is not None:
                 found = {identity(value): value for value in listed}
                 allowed = found if allowed is None else {k: found[k] for k in allowed if k in found}
@@ -171,7 +171,8 @@ class Rules:
         """The rules of each leading item of an array. The last serve for all that follow."""
         rows = []
         for schema, document in self.parts:
-            leading, rest = schema.get("prefixItems", []), schema.get("items", True)
+            leading = schema.get("prefixItems", []) if document.draft == "202012" else []
+            rest = schema.get("items", True)
             if isinstance(rest, list):
                 leading, rest = rest, schema.get("additionalItems", True)
             rows.append([(child, document) for child in (*leading, rest)])

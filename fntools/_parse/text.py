@@ -12,6 +12,7 @@ from fntools._schema.data import identity
 from fntools._schema.shape import Misfit
 
 _SPACE = " \t\r\n"
+_NOT_SPACE = re.compile(f"[^{_SPACE}]")
 _WRAPPERS = ("arguments", "parameters", "properties")
 CUT_OFF = (
     "the arguments are cut off before their end. Send them again whole, or send less in one call"
@@ -87,20 +88,21 @@ def _values(text: str, depth: int) -> list[Any]:
 
 
 def _skip_space(text: str, position: int) -> int:
-    space = re.compile(r"[ \t\r\n]*").match(text, position)
-    return space.end() if space else position
+    found = _NOT_SPACE.search(text, position)
+    return found.start() if found else len(text)
 
 
 def _as_json(text: str, repairs: list[str]) -> str:
     """`text` with Python's spellings, trailing commas and raw line breaks written as JSON."""
     done: dict[str, None] = {}
 
-    def escape(match: re.Match[str]) -> str:
+    def escape(match: re.Match[str], python: bool = False) -> str:
         found = match[0]
         if found in _BREAKS:
             done["escaped raw line breaks or tabs in a string"] = None
             return _BREAKS[found]
-        if found == "\\'" or len(found) > 2:
+        # Between double quotes, \x64 is more likely the end of a Windows path.
+        if found == "\\'" or (len(found) > 2 and python):
             done["read a Python literal as JSON"] = None
             return "'" if found == "\\'" else json.dumps(chr(int(found[2:], 16)))[1:-1]
         return r"\"" if found == '"' else found
@@ -116,7 +118,11 @@ def _as_json(text: str, repairs: list[str]) -> str:
         done["read a Python literal as JSON"] = None
         if match["word"]:
             return _WORDS[match["word"]]
-        return '"' + _IN_STRING.sub(escape, match["single"]) + ('"' if match["shut"] else "")
+        return (
+            '"'
+            + _IN_STRING.sub(lambda m: escape(m, True), match["single"])
+            + ('"' if match["shut"] else "")
+        )
 
     mended = _TOKEN.sub(token, text)
     repairs.extend(done)

@@ -63,7 +63,8 @@ class _Flight(NamedTuple):
     """A run under way. Its future gives None if its caller was cancelled."""
 
     future: Future[ToolResult | None]
-    thread: int
+    blocked: frozenset[int]
+    """The loops that stand still until it is done, and that it therefore cannot need."""
 
 
 _leading: contextvars.ContextVar[tuple[_Flight, ...]] = contextvars.ContextVar(
@@ -88,6 +89,7 @@ class Cache:
         self, waiter: Waiter, key: Hashable, compute: Callable[[], Awaitable[ToolResult]]
     ) -> tuple[ToolResult, bool]:
         """The result for `key`, and whether it came from another call's run."""
+        blocked = loops.origin(blocking=waiter.blocks).blocked
         while True:
             with self._lock:
                 entry = self._entries.pop(key, None)
@@ -96,9 +98,10 @@ class Cache:
                     return entry[1], True
                 flight = self._flights.get(key)
                 if flight is None:
-                    flight = self._flights[key] = _Flight(Future(), threading.get_ident())
+                    flight = self._flights[key] = _Flight(Future(), blocked)
                     break
-            if _would_deadlock(waiter, flight):
+            # That run may be waiting for this very call, or for a loop that this call blocks.
+            if flight in _leading.get() or not blocked <= flight.blocked:
                 return await compute(), False
             await waiter.wait(flight.future)
             result = flight.future.result()
@@ -124,13 +127,3 @@ class Cache:
                     if len(self._entries) > MAX_ENTRIES:
                         self._entries.popitem(last=False)
             flight.future.set_result(result)
-
-
-def _would_deadlock(waiter: Waiter, flight: _Flight) -> bool:
-    """Whether the run that we would wait for may itself be waiting for us."""
-    blocked = loops.origin(blocking=waiter.blocks).blocked
-    return (
-        flight in _leading.get()
-        or flight.thread in blocked
-        or any(map(loops.is_background, blocked))
-    )

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any
 
 from fntools._log import log_exception
@@ -16,32 +16,12 @@ from fntools._values import Confirm, ConfirmationRequest
 from fntools.errors import NotConfirmed
 
 
-class OneAtATime:
-    """The `confirm` of a batch: its questions queue up, across threads and loops."""
-
-    def __init__(self, confirm: Confirm) -> None:
-        self._confirm = confirm
-        self._lock = threading.Lock()
-        self._last: Future[None] = Future()
-        self._last.set_result(None)
-
-    async def ask(self, waiter: Waiter, request: ConfirmationRequest) -> object:
-        mine: Future[None] = Future()
-        with self._lock:
-            earlier, self._last = self._last, mine
-        try:
-            await waiter.wait(earlier)
-            return await invoke(waiter, self._confirm, request, may_block=True)
-        finally:
-            mine.set_result(None)
-
-
 async def approve(
     waiter: Waiter,
     needed: bool | Callable[[Any], object],
     input: Any,
     request: Callable[[], ConfirmationRequest],
-    confirm: Confirm | OneAtATime | None,
+    confirm: Confirm | None,
 ) -> None:
     """Return if the call may run, and otherwise raise `NotConfirmed`."""
     try:
@@ -50,8 +30,7 @@ async def approve(
         if confirm is None:
             reason = "it needs the user's approval, which has not been given"
         else:
-            queue = confirm if isinstance(confirm, OneAtATime) else OneAtATime(confirm)
-            answer = await queue.ask(waiter, request())
+            answer = await invoke(waiter, confirm, request(), may_block=True)
             if answer is True:
                 return
             reason = "the user declined" + (
@@ -79,10 +58,10 @@ def ask_user(request: ConfirmationRequest) -> bool | str:
     question = "\n".join(map(printable, [*lines, "Allow? [y/N, or a reason to refuse] "]))
     with _terminal:
         try:
-            # Only a notebook shows the prompt of `input`. Elsewhere it would land on stdout.
-            if "ipykernel" not in sys.modules:
+            # A notebook replaces `input`, and shows its prompt. Python's would write it to stdout.
+            if inspect.isbuiltin(input):
                 print(question, end="", file=sys.stderr, flush=True)
-            answer = input(question if "ipykernel" in sys.modules else "").strip()
+            answer = input("" if inspect.isbuiltin(input) else question).strip()
         except (EOFError, OSError, ValueError, RuntimeError):
             return False
     return answer.lower() in ("y", "yes") or (answer.lower() not in ("", "n", "no") and answer)

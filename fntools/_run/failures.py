@@ -1,6 +1,7 @@
 """What an exception becomes: a result for the model, or the caller's to handle."""
 
 import sys
+from typing import Any
 
 from fntools._log import log_exception
 from fntools._run.loops import running_backend
@@ -20,6 +21,10 @@ def as_tool_error(
 
     `running` says that it came out of the function, and not out of a step before it.
     """
+    while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:  # From a task group.
+        error = error.exceptions[0]
+    if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
+        error = error.__cause__  # Python recasts one that passes through a coroutine.
     if isinstance(error, ToolError):
         is_another_tools = running and error._is_refusal
         would_leak = isinstance(error, ToolFailed) and on_error == "mask"
@@ -41,8 +46,8 @@ def as_tool_error(
 
 def _is_own_cancellation(error: BaseException) -> bool:
     """Whether the function raised a `CancelledError` although its caller was not cancelled."""
-    asyncio = sys.modules.get("asyncio")
-    if asyncio is None or not isinstance(error, asyncio.CancelledError):
+    asyncio: Any = sys.modules.get("asyncio")
+    if not isinstance(error, getattr(asyncio, "CancelledError", ())):
         return False
     task = asyncio.current_task() if running_backend() == "asyncio" else None
     return task is None or not task.cancelling()

@@ -63,8 +63,9 @@ def handed_over(*, blocking: bool) -> contextvars.Context:
     """The caller's context variables, for work on another thread."""
     context = contextvars.copy_context()
     context.run(_origin.set, origin(blocking=blocking))
-    if "sniffio" in sys.modules:  # Its marker would claim that the caller's loop runs there too.
-        context.run(sys.modules["sniffio"].current_async_library_cvar.set, None)
+    marker = getattr(sys.modules.get("sniffio"), "current_async_library_cvar", None)
+    if marker is not None:  # It would claim that the caller's loop runs there too.
+        context.run(marker.set, None)
     return context
 
 
@@ -156,10 +157,6 @@ def rescue() -> None:
     for task, (backend, index, since) in _offered.copy().items():
         if time.monotonic() - since >= PATIENCE and _offered.pop(task, None) is not None:
             task._offer(backend, index + 1)
-
-
-def is_background(thread: int) -> bool:
-    return any(loop.thread == thread for loops in list(_background.values()) for loop in loops)
 
 
 def _background_loop(backend: str, index: int) -> Loop:

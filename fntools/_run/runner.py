@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import functools
 import inspect
 import time
@@ -10,7 +9,6 @@ import types
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from fntools._options import Options
 from fntools._run import loops, threads
 from fntools._run.waiting import Late, Waiter, collect, complete
 from fntools.errors import ToolTimeout
@@ -55,20 +53,48 @@ async def finish(value: Any, steps: Steps) -> Any:
         value = [item async for item in value] if inspect.isasyncgen(value) else await value
 
 
-class Job:
-    """One call of a sync function. An executor that pickles it gets the function and arguments."""
+class Clock:
+    """The time that one call has left."""
 
-    def __init__(
-        self,
-        call: functools.partial[Any],
-        steps: Steps,
-        executor: object,
-        context: contextvars.Context,
-    ) -> None:
+    def __init__(self, name: str, timeout: float | None) -> None:
+        self._name = name
+        self._timeout = timeout
+        self._started = time.monotonic()
+
+    def left(self) -> float | None:
+        return None if self._timeout is None else self._timeout - (time.monotonic() - self._started)
+
+    def out(self, aftermath: str) -> ToolTimeout:
+        return ToolTimeout(f'"{self._name}" did not finish within {self._timeout:g} s. {aftermath}')
+
+
+class Job:
+    """One call of a function. An executor that pickles it gets only the function and arguments."""
+
+    def __init__(self, call: functools.partial[Any], steps: Steps, executor: Any) -> None:
         self._call = call
         self._steps = steps
         self._executor = executor
-        self._context = context
+
+    async def run_async(self, waiter: Waiter, clock: Clock) -> Any:
+        # Called only in its task, so that one that is cancelled early leaves no coroutine behind.
+        return await _in_time(waiter, clock, lambda: finish(self._call(), self._steps))
+
+    async def run_sync(self, waiter: Waiter, clock: Clock) -> Any:
+        executor = self._executor
+        if executor == "inline" or (waiter.blocks and executor is None and clock.left() is None):
+            value, steps = advance(self._call(), self._steps)
+        else:
+            self._context = loops.handed_over(blocking=waiter.blocks)
+            try:
+                outcome = await collect(waiter, (executor or threads).submit(self), clock.left())
+            except Late:
+                raise clock.out("It could not be stopped, so its work may still finish.") from None
+            is_local = isinstance(outcome, Progress)
+            value, steps = outcome if is_local else advance(outcome.result(), self._steps)
+        if not is_pending(value):
+            return value
+        return await _in_time(waiter, clock, lambda: finish(value, steps))
 
     def __call__(self) -> Progress:
         return self._context.run(lambda: advance(self._call(), self._steps))
@@ -79,53 +105,11 @@ class Job:
         return depart(self._call, self._executor)
 
 
-async def run(
-    waiter: Waiter,
-    name: str,
-    call: functools.partial[Any],
-    steps: Steps,
-    options: Options,
-    is_async: bool,
-) -> Any:
-    """The value of `call`, passed through `steps`."""
-    timeout, executor = options.timeout, options.executor
-    started = time.monotonic()
-    if is_async:  # Called in its own task: one that is cancelled early leaves no coroutine behind.
-        return await _in_time(waiter, name, lambda: finish(call(), steps), timeout, started)
-    if executor == "inline" or (waiter.blocks and executor is None and timeout is None):
-        value, steps = advance(call(), steps)
-    else:
-        job = Job(call, steps, executor, loops.handed_over(blocking=waiter.blocks))
-        future = threads.submit(job) if executor is None else executor.submit(job)
-        try:
-            outcome: Any = await collect(waiter, future, timeout)
-        except Late:
-            raise ToolTimeout(
-                f'"{name}" did not finish within {timeout:g} s. It could not be stopped, so its '
-                "work may still finish."
-            ) from None
-        value, steps = (
-            outcome if isinstance(outcome, Progress) else advance(outcome.result(), steps)
-        )
-    if not is_pending(value):
-        return value
-    return await _in_time(waiter, name, lambda: finish(value, steps), timeout, started)
-
-
-async def _in_time(
-    waiter: Waiter,
-    name: str,
-    function: Callable[[], Awaitable[Any]],
-    timeout: float | None,
-    started: float,
-) -> Any:
-    left = None if timeout is None else timeout - (time.monotonic() - started)
+async def _in_time(waiter: Waiter, clock: Clock, function: Callable[[], Awaitable[Any]]) -> Any:
     try:
-        return await complete(waiter, function, left)
+        return await complete(waiter, function, clock.left())
     except Late:
-        raise ToolTimeout(
-            f'"{name}" did not finish within {timeout:g} s, and was cancelled.'
-        ) from None
+        raise clock.out("It was cancelled.") from None
 
 
 async def settle(waiter: Waiter, value: Any) -> Any:

@@ -21,16 +21,14 @@ from fntools._run.loops import Task
 
 T = TypeVar("T")
 
-_GRACE = 0.05
-"""Seconds that a cancelled task gets to clean up before its caller moves on."""
+# Seconds that a cancelled task gets to clean up before its caller moves on.
+_GRACE, _GRACE_WHEN_LATE = 5.0, 0.05
 
 
 class Waiter(Protocol):
     blocks: bool
 
-    async def wait(
-        self, future: Future[Any], timeout: float | None = None, *, shield: bool = False
-    ) -> bool:
+    async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
         """Whether `future` was done in time."""
 
     def spawn(self, function: Callable[[], Awaitable[Any]]) -> Task:
@@ -40,9 +38,7 @@ class Waiter(Protocol):
 class Blocking:
     blocks = True
 
-    async def wait(
-        self, future: Future[Any], timeout: float | None = None, *, shield: bool = False
-    ) -> bool:
+    async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while True:
             with contextlib.suppress(TimeoutError, CancelledError):
@@ -60,9 +56,7 @@ class Blocking:
 class Awaiting:
     blocks = False
 
-    async def wait(
-        self, future: Future[Any], timeout: float | None = None, *, shield: bool = False
-    ) -> bool:
+    async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
         import anyio
 
         # A new event for each wait: anyio's primitives hang when two loops share one.
@@ -76,7 +70,7 @@ class Awaiting:
         if timeout is None:
             await event.wait()
         else:
-            with anyio.move_on_after(timeout, shield=shield):
+            with anyio.move_on_after(timeout):
                 await event.wait()
         return future.done()
 
@@ -99,13 +93,23 @@ def drive(coroutine: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("a blocking call suspended")
 
 
-async def stop(waiter: Waiter, tasks: Collection[Task]) -> None:
+def shielded(waiter: Waiter) -> contextlib.AbstractContextManager[object]:
+    """Lets a caller that has been cancelled still wait."""
+    if waiter.blocks:
+        return contextlib.nullcontext()
+    import anyio
+
+    return anyio.CancelScope(shield=True)
+
+
+async def stop(waiter: Waiter, tasks: Collection[Task], grace: float = _GRACE) -> None:
     for task in tasks:
         task.cancel()
-    deadline = time.monotonic() + _GRACE
-    for task in tasks:
-        if not task.future.done():
-            await waiter.wait(task.future, max(deadline - time.monotonic(), 0), shield=True)
+    deadline = time.monotonic() + grace
+    with shielded(waiter):
+        for task in tasks:
+            if not task.future.done():
+                await waiter.wait(task.future, max(deadline - time.monotonic(), 0))
 
 
 class Late(Exception):
@@ -129,7 +133,7 @@ async def outcome_of(waiter: Waiter, task: Task, timeout: float | None = None) -
             raise Late
     except BaseException as error:
         if not isinstance(error, GeneratorExit):
-            await stop(waiter, [task])
+            await stop(waiter, [task], _GRACE_WHEN_LATE if isinstance(error, Late) else _GRACE)
         raise
     return task.future.result()
 

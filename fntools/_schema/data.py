@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import UserString
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -21,6 +22,8 @@ def simplify(value: Any) -> Any:
         return os.fsdecode(value)
     if isinstance(value, str):
         return str.__str__(value)
+    if isinstance(value, UserString):
+        return value.data
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
     if isinstance(value, Mapping):
@@ -38,6 +41,8 @@ def _from_numpy(value: Any) -> Any:
         return value.astype(str).tolist()
     if kind in ("f", "c") and value.dtype.itemsize > 8:  # A long double's `tolist` gives itself.
         return value.astype(float if kind == "f" else complex).tolist()
+    if kind == "f" and value.dtype.itemsize < 8:  # By its own digits: 0.1, not 0.10000000149.
+        return value.astype(str).astype(float).tolist()
     return value.tolist()
 
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fntools._schema.data import copy, is_data
-from fntools._schema.walk import DEFINITIONS, Schema, descend, in_place, inline, transform
+from fntools._schema.walk import DEFINITIONS, Schema, descend, inline, transform
 from fntools._text import shorten
 from fntools.errors import DefinitionError
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
+_CONDITIONS = ("if", "then", "else", "not", "anyOf", "oneOf", "dependentSchemas", "dependencies")
 _DRAFTS = {"draft-04": "4", "draft-06": "6", "draft-07": "7", "2019-09": "201909"}
 
 
@@ -86,8 +88,17 @@ def without(schema: Schema, names: Collection[str]) -> Schema:
     """`schema` for a call in which the arguments `names` are already given."""
     # Inlined first, so that no reference points into a property that goes.
     rest: Schema = copy(inline(schema))
-    for node in in_place(rest):
+    always = [rest]
+    for node in always:
+        always += [each for each in node.get("allOf", ()) if isinstance(each, dict)]
+    for node in always:
+        conditions = [node.get(keyword) for keyword in _CONDITIONS]
         for name in names:
+            if f'"{name}"' in json.dumps(conditions, ensure_ascii=False):
+                raise DefinitionError(
+                    f"{name!r} cannot be bound, as the schema's conditions or alternatives depend "
+                    "on it. Make the tool from a schema without it."
+                )
             node.get("properties", {}).pop(name, None)
         needs: dict[str, Any] = node.get("dependentRequired", {})
         required = [*node.get("required", ()), *(n for k in names for n in needs.pop(k, ()))]

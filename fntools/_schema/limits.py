@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 
 from fntools._schema.data import identity
 from fntools._schema.given import validator
+from fntools.errors import DefinitionError
+
+_WORD = r"\p{L}\p{M}\p{N}_"
 
 
 class Limit(NamedTuple):
@@ -32,12 +35,31 @@ def ecma_pattern(pattern: str) -> Callable[[str], object]:
     return validator({"pattern": pattern}).is_valid
 
 
+@functools.lru_cache(maxsize=256)
 def python_pattern(pattern: str) -> Callable[[str], object]:
-    """A test for a pattern from an annotation. Pydantic's may use syntax that Python lacks."""
+    """The same for a pattern from an annotation, where a word has letters of any script.
+
+    Python's own engine is only a fallback: its `$` lets a final line break through, and it can
+    backtrack for hours.
+    """
+    in_class = False
+
+    def translate(token: re.Match[str]) -> str:
+        nonlocal in_class
+        in_class = {"[": True, "]": False}.get(token[0], in_class)
+        spelt = {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]", r"\Z": "$"}
+        return ({r"\w": _WORD} if in_class else spelt).get(token[0], token[0])
+
+    translated = re.sub(r"\\.|[\[\]]", translate, pattern)
+    try:
+        if r"\W" not in translated:
+            return ecma_pattern(translated)
+    except DefinitionError:
+        pass
     try:
         return re.compile(pattern).search
-    except re.error:
-        return ecma_pattern(pattern)
+    except re.error as error:
+        raise DefinitionError(f"the pattern {pattern!r} is invalid: {error}.") from None
 
 
 def _at_least(value: Any, bound: int) -> bool:

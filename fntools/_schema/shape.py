@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
 SECRET = os.urandom(12).hex()
-"""A prefix for keys that only the library can write, as no model can know it."""
+"""Marks what only the library may write into arguments, as no model can know it: the key of a
+bound field, and the member that repair chose for a union."""
 
 UNBOUNDED = 10_000
 """The depth of a shape that admits any nesting."""
@@ -32,6 +33,8 @@ class Shape(msgspec.Struct, frozen=True):
     """From the wire value to the user's, where they differ. It raises `Misfit`."""
     depth: int = 0
     """How deeply the values that it admits can nest."""
+    notes: tuple[str, ...] = ()
+    """The sentences of its description that tell of constraints."""
 
     def decoder(self) -> Callable[[Any], Any]:
         """A function from JSON text to the user's value."""
@@ -81,10 +84,16 @@ class Misfit(Exception):
         self.problems = [(step(key) + path, message) for path, message in self.problems]
         return self
 
+    def joined(self, earlier: Misfit | None) -> Misfit:
+        """This, after the problems that were found before it."""
+        if earlier is not None:
+            earlier.problems += self.problems
+        return earlier or self
+
     @classmethod
     def many(cls, problems: list[tuple[str, str]]) -> Misfit:
         misfit = cls("")
-        misfit.problems = problems
+        misfit.problems = list(problems)
         return misfit
 
     @classmethod

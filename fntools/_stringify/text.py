@@ -21,12 +21,18 @@ def _is_table(value: Any) -> bool:
     return hasattr(kind, "columns") and (hasattr(kind, "to_csv") or hasattr(kind, "write_csv"))
 
 
+def _has_labels(frame: Any) -> bool:
+    """Whether a pandas index says more than the position of each row."""
+    return any(frame.index.names) or frame.index.tolist() != list(range(len(frame)))
+
+
 def _table(frame: Any) -> str:
-    if hasattr(frame, "to_csv"):
-        labelled = any(frame.index.names) or frame.index.dtype.kind not in "iu"
-        rows = frame.to_csv(index=labelled, lineterminator="\n")
-    else:
-        rows = frame.write_csv()
+    is_pandas = hasattr(frame, "to_csv")
+    rows = (
+        frame.to_csv(index=_has_labels(frame), lineterminator="\n")
+        if is_pandas
+        else frame.write_csv()
+    )
     return f"{len(frame)} row{'' if len(frame) == 1 else 's'}\n{rows}".rstrip("\n")
 
 
@@ -38,14 +44,9 @@ def _simpler(value: Any) -> Any:
     if _is_table(value):
         return _table(value)
     if hasattr(kind, "to_frame") and hasattr(kind, "to_dict"):  # A pandas Series.
-        unlabelled = type(value.index).__name__ == "RangeIndex"
-        return (
-            value.tolist()
-            if unlabelled
-            else value.to_dict()
-            if value.index.is_unique
-            else _table(value.to_frame())
-        )
+        if not value.index.is_unique:
+            return _table(value.to_frame())
+        return value.to_dict() if _has_labels(value) else value.tolist()
     if hasattr(kind, "model_dump"):
         try:
             return value.model_dump(mode="json")
@@ -88,6 +89,8 @@ def stringify(value: Any) -> str:
 
 
 def _other(value: Any) -> str:
+    if getattr(value, "shape", None) == () and hasattr(value, "dtype"):  # A NumPy scalar.
+        return stringify(simplify(value))
     if isinstance(value, float):  # On its own, null would read as "no result".
         return encode(value).decode() if math.isfinite(value) else json.dumps(float(value))
     if isinstance(value, bytes | bytearray):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fntools._decorator import ToolLike
-from fntools._registry import ToolRegistry, as_registry, join
+from fntools._registry import ToolRegistry, as_registry, joined
 from fntools.agent._loop import Agent
 from fntools.agent._models import Model
 from fntools.errors import DefinitionError
@@ -19,16 +19,16 @@ class AgentBuilder:
     <AgentBuilder 'helper'>
     """
 
-    __slots__ = ("_keywords", "_tools")
+    __slots__ = ("_groups", "_keywords")
 
     def __init__(self, name: str = "agent") -> None:
         self._keywords: dict[str, Any] = {"name": name}
-        self._tools = ToolRegistry()
+        self._groups: tuple[ToolRegistry, ...] = ()
 
-    def _with(self, tools: ToolRegistry | None = None, **keywords: Any) -> AgentBuilder:
+    def _with(self, *groups: ToolRegistry, **keywords: Any) -> AgentBuilder:
         other = AgentBuilder()
         other._keywords = self._keywords | keywords
-        other._tools = self._tools if tools is None else tools
+        other._groups = (*self._groups, *groups)
         return other
 
     def model(self, model: str | Model) -> AgentBuilder:
@@ -43,8 +43,8 @@ class AgentBuilder:
     with_tool = tool
 
     def with_tools(self, tools: Iterable[ToolLike]) -> AgentBuilder:
-        """Add tools. A registry brings its `context`, `confirm` and `on_result`."""
-        return self._with(join(self._tools, as_registry(tools)))
+        """Add tools. A registry brings its settings; its `confirm` serves only its tools."""
+        return self._with(as_registry(tools).select())
 
     def build(self, **options: Any) -> Agent:
         """The agent. `options` are the other keywords of `Agent`."""
@@ -53,7 +53,7 @@ class AgentBuilder:
             raise DefinitionError(
                 'The agent has no model. Add .model("provider/name") before .build().'
             )
-        return Agent(tools=self._tools.select(), **keywords)
+        return Agent(tools=joined(self._groups), **keywords)
 
     def __repr__(self) -> str:
         return f"<AgentBuilder {self._keywords['name']!r}>"

@@ -6,9 +6,11 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from fntools._batch import answer
 from fntools._decorator import ToolLike
 from fntools._registry import ToolRegistry, as_registry
 from fntools._run.waiting import AWAITING, BLOCKING, Waiter, drive, invoke
+from fntools._settings import Settings
 from fntools._values import Confirm, Context, OnResult, Run, ToolResult
 from fntools.agent._models import Model, SdkModel
 from fntools.errors import DefinitionError, TurnLimit
@@ -60,7 +62,7 @@ class Agent:
         self._system_prompt = system_prompt
         self._max_turns = max_turns
         self._tools = as_registry(tools)
-        self._hooks = {"context": context, "confirm": confirm, "on_result": on_result}
+        self._settings = self._tools._settings.beneath(Settings.of(context, confirm, on_result))
 
     @classmethod
     def quick(
@@ -118,9 +120,12 @@ class Agent:
         messages, text = [*(history or ()), _user_message(provider, prompt)], ""
         results: list[ToolResult] = []
         latest: list[ToolResult] = []
-        # A copy, as some models refuse a conversation whose tools change.
-        tools = self._tools._copy([*self._tools], **self._hooks)
-        tools._observers += (lambda _, result: latest.append(result),)
+        tools = (
+            self._tools.select()
+        )  # A copy: some models refuse a conversation whose tools change.
+        settings = self._settings.beneath(
+            Settings(context, confirm, (lambda _, r: latest.append(r),))
+        )
         definitions = tools.definitions(provider) if len(tools) else []
         try:
             for _ in range(self._max_turns):
@@ -132,7 +137,7 @@ class Agent:
                     definitions,
                     may_block=True,
                 )
-                turn = await tools._respond(waiter, response, provider, context, confirm)
+                turn = await answer(waiter, tools._catalogue, settings, response, provider)
                 messages += turn.messages
                 results += turn.results
                 text = turn.text

@@ -52,10 +52,15 @@ def _anthropic(client: Any, request: _Request) -> Any:
 
 
 def _gemini(client: Any, request: _Request) -> Any:
+    # Its keywords go in `config`, so settings may be given with or without that wrapper.
+    settings = dict(request.settings)
+    wrapped = dict(settings.pop("config", {}))
+    request = request._replace(
+        settings=settings | {k: v for k, v in wrapped.items() if v is not None}
+    )
     config = {"automatic_function_calling": {"disable": True}} | request.keywords(
         "system_instruction"
     )
-    config |= config.pop("config", {})
     return client.models.generate_content(
         model=request.model, contents=request.messages, config=config
     )

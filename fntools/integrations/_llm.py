@@ -5,24 +5,38 @@ from typing import Any
 
 from fntools._decorator import ToolLike
 from fntools._extras import require
+from fntools._values import ToolResult
 from fntools.errors import ToolError
 from fntools.integrations._offer import Offer, offers
 
 
-def to_llm(tools: Iterable[ToolLike]) -> list[Any]:
-    """`llm.Tool`s, for `model.chain(..., tools=...)`."""
+def to_llm(tools: Iterable[ToolLike], *, asynchronous: bool = False) -> list[Any]:
+    """`llm.Tool`s, for `model.chain(..., tools=...)`. For an `AsyncModel`, set `asynchronous`.
+
+    Both kinds work with both models. But an async model runs a sync tool on its loop, and a sync
+    model starts a loop for an async one, which fails in a notebook.
+    """
     host = require("llm", "llm", "llm")
 
-    def convert(offer: Offer) -> Any:
-        # Sync: for an async one, a sync model would start a loop, which fails in a notebook.
-        def call(llm_tool_call: Any = None, **arguments: Any) -> Any:
-            sent = getattr(llm_tool_call, "arguments", arguments)
-            result = offer.call(sent, call_id=getattr(llm_tool_call, "tool_call_id", None))
-            if result.error is not None:
-                raise ToolError(result.text) from result.error
-            pictures = [host.Attachment(type=i.media_type, content=i.data) for i in result.images]
-            return host.ToolOutput(result.text, attachments=pictures) if pictures else result.text
+    def output(result: ToolResult) -> Any:
+        if result.error is not None:
+            raise ToolError(result.text) from result.error
+        pictures = [host.Attachment(type=i.media_type, content=i.data) for i in result.images]
+        return host.ToolOutput(result.text, attachments=pictures) if pictures else result.text
 
-        return host.Tool(offer.name, offer.description, offer.schema, call)
+    def convert(offer: Offer) -> Any:
+        def call(llm_tool_call: Any = None, **arguments: Any) -> Any:
+            return output(_through(offer.call, llm_tool_call, arguments))
+
+        async def acall(llm_tool_call: Any = None, **arguments: Any) -> Any:
+            return output(await _through(offer.acall, llm_tool_call, arguments))
+
+        return host.Tool(
+            offer.name, offer.description, offer.schema, acall if asynchronous else call
+        )
 
     return list(map(convert, offers(tools)))
+
+
+def _through(call: Any, request: Any, arguments: dict[str, Any]) -> Any:
+    return call(request.arguments, call_id=request.tool_call_id) if request else call(arguments)

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
 from fntools._decorator import ToolLike
-from fntools._registry import as_registry
+from fntools._registry import hosted
 from fntools._schema.walk import Schema
+from fntools._settings import Settings
 from fntools._values import ToolResult
 from fntools.providers._dialects import OPENAI
 from fntools.providers._export import export
@@ -22,8 +23,7 @@ class Offer(NamedTuple):
 
 
 def offers(tools: Iterable[ToolLike]) -> list[Offer]:
-    registry = as_registry(tools)
-    registry._check_context()
+    registry = hosted(tools, Settings())
     # Hosts pass a schema on as it is, so it gets the plain root that every provider wants.
     return [
         Offer(

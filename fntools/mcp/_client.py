@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import contextvars
 import threading
@@ -16,7 +17,7 @@ from mcp import types
 from fntools import _options
 from fntools._registry import ToolRegistry
 from fntools._run import loops
-from fntools._run.waiting import AWAITING, BLOCKING, Waiter, drive, outcome_of
+from fntools._run.waiting import AWAITING, BLOCKING, Waiter, drive, outcome_of, shielded
 from fntools._text import printable, safe_str
 from fntools._tool import FunctionTool
 from fntools._values import Image
@@ -85,7 +86,8 @@ class Connection:
                 loop.soon(leave.set if self._listed.done() else scope.cancel)
             except RuntimeError:  # The loop has ended just now.
                 return
-            await waiter.wait(self._ended, _CLOSING_SECONDS, shield=True)
+            with shielded(waiter):
+                await waiter.wait(self._ended, _CLOSING_SECONDS)
 
     def _own(self) -> None:
         try:
@@ -136,10 +138,9 @@ class Connection:
 
     def _caller(self, name: str) -> Any:
         async def call(arguments: dict[str, Any], /) -> Any:
+            closed = ToolError(f'"{name}" gave no result: the connection to its server is closed.')
             if not self._is_open:
-                raise ToolError(
-                    f'"{name}" cannot be run: the connection to its MCP server is closed.'
-                )
+                raise closed
             task = loops.Task(
                 lambda: self._client.call_tool(name, arguments), contextvars.Context()
             )
@@ -149,6 +150,10 @@ class Connection:
                 return _value(await outcome_of(AWAITING, task))
             except mcp.MCPError as error:
                 raise ToolError(f'The MCP server could not run "{name}": {error}') from error
+            except asyncio.CancelledError:
+                if self._is_open or not task.future.done():
+                    raise
+                raise closed from None
             finally:
                 self._calls.discard(task)
 

@@ -14,7 +14,8 @@ from mcp.server.stdio import stdio_server
 
 from fntools._decorator import ToolLike
 from fntools._parse.source import MAX_BYTES
-from fntools._registry import as_registry
+from fntools._registry import hosted
+from fntools._settings import Settings
 from fntools._values import Confirm, Context, OnResult
 from fntools.errors import DefinitionError, UnknownTool
 
@@ -28,8 +29,7 @@ def server(
     on_result: OnResult | None = None,
 ) -> Server[Any]:
     """The SDK's `Server` for `tools`. Without a `confirm`, a call that needs one is refused."""
-    registry = as_registry(tools, context=context, confirm=confirm, on_result=on_result)
-    registry._check_context()
+    registry = hosted(tools, Settings.of(context, confirm, on_result))
 
     async def list_tools(_: object, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(
@@ -37,9 +37,12 @@ def server(
         )
 
     async def call_tool(request: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        result = await registry.acall(
-            params.name, params.arguments, call_id=str(request.request_id)
-        )
+        try:
+            result = await registry.acall(
+                params.name, params.arguments, call_id=str(request.request_id)
+            )
+        except SystemExit as error:  # As argparse raises. One call must not end the server.
+            raise MCPError(types.INTERNAL_ERROR, "The tool tried to exit the process.") from error
         if isinstance(result.error, UnknownTool) and result.error._is_refusal:
             raise MCPError(types.INVALID_PARAMS, result.text)
         content: list[types.ContentBlock] = [types.TextContent(text=result.text)]

@@ -13,6 +13,7 @@ from fntools._schema.walk import (
     ANNOTATIONS,
     COMBINATORS,
     Schema,
+    declared,
     descend,
     inline,
     map_children,
@@ -40,6 +41,13 @@ def rewrite(schema: Schema, dialect: Dialect) -> tuple[Schema, str]:
     if dialect.inlines or schema.keys() & {"$ref", *COMBINATORS}:
         schema = inline(schema)
     schema, lost = _plain_root(schema)
+    variants = (*lost.get("anyOf", ()), *lost.get("oneOf", ()))
+    if dialect.all_required and any(
+        isinstance(v, dict) and v.get("additionalProperties") is False for v in variants
+    ):
+        raise Inexpressible(
+            "", "is a union of closed objects"
+        )  # Each would refuse the others' nulls.
     for name in schema["properties"] if dialect.argument_names else ():
         if not re.fullmatch(dialect.argument_names or "", name):
             raise Inexpressible(name, f"is no allowed name: it must match {dialect.argument_names}")
@@ -224,9 +232,9 @@ def _closed(node: Schema, dialect: Dialect, path: str) -> Schema:
     typed_others = (isinstance(others, dict) and others) or node.get("patternProperties")
     if typed_others or (others is not False and not node.get("properties")):
         raise Inexpressible(path, "is a map with free keys")
-    for name in node.get("required", ()):
+    for name in declared(node):
         if name not in node.get("properties", ()):
-            raise Inexpressible(f"{path}.{name}", "has no type")
+            raise Inexpressible(f"{path}.{name}", "has no type, or has one only under a condition")
     return {"properties": {}, **node, "additionalProperties": False}
 
 

@@ -26,7 +26,7 @@ class Reply(msgspec.Struct, frozen=True):
     calls: list[ToolCall]
     """Those that the application must answer. Server-side ones are left out."""
     turn: list[Data]
-    """The messages that echo the model's turn. None if it was empty."""
+    """The messages that echo the model's turn. There is none if it was empty."""
     text: str
     stopped: str | None = None
     """The provider's reason, if the turn was cut off or refused. Its calls must not run."""
@@ -51,6 +51,13 @@ def reader(
         @functools.wraps(read)
         def checked(response: Any) -> Reply:
             data = _fresh(response, dump)
+            if (
+                isinstance(data, dict)
+                and data.get("error")
+                and not data.get(keys[0])
+                and "status" not in data
+            ):
+                raise DefinitionError(f"This is an error, not a response: {data['error']!r:.500}")
             try:
                 if not any(data.get(key) is not None for key in keys):
                     raise KeyError(keys[0])

@@ -40,6 +40,8 @@ def read(response: Data) -> Reply:
     )
     text = _wire.texts(said) if isinstance(said, list) else said or refusal or ""
     stopped = reason if reason not in _NORMAL else "refusal" if refusal else None
+    if not reason and any(not call.arguments for call in calls):
+        stopped = "incomplete"  # A stream broke off before a call's arguments.
     return Reply(calls, [message] if said or listed or refusal else [], text, stopped)
 
 

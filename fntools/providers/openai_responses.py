@@ -39,7 +39,10 @@ def read(response: Data) -> Reply:
     stopped = next((status for status in statuses if status not in (None, "completed")), None)
     stopped = stopped and ((response.get("incomplete_details") or {}).get("reason") or stopped)
     return Reply(
-        calls, items, _wire.texts(parts) or refusal, stopped or ("refusal" if refusal else None)
+        calls,
+        items,
+        _wire.texts(parts) or refusal or (response.get("error") or {}).get("message", ""),
+        stopped or ("refusal" if refusal else None),
     )
 
 

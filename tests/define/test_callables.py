@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NotRequired, TypedDict, Unpack
 
+import msgspec
 import numpy as np
 import pytest
 from pydantic import Field
@@ -415,3 +416,30 @@ def test_a_wrapper_of_a_tool_inherits_its_options(wrapper, sent):
     assert (made.name, made.category) == ("rm", "files")
     assert made.call(sent).is_error
     assert "('/', 'me', False)" in str(made.execute(sent, confirm=lambda _: True))
+
+
+def positions_only(function):
+    return functools.wraps(function)(lambda *args: function(*args))
+
+
+@pytest.mark.parametrize("wrap", [positions_only, functools.singledispatch])
+def test_wrappers_that_need_positions(call, wrap):
+    assert call(tool(wrap(power)), {"base": 2, "exponent": 3}).value == 8
+    assert call(FunctionTool.new("f", "", int, wrap(count), timeout=5), {"input": 1}).value == [0]
+
+
+def test_a_record_class_and_an_unbound_method_are_callables_too():
+    class Basket(msgspec.Struct):
+        items: list[int] = []
+
+    assert tool(Basket).execute() == Basket()
+    assert FunctionTool.new("f", "", Path, Path.is_absolute).execute({"input": "a"}) is False
+
+
+def test_a_mutable_default_of_pydantics_is_copied_for_each_call():
+    def f(seen: list[int] = Field([])):  # noqa: B008
+        seen.append(1)
+        return seen
+
+    made = tool(f)
+    assert made.execute() == made.execute() == [1]

@@ -95,3 +95,17 @@ def test_annotated_text_wins():
     assert [each["description"] for each in tool(f).parameters["properties"].values()] == [
         "Near."
     ] * 2
+
+
+def test_no_prose_is_lost():
+    assert documented("Returns: the things.").description == "Returns: the things."
+    assert (
+        documented(
+            "F.\n\nParameters\n----------\nquery : str\n    Q.\n\nNever on Sundays."
+        ).description
+        == "F.\n\nNever on Sundays."
+    )
+    assert (
+        documented("F.\n\nArgs:\n    - query: Q.").parameters["properties"]["query"]["description"]
+        == "Q."
+    )

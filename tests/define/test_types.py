@@ -275,6 +275,16 @@ def test_values_arrive_as_their_types(annotation, sent, received):
         (Annotated[int, pydantic.AfterValidator(lambda n: int("1" * n))], 1, 0),
         (pydantic.HttpUrl, "http://localhost/", "nowhere"),
         (Ratio, 0.5, True),
+        (Annotated[str, Meta(pattern="^[a-z]+$")], "abc", "abc\n"),
+        (Annotated[str, Meta(pattern=r"^([\w-]+\s?)+\Z")], "a é", "a" * 60 + "!"),
+        (Annotated[str, Meta(pattern=r"^[^\W\d]+$")], "é", "1"),
+        (Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1)], "a", " "),
+        (Annotated[dt.datetime | int, Meta(tz=True)], 1, "2030-01-02T00:00:00"),
+        (
+            Annotated[dt.datetime, at.Gt(dt.datetime(2030, 1, 1))],
+            "2031-01-01T00:00:00",
+            "2031-01-01T00:00:00Z",
+        ),
         (Checked, {"n": 1}, {"n": 0}),
         (Account, {"pin": 1}, {"pin": 0}),
         (Derived, {"seed": 1}, {"seed": 1, "double": 5}),
@@ -318,6 +328,8 @@ class Pathy(pydantic.BaseModel):
         (Secretive, "whole parameter"),
         (list[Hidden[str]], "whole parameter"),
         (Pathy, "AliasPath"),
+        (tuple[int, *tuple[str, ...]], "not supported"),
+        (Annotated[dt.date, Meta(tz=True)], "does not apply"),
         ("Missing", "'Missing' is not defined"),
         ("Annotated[int, missing.Gt(1)]", "'missing' is not defined"),
         ("a b", "does not work"),
@@ -379,3 +391,47 @@ def test_type_statements():
     scope = {"__name__": __name__}
     exec("type Nest[X] = X | list[Nest[X]]", scope)
     assert taking(scope["Nest"][Path]).execute({"v": ["a", ["b"]]}) == [Path("a"), [Path("b")]]
+
+
+class Early(pydantic.BaseModel):
+    when: dt.datetime
+    data: pydantic.Base64Bytes = b""
+    numbers: pydantic.Json[list[int]] = []
+
+    @pydantic.field_validator("when", mode="before")
+    @classmethod
+    def zulu(cls, text):
+        return text.replace("Z", "+00:00")
+
+
+class Outer(pydantic.BaseModel):
+    early: Early
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def peek(cls, data):
+        assert data["early"]["when"]
+        return data
+
+
+def test_pydantics_early_validators_get_the_data_as_it_was_sent():
+    sent = {"early": {"when": "2030-01-02T00:00:00Z", "data": "aGk=", "numbers": "[1]"}}
+    assert taking(Outer).execute({"v": sent}) == Outer(**sent)
+    assert taking(Outer).call({"v": {"early": {"when": "20300102"}}}).is_error
+    assert taking(pydantic.Base64Bytes).execute({"v": "aGk="}) == b"hi"
+
+
+def test_all_that_validators_refuse_is_told_at_once():
+    def f(urls: list[pydantic.HttpUrl], out: Path): ...
+
+    error = tool(f).call({"urls": ["a", "http://localhost", "b"], "out": ""}).error
+    assert [problem.path for problem in error.problems] == ["urls[0]", "urls[2]", "out"]
+
+
+def test_a_default_that_cannot_be_shown_is_not_taken_for_null():
+    @dataclass
+    class Search:
+        tags: list[str] | None = field(default_factory=lambda: ["new"])
+
+    schema = taking(Search).parameters["properties"]["v"]
+    assert schema["properties"]["tags"]["description"] == "Its default is not null."

@@ -96,3 +96,17 @@ def test_control_characters_are_escaped_only_on_a_terminal():
     assert os.read(reader, 100).strip() == b"\\x1b[2J"
     os.close(reader)
     os.close(writer)
+
+
+@pytest.mark.parametrize(
+    ("gathered", "names"),
+    [("tools = [safe]", ["safe"]), ("guarded = ToolRegistry([safe])", ["safe", "other"])],
+)
+def test_a_file_that_gathers_its_tools_keeps_the_bare_ones_back(tmp_path, gathered, names):
+    source = """
+from fntools import ToolRegistry, tool
+rm, other = tool(lambda: 0, name="rm"), tool(lambda: 1, name="other")
+safe = rm.replace(name="safe", requires_confirmation=True)
+"""
+    (tmp_path / "some.py").write_text(source + gathered)
+    assert cli("list", tmp_path / "some.py").stdout.split() == names

@@ -147,3 +147,24 @@ def test_validation_and_policies_hold_in_the_hosts_loop(host):
     assert "approval" in denied
     assert "image/png" in str(drawn)
     assert ids == [f"c{n}" for n in range(5)]
+
+
+def test_an_async_model_of_llm_runs_tools_on_its_own_loop():
+    import llm
+
+    class Fake(llm.AsyncModel):
+        model_id, supports_tools = "fake", True
+
+        async def execute(self, prompt, stream, response, conversation):
+            if not prompt.tool_results:
+                response.add_tool_call(llm.ToolCall("loop", {}, "c"))
+            yield "".join(result.output for result in prompt.tool_results)
+
+    async def loop():
+        return id(asyncio.get_running_loop())
+
+    async def main():
+        chain = Fake().chain("Go.", tools=integrations.to_llm([loop], asynchronous=True))
+        assert await chain.text() == str(await loop())
+
+    asyncio.run(main())

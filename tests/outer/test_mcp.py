@@ -151,3 +151,10 @@ def test_a_server_that_does_not_start_is_one_clear_error():
         pass
     with pytest.raises(DefinitionError, match="transport"):
         serve([], transport="sse")
+
+
+def test_a_tool_cannot_end_the_server():
+    with connect(
+        server([tool(lambda: sys.exit(2), name="quit"), tool(lambda: 1, name="one")])
+    ) as tools:
+        assert ("exit" in tools.call("quit").text, tools.execute("one")) == (True, "1")

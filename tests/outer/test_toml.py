@@ -160,3 +160,14 @@ def test_an_error_names_the_file_the_entry_and_the_cause(tmp_path, entries, caus
 def test_a_file_that_cannot_be_read(tmp_path, text, cause):
     with pytest.raises(DefinitionError, match=f"tools.toml.*{cause}"):
         load(tmp_path, text)
+
+
+def test_so_may_their_packages(tmp_path):
+    script = "from kit.inner import WHO\ndef execute(n: int): return WHO"
+    for folder in "ab":
+        (tmp_path / folder / "kit").mkdir(parents=True)
+        (tmp_path / folder / "kit/__init__.py").touch()
+        (tmp_path / folder / "kit/inner.py").write_text(f"WHO = {folder!r}")
+    entries = "".join(entry(name=each, implementation=f'script = "{each}/s.py"') for each in "ab")
+    tools = load(tmp_path, entries, a___s__py=script, b___s__py=script)
+    assert [each.execute({"input": 1}) for each in tools] == ["a", "b"]

@@ -205,3 +205,15 @@ def test_a_bound_argument_leaves_the_whole_schema():
         result = bound.call(refused)
         assert result.is_error
         assert "777" not in result.text
+
+
+@pytest.mark.parametrize("keyword", ["if", "not", "oneOf"])
+def test_an_argument_that_a_condition_reads_cannot_be_bound(keyword):
+    condition = of({"const": 1})
+    with pytest.raises(DefinitionError, match="conditions"):
+        echo(of(INT, **{keyword: [condition] if keyword == "oneOf" else condition})).bind(v=1)
+
+
+def test_a_keyword_that_the_named_draft_lacks_has_no_say():
+    schema = {"$schema": DRAFT7, "properties": {"v": {"prefixItems": [INT]}, "n": INT}}
+    assert echo(schema).execute({"v": ["1"], "n": "1"}) == {"v": ["1"], "n": 1}

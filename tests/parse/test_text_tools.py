@@ -21,6 +21,7 @@ def test_the_schema_is_one_described_string():
         '"x"',
         "x",
         b"x",
+        '{}{"input": "x"}',
         {"input": "x"},
         "{'input': 'x'}",
         '{"arguments": {"input": "x"}}',

@@ -302,3 +302,15 @@ def test_no_sdk_is_imported():
     sdks = {"openai", "anthropic", "google.genai", "botocore", "ollama", "mcp", "pydantic"}
     code = f"import sys, fntools.providers; print({sdks} & set(sys.modules))"
     assert python("-c", code).stdout.strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"oneOf": [{"properties": {name: INT}, "additionalProperties": False} for name in "ab"]},
+        {"properties": {"a": INT}, "if": {"required": ["a"]}, "then": {"properties": {"b": INT}}},
+    ],
+)
+def test_a_strict_schema_that_could_not_parse_back_is_refused(schema):
+    with pytest.raises(DefinitionError, match="cannot be strict"):
+        sent(schema, "openai", strict=True)

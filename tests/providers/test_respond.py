@@ -207,3 +207,19 @@ def test_another_providers_response_is_refused(tools, provider):
     ]:
         with pytest.raises(DefinitionError, match=provider):
             tools.respond(given, provider)
+
+
+def test_a_stream_that_broke_off_before_the_arguments_runs_nothing(tools, ran):
+    message = {"tool_calls": [{"id": "c", "function": {"name": "note", "arguments": ""}}]}
+    turn = tools.respond({"choices": [{"message": message, "finish_reason": None}]}, "openai")
+    assert (turn.stopped, ran) == ("incomplete", [])
+
+
+def test_a_servers_error_is_passed_on(tools):
+    error = {"error": {"message": "Over quota."}}
+    with pytest.raises(DefinitionError, match="Over quota"):
+        tools.respond(error, "openai")
+    assert (
+        tools.respond(error | {"output": [], "status": "failed"}, "openai-responses").text
+        == "Over quota."
+    )

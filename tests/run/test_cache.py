@@ -8,7 +8,7 @@ from typing import Any
 import anyio
 import pytest
 
-from fntools import Hidden, ToolError, tool
+from fntools import Hidden, ToolCall, ToolError, ToolRegistry, tool
 
 
 @dataclass
@@ -161,3 +161,22 @@ async def test_a_blocking_call_does_not_wait_for_a_run_on_its_own_loop():
         await anyio.wait_all_tasks_blocked()
         assert (slow.call().is_error, tool(through).call().is_error, len(runs)) == (False, False, 3)
         release.set()
+
+
+@pytest.mark.anyio
+async def test_nor_for_a_run_that_waits_for_one_there():
+    @tool(cacheable=True)
+    async def token():
+        await anyio.sleep(0.2)
+
+    @tool(cacheable=True)
+    async def report():
+        return await token.aexecute()
+
+    async def summary():
+        await anyio.sleep(0.1)
+        return report.execute()
+
+    tools = ToolRegistry([token, tool(lambda: report.execute(), name="page"), summary])
+    results = await tools.acall_many(map(ToolCall, ["token", "page", "summary"]))
+    assert not any(result.is_error for result in results)

@@ -1,5 +1,6 @@
 """Pickling, process pools and Dask."""
 
+import functools
 import multiprocessing
 import os
 import pickle
@@ -11,8 +12,8 @@ import cloudpickle
 import msgspec
 import pytest
 
-from fntools import FunctionTool, Hidden, ToolError, ToolFailed, ToolRegistry, tool
-from tests.support import run_script
+from fntools import FunctionTool, Hidden, ToolError, ToolFailed, ToolRegistry, load_tools, tool
+from tests.support import ROOT, run_script
 
 
 @tool
@@ -147,3 +148,22 @@ def test_a_dask_cluster_runs_closures_and_structs_from_main(tmp_path):
                 main(client.get_executor())
     """
     assert run_script(tmp_path, source).split() == ["True", "20", "True", "4", "True"]
+
+
+NOTHING = object()
+
+
+@tool
+@functools.cache
+def is_default(n: int = NOTHING):
+    return n is NOTHING
+
+
+def test_a_wrapped_function_and_its_sentinel_travel(pool):
+    assert pickle.loads(pickle.dumps(is_default)).execute() is True
+    assert is_default.replace(executor=pool).execute() is True
+
+
+def test_a_tool_files_script_runs_in_a_fresh_process(pool):
+    tools = load_tools(ROOT / "tests/data/format_1/tools.toml")
+    assert tools["inline"].replace(executor=pool).execute({"n": 2}) == 4
