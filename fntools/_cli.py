@@ -59,9 +59,11 @@ def _tell(message: object) -> None:
 
 
 def _emit(text: str) -> None:
-    """Print a result: as it is into a pipe, but with control characters escaped on a terminal."""
+    """Print a result: as UTF-8 into a pipe, and with control characters escaped on a terminal."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(
+            encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
+        )
     print(printable(text, keep="\n\t") if sys.stdout.isatty() else encodable(text), flush=True)
 
 

@@ -24,6 +24,7 @@ from fntools._values import Image
 from fntools.errors import DefinitionError, ToolError
 
 _CLOSING_SECONDS = 10
+_USED_KEYS = ("name", "description", "inputSchema")
 
 
 def connect(target: Any, **options: Unpack[_options.OptionKeywords]) -> Connection:
@@ -33,15 +34,17 @@ def connect(target: Any, **options: Unpack[_options.OptionKeywords]) -> Connecti
     entered. `options`, such as `timeout=`, go to each tool.
     """
     _options.change(_options.DEFAULTS, options)
-    return Connection(target if isinstance(target, mcp.Client) else mcp.Client(target), options)
+    return Connection(target, options)
 
 
 class Connection:
     """The SDK's client must be entered and left by one task. That task has a loop to itself, so
     sync, asyncio and trio callers can all reach it, and no tool can block it."""
 
-    def __init__(self, client: mcp.Client, options: _options.OptionKeywords) -> None:
-        self._client = client
+    def __init__(self, target: Any, options: _options.OptionKeywords) -> None:
+        is_client = isinstance(target, mcp.Client)
+        self._client = target if is_client else mcp.Client(target, middleware=[self._screen])
+        self._skipped: list[str] = []
         self._options = options
         self._listed: Future[list[types.Tool]] = Future()
         self._started: Future[tuple[loops.Loop, anyio.CancelScope, anyio.Event]] = Future()
@@ -121,6 +124,22 @@ class Connection:
                 self._listed.set_result(tools)
                 await leave.wait()
 
+    async def _screen(self, message: Any, call_next: Any) -> Any:
+        """Take malformed tools out of a listing, as the SDK would refuse their whole page."""
+        result = await call_next(message)
+        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+            return result
+        usable = []
+        for each in result["tools"]:
+            try:
+                remote = types.Tool.model_validate({key: each.get(key) for key in _USED_KEYS})
+                if remote.input_schema.get("type") != "object":
+                    raise ValueError("the root of its schema is not an object")
+                usable.append(remote.model_dump(by_alias=True, exclude_none=True))
+            except (ValueError, AttributeError):
+                self._skipped.append(f"{each!r:.200}. It needs a name and a schema of type object.")
+        return {**result, "tools": usable}
+
     def _registry(self, listed: list[types.Tool]) -> ToolRegistry:
         registry = ToolRegistry()
         for remote in listed:
@@ -131,9 +150,9 @@ class Connection:
                     )
                 )
             except DefinitionError as error:
-                warnings.warn(
-                    printable(f"Skipped the MCP tool {remote.name!r}. {error}"), stacklevel=2
-                )
+                self._skipped.append(f"{remote.name!r}. {error}")
+        for reason in self._skipped:
+            warnings.warn(printable(f"Skipped the MCP tool {reason}"), stacklevel=2)
         return registry
 
     def _caller(self, name: str) -> Any:

@@ -110,3 +110,11 @@ safe = rm.replace(name="safe", requires_confirmation=True)
 """
     (tmp_path / "some.py").write_text(source + gathered)
     assert cli("list", tmp_path / "some.py").stdout.split() == names
+
+
+def test_output_is_utf_8_in_any_locale():
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = python(
+        "-m", "fntools", "schema", "examples/tool_file/tools.toml", env=environment, cwd=ROOT
+    )
+    assert "héllo" in str(json.loads(done.stdout))

@@ -158,3 +158,26 @@ def test_a_tool_cannot_end_the_server():
         server([tool(lambda: sys.exit(2), name="quit"), tool(lambda: 1, name="one")])
     ) as tools:
         assert ("exit" in tools.call("quit").text, tools.execute("one")) == (True, "1")
+
+
+SLOPPY_SERVER = """
+import json, sys
+me = {"name": "sloppy", "version": "1"}
+info = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": me}
+good = {"name": "good", "inputSchema": {"type": "object"}, "outputSchema": {"type": "array"}}
+tools = [good, {"name": "list", "inputSchema": {"type": "array"}}, {"name": "bare"}]
+results = {"initialize": info, "tools/list": {"tools": tools}}
+for request in map(json.loads, sys.stdin):
+    reply = {"error": {"code": -32601, "message": "No such method."}}
+    if request["method"] in results:
+        reply = {"result": results[request["method"]]}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
+
+
+def test_a_tool_that_breaks_the_protocol_does_not_spoil_its_page():
+    target = mcp.StdioServerParameters(command=sys.executable, args=["-c", SLOPPY_SERVER])
+    with pytest.warns(UserWarning, match="Skipped") as caught, connect(target) as tools:
+        assert (tools.list(), len(caught)) == (["good"], 2)
+        assert "No such method" in tools.call("good").text
