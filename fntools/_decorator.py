@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar, Unpack, overload
 
 from fntools import _recipes
+from fntools._methods import OfClass
 from fntools._options import OptionKeywords
 from fntools._tool import FunctionTool
 from fntools._values import Tool
@@ -62,7 +63,9 @@ def tool(fn: Any = ..., /, **options: Any) -> Any:
             "with name, spec() and execute(args)."
         )
     made = FunctionTool._of(_recipes.from_signature(fn, name, description, parameters, options))
-    return type(fn)(made) if isinstance(fn, staticmethod | classmethod) else made
+    if isinstance(fn, classmethod):
+        return OfClass(made)
+    return staticmethod(made) if isinstance(fn, staticmethod) else made
 
 
 def _from_protocol(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -59,3 +60,13 @@ class Method:
                     if len(self._held) > _MAX_HELD:
                         del self._caches[id(self._held.pop(0))]
             return cache
+
+
+class OfClass:
+    """`@tool` over `@classmethod`: the class is the instance that the tool is bound to."""
+
+    def __init__(self, tool: Any) -> None:
+        self._tool = tool
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return self._tool.__get__(owner)

@@ -114,7 +114,7 @@ def docstrings_of(function: Any) -> Iterator[str]:
     for layer in layers(function):
         if isinstance(layer, type):
             text = class_docstring(layer)
-        elif inspect.isroutine(layer):
+        elif inspect.isroutine(layer) and not isinstance(layer, functools.partial):
             text = None if getattr(layer, "__name__", "") == "__init__" else inspect.getdoc(layer)
             text = None if text == "Call self as a function." else layer.__doc__ or text
         else:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import inspect
 import json
 import sys
 from dataclasses import dataclass
@@ -139,7 +140,7 @@ def test_a_short_stack_gives_a_result_too():
     limit = sys.getrecursionlimit()
     text = nested(100).replace("[]", "[1,]")
     anything.call(text)
-    sys.setrecursionlimit(len(__import__("inspect").stack()) + 120)
+    sys.setrecursionlimit(len(inspect.stack()) + 70)
     try:
         result = anything.call(text)
     finally:
