@@ -54,10 +54,11 @@ class Pipeline:
         "hidden",
         "identity",
         "is_async",
+        "parser",
         "plan",
-        "present",
-        "read",
+        "presenter",
         "recipe",
+        "spreads",
     )
 
     def __init__(
@@ -75,13 +76,8 @@ class Pipeline:
                 "A sync function cannot time out on the caller's own thread. "
                 'Drop timeout, or executor="inline".'
             )
-        parser = Parser(self.plan.contract, name, options.repair)
-        self.read: Callable[[Any], Parsed] = (
-            parser.read
-            if recipe.parse is None
-            else functools.partial(parser.read_with, recipe.parse)
-        )
-        self.present = Presenter(name, recipe.stringify, options.max_output).present
+        self.parser = Parser(self.plan.contract, name, options.repair, recipe.parse)
+        self.presenter = Presenter(name, recipe.stringify, options.max_output)
         self.hidden = tuple(each for each in blueprint.parameters if each.role != "argument")
         self.cache = cache or (Cache(options.cache_ttl) if options.cacheable else None)
         has_policy = options.requires_confirmation or options.cacheable or options.timeout
@@ -91,6 +87,7 @@ class Pipeline:
         is_placed = options.executor not in (None, "inline")
         self.direct = None if has_policy or is_composed or is_placed else self.plan.direct
         """The run stage, if nothing stands between it and the other two."""
+        self.spreads = self.plan.by_name
         is_coroutine = self.is_async and inspect.iscoroutinefunction(blueprint.function)
         self.awaitable = self.direct if is_coroutine else None
         """The same, if it gives a coroutine."""
@@ -144,7 +141,7 @@ class Pipeline:
         name, needed = self.recipe.name, self.recipe.options.requires_confirmation
         repairs: tuple[str, ...] = ()
         try:
-            input, repairs = self.read(arguments)
+            input, repairs = self.parser.read(arguments)
             if needed:
                 await approve(
                     waiter,
@@ -170,7 +167,7 @@ class Pipeline:
                 value = await (job.run_async if self.is_async else job.run_sync)(waiter, clock)
             except BaseException as error:
                 return self.failed(error, call_id, repairs, running=True)
-            return self.present(value, call_id, repairs)
+            return self.presenter.present(value, call_id, repairs)
 
         if self.cache is None:
             return await compute()

@@ -16,6 +16,7 @@ from typing import (
 )
 
 from msgspec import structs
+from msgspec.structs import astuple
 
 from fntools import _recipes
 from fntools._define.blueprint import is_async
@@ -185,13 +186,13 @@ class FunctionTool(Generic[P, R]):
             return drive(pipeline.perform(BLOCKING, arguments, context, confirm, call_id))
         repairs = None
         try:
-            input, repairs = pipeline.read(arguments)
-            value = direct(input)
+            input, repairs = pipeline.parser.read(arguments)
+            value = direct(*astuple(input)) if pipeline.spreads else direct(input)
             if type(value) not in FINISHED and is_unfinished(value):
                 value = drive(settle(BLOCKING, value))
         except BaseException as error:
             return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
-        return pipeline.present(value, call_id, repairs)
+        return pipeline.presenter.present(value, call_id, repairs)
 
     async def acall(
         self,
@@ -208,13 +209,13 @@ class FunctionTool(Generic[P, R]):
             return await pipeline.perform(AWAITING, arguments, context, confirm, call_id)
         repairs = None
         try:
-            input, repairs = pipeline.read(arguments)
-            value = await direct(input)
+            input, repairs = pipeline.parser.read(arguments)
+            value = await (direct(*astuple(input)) if pipeline.spreads else direct(input))
             if type(value) not in FINISHED and is_unfinished(value):
                 value = await settle(AWAITING, value)
         except BaseException as error:
             return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
-        return pipeline.present(value, call_id, repairs)
+        return pipeline.presenter.present(value, call_id, repairs)
 
     def execute(
         self,
@@ -241,7 +242,7 @@ class FunctionTool(Generic[P, R]):
 
     def parse(self, raw: Arguments) -> Any:
         """The first stage: the typed input, or `InvalidArguments` raised."""
-        return self._pipeline.read(raw)[0]
+        return self._pipeline.parser.read(raw)[0]
 
     @property
     def run(self) -> Callable[..., Any]:

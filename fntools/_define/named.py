@@ -7,7 +7,7 @@ from typing import Any, get_args, get_origin
 
 import msgspec
 from msgspec import UNSET
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from fntools._define import containers
 from fntools._define.blueprint import Blueprint, Parameter, is_plain
@@ -135,7 +135,7 @@ def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> 
         each.kind in ("positional", "either") for each in blueprint.parameters
     )
     plain = is_plain(function) and not own
-    direct = (lambda input: function(*astuple(input))) if in_order and plain else None
+    direct = function if in_order and plain else None
     return Plan(
         contract_of(blueprint, compiler.root(shape), reserved),
         passed,

@@ -25,7 +25,7 @@ class Plan(msgspec.Struct, frozen=True):
     show: Values
     """From the input to what a person is asked to confirm."""
     direct: Callable[[Any], Any] | None
-    """The function as a function of the input alone, where that is all it needs."""
+    """The function, if the input is all that it needs: its fields in order if `by_name`."""
     by_name: bool
     names: dict[str, str] = {}
     """The Python names of the arguments whose keys are aliases."""

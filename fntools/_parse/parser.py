@@ -24,15 +24,28 @@ _LEAVES_FAST_PATH = (*MISFITS, UnicodeError, RecursionError)
 class Parser:
     """Turns the arguments for one tool into its input, or raises `InvalidArguments`."""
 
-    __slots__ = ("_contract", "_decode", "_fast", "_mend", "_name", "_quick_below", "_slow")
+    __slots__ = (
+        "_contract",
+        "_custom",
+        "_decode",
+        "_fast",
+        "_mend",
+        "_name",
+        "_quick_below",
+        "_slow",
+    )
 
-    def __init__(self, contract: Contract, name: str, mend: bool) -> None:
+    def __init__(
+        self, contract: Contract, name: str, mend: bool, custom: Callable[[str], Any] | None
+    ) -> None:
         self._contract = contract
         self._name = name
         self._mend = mend
+        self._custom = custom
+        """A `parse` of the user's, which replaces both paths."""
         self._decode = contract.shape.decoder()
         self._fast = _checked(contract, self._decode)
-        self._quick_below = 0 if contract.takes_text else SURELY_SMALL
+        self._quick_below = 0 if contract.takes_text or custom else SURELY_SMALL
         self._slow: SlowPath | None = None
 
     def read(self, arguments: Any) -> Parsed:
@@ -41,6 +54,8 @@ class Parser:
                 return self._fast(arguments), ()
             except _LEAVES_FAST_PATH:
                 return self._carefully(arguments, tried=True)
+        if self._custom is not None:
+            return self._read_with(self._custom, arguments)
         return self._carefully(arguments, tried=False)
 
     def _carefully(self, arguments: Any, *, tried: bool) -> Parsed:
@@ -63,8 +78,7 @@ class Parser:
         except RecursionError:
             raise self._invalid(Misfit(TOO_DEEP)) from None
 
-    def read_with(self, parse: Callable[[str], Any], arguments: Any) -> Parsed:
-        """As `read`, by a `parse` of the user's."""
+    def _read_with(self, parse: Callable[[str], Any], arguments: Any) -> Parsed:
         try:
             return parse(as_text(arguments)), ()
         except (Misfit, ValueError, msgspec.DecodeError) as error:
