@@ -1,7 +1,7 @@
 """fntools beside its peers and the floor: `make bench`. It prints Markdown tables.
 
 Each row runs in interleaved rounds, so that a slow moment of the machine falls on all alike, and
-reports the median round. Outputs are checked before anything is timed.
+reports the best round, the one least disturbed. Outputs are checked before anything is timed.
 """
 
 import asyncio
@@ -10,7 +10,6 @@ import inspect
 import json
 import os
 import platform
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -27,8 +26,8 @@ from packaging.requirements import Requirement
 
 import fntools
 
-ROUNDS = 21
-ROUND_SECONDS = 0.04
+ROUNDS = 61
+ROUND_SECONDS = 0.015
 ALL = [FNTOOLS, FLOOR, *PEERS]
 LOOP = asyncio.new_event_loop()
 
@@ -66,7 +65,7 @@ def race(timers: dict[str, Timer], rounds: int = ROUNDS) -> dict[str, float]:
         for name, run in timers.items():
             gc.collect()
             times[name].append(run(counts[name]) / counts[name])
-    return {name: statistics.median(each) for name, each in times.items()}
+    return {name: min(each) for name, each in times.items()}
 
 
 def checked(call: Callable[[str], Any], work: workloads.Workload) -> Timer:
@@ -172,7 +171,7 @@ def main() -> None:
     builds = {each.name: timer(each.build, workloads.add) for each in (FNTOOLS, *PEERS)}
     row("building a tool with a docstring", race(builds))
     with tempfile.TemporaryDirectory() as folder:
-        row("start, import, first tool and first call", race(startups(Path(folder)), 7))
+        row("start, import, first tool and first call", race(startups(Path(folder)), 11))
     memory = {each.name: bytes_per_tool(each) for each in (FNTOOLS, *PEERS)}
     row("Python heap per tool", memory, lambda size: f"{size / 2**10:.1f} KiB")
     names = [

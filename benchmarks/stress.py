@@ -8,7 +8,6 @@ import faulthandler
 import gc
 import itertools
 import logging
-import statistics
 import sys
 import threading
 import time
@@ -138,13 +137,13 @@ def naps() -> None:
     tools, calls = ToolRegistry([nap], max_concurrency=1000), [ToolCall("nap", "{}")] * 1000
     for backend in ("asyncio", "trio"):
         times = []
-        for _ in range(9):
+        for _ in range(21):
             start = time.perf_counter()
             assert not any(
                 each.is_error for each in anyio.run(tools.acall_many, calls, backend=backend)
             )
             times.append(time.perf_counter() - start)
-        print(f"1,000 calls that sleep 50 ms, on {backend}: {statistics.median(times):.3f} s")
+        print(f"1,000 calls that sleep 50 ms, on {backend}: {min(times):.3f} s at best")
 
 
 if __name__ == "__main__":

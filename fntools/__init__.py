@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from fntools._decorator import create_tool_from_function, tool
 from fntools._define.hidden import Hidden
-from fntools._registry import ToolRegistry
 from fntools._run.confirm import ask_user
 from fntools._tool import FunctionTool
 from fntools._values import (
@@ -60,6 +59,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from fntools._registry import ToolRegistry
     from fntools._toml import load_tools
     from fntools.agent import Agent, AgentBuilder, Model
 else:
@@ -70,11 +70,10 @@ else:
 
         if name in ("agent", "integrations", "mcp", "providers", "testing"):
             return import_module(f"fntools.{name}")
-        if name in __all__:
-            return getattr(
-                import_module("fntools._toml" if name == "load_tools" else "fntools.agent"), name
-            )
-        raise AttributeError(f"module 'fntools' has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module 'fntools' has no attribute {name!r}")
+        home = {"ToolRegistry": "_registry", "load_tools": "_toml"}.get(name, "agent")
+        return globals().setdefault(name, getattr(import_module(f"fntools.{home}"), name))
 
     def __dir__():
         return sorted({*globals(), *__all__})

@@ -435,3 +435,15 @@ def test_a_default_that_cannot_be_shown_is_not_taken_for_null():
 
     schema = taking(Search).parameters["properties"]["v"]
     assert schema["properties"]["tags"]["description"] == "Its default is not null."
+
+
+def test_a_typed_dict_may_inherit_postponed_fields_from_another_module():
+    from tests.data.postponed import Dated
+
+    class Event(Dated):
+        title: str
+
+    assert taking(Event).execute({"v": {"day": "2030-01-02", "title": ""}}) == {
+        "day": DAY,
+        "title": "",
+    }

@@ -314,3 +314,13 @@ def test_no_sdk_is_imported():
 def test_a_strict_schema_that_could_not_parse_back_is_refused(schema):
     with pytest.raises(DefinitionError, match="cannot be strict"):
         sent(schema, "openai", strict=True)
+
+
+def test_references_and_all_of_are_merged_without_losing_a_demand():
+    base = {"properties": {"a": INT, "next": {"$ref": "#/$defs/base"}}, "required": ["a"]}
+    more = {"properties": {"a": {"minimum": 1}, "b": {"$ref": "#/$defs/any"}}, "required": ["b"]}
+    schema = sent(
+        {"$ref": "#/$defs/base", "allOf": [more], "$defs": {"base": base, "any": True}}, "bedrock"
+    )
+    assert (schema["properties"]["a"], schema["properties"]["b"]) == (INT | {"minimum": 1}, {})
+    assert (sorted(schema["required"]), schema["$defs"]) == (["a", "b"], {"base": base})
