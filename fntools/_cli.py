@@ -117,8 +117,10 @@ def _call(tools: ToolRegistry, options: argparse.Namespace) -> int:
 
 
 def _place(error: BaseException | None) -> str:
+    """Where in the tool's own function `error` came from."""
     frames = traceback.extract_tb(error.__traceback__) if error is not None else []
-    return f" (at {frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    theirs = [each for each in frames if not each.filename.startswith(os.path.dirname(__file__))]
+    return f" (at {theirs[0].filename}, line {theirs[0].lineno})" if theirs else ""
 
 
 def _serve(tools: ToolRegistry, options: argparse.Namespace) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import (
     TYPE_CHECKING,
@@ -94,6 +95,8 @@ class FunctionTool(Generic[P, R]):
             __doc__=function.__doc__,
             __wrapped__=function,
         )
+        with contextlib.suppress(NameError):  # Python 3.14 evaluates them now.
+            vars(self)["__annotations__"] = getattr(function, "__annotations__", {})
         if filled(blueprint, pipeline.plan):
             vars(self)["__signature__"] = remaining_signature(blueprint, pipeline.plan)
 

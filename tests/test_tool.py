@@ -4,6 +4,7 @@ import functools
 import inspect
 import json
 import logging
+import typing
 from dataclasses import dataclass
 
 import msgspec
@@ -102,6 +103,7 @@ def test_wire_names_are_legal_and_keep_names_apart():
 
 def test_a_tool_is_still_the_function():
     assert add("a", b="b") == "ab"
+    assert typing.get_type_hints(add) == {"a": int, "b": int, "return": int}
     assert (add.__name__, add.__doc__, str(inspect.signature(add))) == (
         "add",
         "Add two integers.",

@@ -138,7 +138,7 @@ def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> 
     direct = function if in_order and plain else None
     return Plan(
         contract_of(blueprint, compiler.root(shape), reserved),
-        passed,
+        passed if own else values,
         show,
         direct,
         True,

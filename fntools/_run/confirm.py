@@ -37,8 +37,11 @@ async def approve(
                 f": {answer}" if isinstance(answer, str) and answer else ""
             )
     except Exception as error:
-        log_exception(f"Confirming a call of {request().name!r} failed, so it was denied.", error)
-        reason = "it needs the user's approval, and asking for it failed"
+        log_exception(
+            f"The confirm or the predicate of {request().name!r} raised, which denies the call.",
+            error,
+        )
+        reason = "it needs the user's approval, and checking for that failed"
     asked = request()
     raise NotConfirmed(f'"{asked.name}" was not run: {reason.rstrip(".")}.', asked)._refusal()
 

@@ -10,10 +10,10 @@ import msgspec
 from fntools._schema.shape import Misfit
 
 EXAMPLES = {
-    "date": 'an ISO date such as "2030-12-31"',
-    "date-time": 'an ISO date and time such as "2030-12-31T09:30:00"',
-    "time": 'an ISO time such as "09:30:00"',
-    "duration": 'an ISO duration such as "P2DT1H30M"',
+    "date": 'a valid ISO date such as "2030-12-31"',
+    "date-time": 'a valid ISO date and time such as "2030-12-31T09:30:00"',
+    "time": 'a valid ISO time such as "09:30:00"',
+    "duration": 'a valid ISO duration such as "P2DT1H30M"',
     "uuid": "a UUID",
     "decimal": "a decimal number",
     "base64": "base64 text",

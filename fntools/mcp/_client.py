@@ -34,6 +34,10 @@ def connect(target: Any, **options: Unpack[_options.OptionKeywords]) -> Connecti
     entered. `options`, such as `timeout=`, go to each tool.
     """
     _options.change(_options.DEFAULTS, options)
+    if isinstance(target, str) and "://" not in target:
+        raise DefinitionError(
+            f"{target!r} is no URL. For a program, give mcp.StdioServerParameters."
+        )
     return Connection(target, options)
 
 

@@ -149,6 +149,8 @@ def test_a_server_that_does_not_start_is_one_clear_error():
         pass
     with pytest.raises(DefinitionError, match="once"), connection:
         pass
+    with pytest.raises(DefinitionError, match="StdioServerParameters"):
+        connect("tools.py")
     with pytest.raises(DefinitionError, match="transport"):
         serve([], transport="sse")
 
