@@ -172,7 +172,8 @@ def main() -> None:
     row("building a tool with a docstring", race(builds))
     with tempfile.TemporaryDirectory() as folder:
         row("start, import, first tool and first call", race(startups(Path(folder)), 11))
-    memory = {each.name: bytes_per_tool(each) for each in (FNTOOLS, *PEERS)}
+    # The least of three, as Python now and then rebuilds a table of its own, of some megabytes.
+    memory = {each.name: min(map(bytes_per_tool, [each] * 3)) for each in (FNTOOLS, *PEERS)}
     row("Python heap per tool", memory, lambda size: f"{size / 2**10:.1f} KiB")
     names = [
         "fntools-llm",
