@@ -292,7 +292,7 @@ def joined(groups: Sequence[ToolRegistry]) -> ToolRegistry:
     for group in groups:
         known, own = settings.context or {}, group._settings
         for key, value in (own.context or {}).items():
-            if known.get(key, value) is not value:
+            if known.get(key, value) not in [value]:  # The same object, or an equal one.
                 raise DefinitionError(f"Two registries differ in context[{key!r}]. Use bind().")
         settings = settings.beneath(own)
         confirms |= {each.name: own.confirm for each in group if own.confirm}

@@ -200,3 +200,9 @@ def test_geminis_own_config_object_keeps_the_tools():
     settings = {"config": GenerateContentConfig(temperature=0.25)}
     Agent("gemini/m", "Be brief.", [add], client=client, settings=settings).run("Go.")
     assert all(words in str(sent[0]) for words in ("0.25", "Be brief.", "'add'"))
+
+
+def test_registries_with_equal_contexts_can_be_joined():
+    first, second = (ToolRegistry([each], context={"user": ["Ann"]}) for each in (add, whoami))
+    builder = AgentBuilder().model(ScriptedModel([])).with_tools(first).with_tools(second)
+    assert builder.build().tools.execute("whoami", confirm=lambda _: True) == ["Ann"]

@@ -34,9 +34,10 @@ class Number(float):
 _decode = json.JSONDecoder(parse_float=Number, parse_constant=Number).raw_decode
 
 # Strings come first, so that nothing inside one is ever touched. An unclosed one runs to the end.
+# Their `*+` keeps no state for backtracking, which would cost 100 times the text in memory.
 _TOKEN = re.compile(
-    r"""(?P<quote>")(?P<double>[^"\\]*(?:\\.?[^"\\]*)*)(?P<closed>"?)"""
-    r"""|'(?P<single>[^'\\]*(?:\\.?[^'\\]*)*)(?P<shut>'?)"""
+    r"""(?P<quote>")(?P<double>[^"\\]*(?:\\.?[^"\\]*)*+)(?P<closed>"?)"""
+    r"""|'(?P<single>[^'\\]*(?:\\.?[^'\\]*)*+)(?P<shut>'?)"""
     r"|\b(?P<word>True|False|None)\b"
     r"|[\[{][ \t\r\n]*,"
     r"|(?P<comma>,)(?=[ \t\r\n]*[\]}])",

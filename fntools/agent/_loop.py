@@ -120,9 +120,8 @@ class Agent:
         messages, text = [*(history or ()), _user_message(provider, prompt)], ""
         results: list[ToolResult] = []
         latest: list[ToolResult] = []
-        tools = (
-            self._tools.select()
-        )  # A copy: some models refuse a conversation whose tools change.
+        # A copy: some models refuse a conversation whose tools change.
+        tools = self._tools.select()
         settings = self._settings.beneath(
             Settings(context, confirm, (lambda _, r: latest.append(r),))
         )

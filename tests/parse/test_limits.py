@@ -4,6 +4,7 @@ import datetime as dt
 import inspect
 import json
 import sys
+import tracemalloc
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -160,3 +161,15 @@ def test_depth_cannot_crash_the_process(tmp_path):
         print(echo.call('{"v": ' + "[" * 10**6).is_error, echo.call({"v": deep}).is_error)
     """
     assert run_script(tmp_path, source) == "True True"
+
+
+@pytest.mark.parametrize("quote", "\"'")
+def test_a_cut_off_string_of_escapes_takes_little_memory(quote):
+    text = '{"v": ' + quote + "a\\n" * 100_000
+    anything.call(text[:20])
+    tracemalloc.start()
+    try:
+        assert "cut off" in anything.call(text).text
+        assert tracemalloc.get_traced_memory()[1] < 30 * len(text)
+    finally:
+        tracemalloc.stop()
