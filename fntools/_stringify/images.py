@@ -31,9 +31,8 @@ def _drawn(value: Any) -> bytes | None:
         value.savefig(buffer, format="png")
         return buffer.getvalue()
     data = value._repr_png_() or getattr(value, "_repr_jpeg_", lambda: None)()
-    data = (
-        data[0] if isinstance(data, tuple) else data
-    )  # IPython adds metadata, and may use base64.
+    # IPython adds metadata, and may use base64.
+    data = data[0] if isinstance(data, tuple) else data
     if isinstance(data, str):
         import base64
 

@@ -45,9 +45,8 @@ def rewrite(schema: Schema, dialect: Dialect) -> tuple[Schema, str]:
     if dialect.all_required and any(
         isinstance(v, dict) and v.get("additionalProperties") is False for v in variants
     ):
-        raise Inexpressible(
-            "", "is a union of closed objects"
-        )  # Each would refuse the others' nulls.
+        # Each would refuse the others' nulls.
+        raise Inexpressible("", "is a union of closed objects")
     for name in schema["properties"] if dialect.argument_names else ():
         if not re.fullmatch(dialect.argument_names or "", name):
             raise Inexpressible(name, f"is no allowed name: it must match {dialect.argument_names}")
