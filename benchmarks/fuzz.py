@@ -15,7 +15,7 @@ from typing import Any, Literal
 import atheris
 
 with atheris.instrument_imports(include=["fntools"]):
-    import fntools._parse.slow  # noqa: F401
+    import fntools._parse.slow_path  # noqa: F401
     from fntools import FunctionTool, InvalidArguments, tool
 
 

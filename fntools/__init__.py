@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from fntools._decorator import create_tool_from_function, tool
-from fntools._define.hidden import Hidden
+from fntools._define.signature.hidden import Hidden
 from fntools._run.confirm import ask_user
-from fntools._tool import FunctionTool
-from fntools._values import (
+from fntools._tool.decorator import create_tool_from_function, tool
+from fntools._tool.function_tool import FunctionTool
+from fntools._types import (
     ConfirmationRequest,
     Image,
     Run,
@@ -59,8 +59,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from fntools._registry import ToolRegistry
-    from fntools._toml import load_tools
+    from fntools._loaders.toml import load_tools
+    from fntools._registry.registry import ToolRegistry
     from fntools.agent import Agent, AgentBuilder, Model
 else:
 
@@ -72,7 +72,9 @@ else:
             return import_module(f"fntools.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'fntools' has no attribute {name!r}")
-        home = {"ToolRegistry": "_registry", "load_tools": "_toml"}.get(name, "agent")
+        home = {"ToolRegistry": "_registry.registry", "load_tools": "_loaders.toml"}.get(
+            name, "agent"
+        )
         return globals().setdefault(name, getattr(import_module(f"fntools.{home}"), name))
 
     def __dir__():

@@ -12,10 +12,10 @@ import warnings
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
-from fntools._registry import ToolRegistry
+from fntools._loaders.targets import load_target
+from fntools._registry.registry import ToolRegistry
 from fntools._run.confirm import ask_user
-from fntools._targets import load_target
-from fntools._text import encodable, printable, safe_str, shorten
+from fntools._support.text import encodable, printable, safe_str, shorten
 from fntools.errors import DefinitionError
 
 

@@ -11,14 +11,14 @@ import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from fntools._options import DEFAULTS
 from fntools._schema.limits import LIMITS
-from fntools._text import printable, shorten
+from fntools._support.text import printable, shorten
+from fntools._tool.options import DEFAULTS
 
 if TYPE_CHECKING:
-    from fntools._registry import ToolRegistry
-    from fntools._tool import FunctionTool
-    from fntools._values import Run, ToolResult
+    from fntools._registry.registry import ToolRegistry
+    from fntools._tool.function_tool import FunctionTool
+    from fntools._types import Run, ToolResult
 
 _GREY, _GREEN, _RED = "128,128,128", "46,160,67", "229,72,77"
 _CELL = "text-align:left;vertical-align:top;padding:3px 14px 3px 0;"

@@ -75,7 +75,7 @@ print(*sys.modules)
     loaded = set(python("-c", code).stdout.split())
     outer = {
         f"fntools.{name}"
-        for name in ("agent", "mcp", "integrations", "providers", "_toml", "_cli", "_display")
+        for name in ("agent", "mcp", "integrations", "providers", "_loaders", "_cli", "_display")
     }
     assert "fntools" in loaded
     assert not loaded & {"asyncio", "anyio", "jsonschema_rs", "docstring_parser", *outer}

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from fntools._parse.mender import Chosen, Fault, Repair
-from fntools._parse.rules import Rules
-from fntools._parse.text import Number
+from fntools._parse.repair.rules import Rules
+from fntools._parse.repair.text import Number
+from fntools._parse.repair.values import Chosen, Fault, Repair
 from fntools._schema.formats import EXAMPLES
 from fntools._schema.shape import path_of
 from fntools._schema.walk import Schema, transform
-from fntools._text import did_you_mean, encodable, printable, shorten
+from fntools._support.text import did_you_mean, encodable, printable, shorten
 from fntools.errors import InvalidArguments
 
 MAX_SHOWN = 20

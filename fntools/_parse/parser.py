@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 
-from fntools._parse.source import MAX_DEPTH, SURELY_SMALL, TOO_DEEP, as_text, check_depth
+from fntools._parse.input import MAX_DEPTH, SURELY_SMALL, TOO_DEEP, as_text, check_depth
 from fntools._schema.shape import MISFITS, Contract, Misfit
 from fntools.errors import InvalidArguments
 
 if TYPE_CHECKING:
-    from fntools._parse.slow import SlowPath
+    from fntools._parse.slow_path import SlowPath
 
 Parsed: TypeAlias = tuple[Any, tuple[str, ...]]
 """The input, and the repairs that it took."""
@@ -69,7 +69,7 @@ class Parser:
                 except _LEAVES_FAST_PATH:
                     pass
             if self._slow is None:
-                from fntools._parse.slow import SlowPath
+                from fntools._parse.slow_path import SlowPath
 
                 self._slow = SlowPath(self._contract, self._decode, self._name, self._mend)
             return self._slow.read(text)
@@ -111,7 +111,7 @@ def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str]
 
 def _as_object(text: str) -> str:
     """A text tool's arguments as `{"input": ...}`, unless they are, or try to be, an object."""
-    from fntools._parse.text import CUT_OFF, read_json
+    from fntools._parse.repair.text import CUT_OFF, read_json
 
     start = text.lstrip("\ufeff").strip()
     if not start or re.match(r"""\{\s*(["']input["']|(["'](i|in|inp|inpu|input)?)?\Z)""", start):

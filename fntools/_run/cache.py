@@ -12,9 +12,9 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from fntools._run import loops
-from fntools._run.waiting import Waiter
-from fntools._values import ToolResult
+from fntools._concurrency import loops
+from fntools._concurrency.waiting import Waiter
+from fntools._types import ToolResult
 
 MAX_ENTRIES = 1024
 

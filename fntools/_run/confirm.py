@@ -9,10 +9,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from fntools._log import log_exception
-from fntools._run.waiting import Waiter, invoke
-from fntools._text import printable
-from fntools._values import Confirm, ConfirmationRequest
+from fntools._concurrency.waiting import Waiter, invoke
+from fntools._support.log import log_exception
+from fntools._support.text import printable
+from fntools._types import Confirm, ConfirmationRequest
 from fntools.errors import NotConfirmed
 
 

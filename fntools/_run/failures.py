@@ -3,9 +3,9 @@
 import sys
 from typing import Any
 
-from fntools._log import log_exception
-from fntools._run.loops import running_backend
-from fntools._text import safe_str
+from fntools._concurrency.loops import running_backend
+from fntools._support.log import log_exception
+from fntools._support.text import safe_str
 from fntools.errors import ToolError, ToolFailed
 
 _THREAD_HINT = (

@@ -9,8 +9,8 @@ import types
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from fntools._run import loops, threads
-from fntools._run.waiting import Late, Waiter, collect, complete
+from fntools._concurrency import loops, threads
+from fntools._concurrency.waiting import Late, Waiter, collect, complete
 from fntools.errors import ToolTimeout
 
 Steps: TypeAlias = tuple[Callable[[Any], Any], ...]
@@ -100,7 +100,7 @@ class Job:
         return self._context.run(lambda: advance(self._call(), self._steps))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from fntools._run.remote import depart
+        from fntools._run.processes import depart
 
         return depart(self._call, self._executor)
 

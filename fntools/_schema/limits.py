@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fntools._schema.data import identity
-from fntools._schema.given import validator
+from fntools._schema.user_schema import validator
+from fntools._support.json_data import identity
 from fntools.errors import DefinitionError
 
 _WORD = r"\p{L}\p{M}\p{N}_"

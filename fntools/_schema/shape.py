@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from fntools._schema.walk import Schema
-from fntools._text import encodable, safe_str, shorten
+from fntools._support.text import encodable, safe_str, shorten
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator

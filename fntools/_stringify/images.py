@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from fntools._values import Image, media_type_of
+from fntools._types import Image, media_type_of
 
 NEVER_PICTURES = frozenset((str, int, float, bool, dict, type(None)))
 

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from fntools._log import log_exception
 from fntools._stringify.images import NEVER_PICTURES, split_images
 from fntools._stringify.text import cap, encode, stringify
-from fntools._values import Image, ToolResult
+from fntools._support.log import log_exception
+from fntools._types import Image, ToolResult
 
 _ENCODED_AT_ONCE = frozenset((dict, int, bool, type(None)))
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from fntools._schema.data import simplify
-from fntools._text import encodable, safe_str
+from fntools._support.json_data import simplify
+from fntools._support.text import encodable, safe_str
 
 _MAX_ITEMS = 100_000  # Of an iterator, which may never end.
 _MAX_DEPTH = 50  # Of a value that msgspec refused, perhaps because it holds itself.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from fntools._decorator import ToolLike
-from fntools._registry import ToolRegistry, as_registry, joined
+from fntools._registry.registry import ToolRegistry, as_registry, joined
+from fntools._tool.decorator import ToolLike
 from fntools.agent._loop import Agent
 from fntools.agent._models import Model
 from fntools.errors import DefinitionError

@@ -6,12 +6,12 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fntools._batch import answer
-from fntools._decorator import ToolLike
-from fntools._registry import ToolRegistry, as_registry
-from fntools._run.waiting import AWAITING, BLOCKING, Waiter, drive, invoke
-from fntools._settings import Settings
-from fntools._values import Confirm, Context, OnResult, Run, ToolResult
+from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, drive, invoke
+from fntools._registry.batch import answer
+from fntools._registry.registry import ToolRegistry, as_registry
+from fntools._registry.settings import Settings
+from fntools._tool.decorator import ToolLike
+from fntools._types import Confirm, Context, OnResult, Run, ToolResult
 from fntools.agent._models import Model, SdkModel
 from fntools.errors import DefinitionError, TurnLimit
 

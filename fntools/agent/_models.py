@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from fntools._extras import require
-from fntools._text import did_you_mean
+from fntools._support.extras import require
+from fntools._support.text import did_you_mean
 from fntools.errors import DefinitionError
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fntools._decorator import ToolLike
-from fntools._extras import require
-from fntools._values import ToolResult
+from fntools._support.extras import require
+from fntools._tool.decorator import ToolLike
+from fntools._types import ToolResult
 from fntools.errors import ToolError
 from fntools.integrations._offer import Offer, offers
 

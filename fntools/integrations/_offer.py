@@ -4,11 +4,11 @@ import functools
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
-from fntools._decorator import ToolLike
-from fntools._registry import hosted
+from fntools._registry.registry import hosted
+from fntools._registry.settings import Settings
 from fntools._schema.walk import Schema
-from fntools._settings import Settings
-from fntools._values import ToolResult
+from fntools._tool.decorator import ToolLike
+from fntools._types import ToolResult
 from fntools.providers._dialects import OPENAI
 from fntools.providers._export import export
 

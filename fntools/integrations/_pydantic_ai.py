@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fntools._decorator import ToolLike
-from fntools._extras import require
+from fntools._support.extras import require
+from fntools._tool.decorator import ToolLike
 from fntools.integrations._offer import Offer, offers
 
 

@@ -1,6 +1,6 @@
 """The Model Context Protocol, on its official SDK: serve tools, or use a server's."""
 
-from fntools._extras import require as _require
+from fntools._support.extras import require as _require
 
 _require("mcp", "mcp", "mcp")
 

@@ -14,13 +14,13 @@ import anyio
 import mcp
 from mcp import types
 
-from fntools import _options
-from fntools._registry import ToolRegistry
-from fntools._run import loops
-from fntools._run.waiting import AWAITING, BLOCKING, Waiter, drive, outcome_of, shielded
-from fntools._text import printable, safe_str
-from fntools._tool import FunctionTool
-from fntools._values import Image
+from fntools._concurrency import loops
+from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, drive, outcome_of, shielded
+from fntools._registry.registry import ToolRegistry
+from fntools._support.text import printable, safe_str
+from fntools._tool import options as _options
+from fntools._tool.function_tool import FunctionTool
+from fntools._types import Image
 from fntools.errors import DefinitionError, ToolError
 
 _CLOSING_SECONDS = 10

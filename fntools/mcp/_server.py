@@ -12,11 +12,11 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from fntools._decorator import ToolLike
-from fntools._parse.source import MAX_BYTES
-from fntools._registry import hosted
-from fntools._settings import Settings
-from fntools._values import Confirm, Context, OnResult
+from fntools._parse.input import MAX_BYTES
+from fntools._registry.registry import hosted
+from fntools._registry.settings import Settings
+from fntools._tool.decorator import ToolLike
+from fntools._types import Confirm, Context, OnResult
 from fntools.errors import DefinitionError, UnknownTool
 
 

@@ -7,7 +7,7 @@ it answers each call under the very name, and to the very caller, that it came w
 
 from typing import Any
 
-from fntools._text import did_you_mean
+from fntools._support.text import did_you_mean
 from fntools.errors import DefinitionError
 from fntools.providers import anthropic, bedrock, gemini, mcp, ollama, openai, openai_responses
 from fntools.providers._wire import Reply

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from fntools._catalogue import Catalogue
-from fntools._decorator import ToolLike, tools_in
+from fntools._registry.index import Catalogue
 from fntools._schema.walk import Schema, descend, map_children
-from fntools._tool import FunctionTool
+from fntools._tool.decorator import ToolLike, tools_in
+from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError
 from fntools.providers._dialects import Dialect
 from fntools.providers._rewrite import Inexpressible, rewrite

@@ -7,8 +7,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from fntools._schema.data import kind_of
-from fntools._schema.given import draft
+from fntools._schema.user_schema import draft
 from fntools._schema.walk import (
     ANNOTATIONS,
     COMBINATORS,
@@ -20,6 +19,7 @@ from fntools._schema.walk import (
     merge,
     transform,
 )
+from fntools._support.json_data import kind_of
 from fntools.providers._dialects import Dialect
 
 _NOT_AT_ROOT = (*COMBINATORS, "enum", "const", "not")

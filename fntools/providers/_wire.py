@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from fntools._names import wire_name
-from fntools._values import Image, ToolCall, ToolResult
+from fntools._support.names import wire_name
+from fntools._types import Image, ToolCall, ToolResult
 from fntools.errors import DefinitionError
 
 Data: TypeAlias = dict[str, Any]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from fntools._decorator import ToolLike
+from fntools._tool.decorator import ToolLike
 from fntools.providers._export import Exported, distinct
 from fntools.providers._wire import Data
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from fntools._decorator import ToolLike
-from fntools._values import ToolCall, ToolResult
+from fntools._tool.decorator import ToolLike
+from fntools._types import ToolCall, ToolResult
 from fntools.providers import _dialects, _wire
 from fntools.providers._export import export
 from fntools.providers._wire import Data, Reply

@@ -1,0 +1,1 @@
+"""Threads, event loops and waiting. Nothing here knows of tools."""

@@ -1,0 +1,163 @@
+"""The two ways to wait. All else is written once, as coroutines that are given one of them.
+
+`Awaiting` suspends. `Blocking` blocks its thread and never suspends, so `drive` can take a
+coroutine to its end with no event loop.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import functools
+import inspect
+import math
+import time
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from concurrent.futures import CancelledError, Future
+from typing import Any, Protocol, TypeVar
+
+from fntools._concurrency import loops, threads
+from fntools._concurrency.loops import Task
+
+T = TypeVar("T")
+
+# Seconds that a cancelled task gets to clean up before its caller moves on.
+_GRACE, _GRACE_WHEN_LATE = 5.0, 0.05
+
+
+class Waiter(Protocol):
+    blocks: bool
+
+    async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
+        """Whether `future` was done in time."""
+
+    def spawn(self, function: Callable[[], Awaitable[Any]]) -> Task:
+        """Start an async function."""
+
+
+class Blocking:
+    blocks = True
+
+    async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            with contextlib.suppress(TimeoutError, CancelledError):
+                future.exception(min(deadline - time.monotonic(), loops.PATIENCE / 4))
+            if future.done() or time.monotonic() >= deadline:
+                return future.done()
+            loops.rescue()
+
+    def spawn(self, function: Callable[[], Awaitable[Any]]) -> Task:
+        task = Task(function, loops.handed_over(blocking=True))
+        task.start_in_background()
+        return task
+
+
+class Awaiting:
+    blocks = False
+
+    async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
+        import anyio
+
+        # A new event for each wait: anyio's primitives hang when two loops share one.
+        event, loop = anyio.Event(), loops.current_loop()
+
+        def wake(_: object) -> None:
+            with contextlib.suppress(RuntimeError):  # The loop has closed, so no one waits.
+                loop.soon(event.set)
+
+        future.add_done_callback(wake)
+        if timeout is None:
+            await event.wait()
+        else:
+            with anyio.move_on_after(timeout):
+                await event.wait()
+        return future.done()
+
+    def spawn(self, function: Callable[[], Awaitable[Any]]) -> Task:
+        task = Task(function, contextvars.copy_context())
+        task.start_here(loops.current_loop())
+        return task
+
+
+BLOCKING: Waiter = Blocking()
+AWAITING: Waiter = Awaiting()
+
+
+def drive(coroutine: Coroutine[Any, Any, T]) -> T:
+    """The result of a coroutine that waits only by `BLOCKING`."""
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
+    raise AssertionError("a blocking call suspended")
+
+
+def shielded(waiter: Waiter) -> contextlib.AbstractContextManager[object]:
+    """Lets a caller that has been cancelled still wait."""
+    if waiter.blocks:
+        return contextlib.nullcontext()
+    import anyio
+
+    return anyio.CancelScope(shield=True)
+
+
+async def stop(waiter: Waiter, tasks: Collection[Task], grace: float = _GRACE) -> None:
+    for task in tasks:
+        task.cancel()
+    deadline = time.monotonic() + grace
+    with shielded(waiter):
+        for task in tasks:
+            if not task.future.done():
+                await waiter.wait(task.future, max(deadline - time.monotonic(), 0))
+
+
+class Late(Exception):
+    """The time ran out."""
+
+
+async def complete(
+    waiter: Waiter, function: Callable[[], Awaitable[T]], timeout: float | None = None
+) -> T:
+    """The result of an async function. If that takes over `timeout`, it is cancelled."""
+    if timeout is None and not waiter.blocks:
+        return await function()
+    # A task of its own, so that the caller is on time even if it resists cancellation.
+    return await outcome_of(waiter, waiter.spawn(function), timeout)  # type: ignore[no-any-return]
+
+
+async def outcome_of(waiter: Waiter, task: Task, timeout: float | None = None) -> Any:
+    """The result of `task`, which is cancelled if its caller is, or if the time runs out."""
+    try:
+        if not await waiter.wait(task.future, timeout):
+            raise Late
+    except BaseException as error:
+        if not isinstance(error, GeneratorExit):
+            await stop(waiter, [task], _GRACE_WHEN_LATE if isinstance(error, Late) else _GRACE)
+        raise
+    return task.future.result()
+
+
+async def collect(waiter: Waiter, future: Future[T], timeout: float | None = None) -> T:
+    """The result of work on a thread or an executor. Work that has not begun is cancelled."""
+    try:
+        if not await waiter.wait(future, timeout):
+            raise Late
+    except BaseException:
+        future.cancel()
+        raise
+    return future.result()
+
+
+async def invoke(
+    waiter: Waiter, function: Callable[..., Any], *args: Any, may_block: bool = False
+) -> Any:
+    """Call a function of the user's, sync or async. One that `may_block` is kept off the loop."""
+    if may_block and not waiter.blocks and not inspect.iscoroutinefunction(function):
+        context = loops.handed_over(blocking=False)
+        value = await collect(
+            waiter, threads.submit(functools.partial(context.run, function, *args))
+        )
+    else:
+        value = function(*args)
+    return await complete(waiter, lambda: value) if inspect.isawaitable(value) else value

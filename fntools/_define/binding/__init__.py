@@ -1,0 +1,1 @@
+"""From the parsed input and the bound values to the function's Python arguments."""

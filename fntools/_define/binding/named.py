@@ -1,0 +1,146 @@
+"""The plan for a function that takes its arguments by name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, get_args, get_origin
+
+import msgspec
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from fntools._define.binding.plan import Plan, contract_of, shown, with_fixed
+from fntools._define.signature.reader import Blueprint, Parameter, is_plain
+from fntools._define.signature.scope import Scope
+from fntools._define.types import containers
+from fntools._define.types.compiler import Compiler, unwrap
+from fntools._define.types.fields import (
+    NO_DEFAULT,
+    Field,
+    Record,
+    record_of,
+    with_default,
+    with_field_info,
+)
+from fntools._define.types.metadata import is_field_info
+from fntools._define.types.mirror import IMMUTABLE, attribute_of, opened
+from fntools._schema.walk import declared
+from fntools._support.json_data import is_data
+from fntools.errors import DefinitionError
+
+
+def _field(parameter: Parameter, scope: Scope) -> Field:
+    field = Field(parameter.name, parameter.name, parameter.annotation, scope)
+    for info in filter(is_field_info, unwrap(parameter.annotation, scope)[1]):
+        field = with_field_info(field, info)
+    return field if parameter.default is NO_DEFAULT else with_default(field, parameter.default)
+
+
+def _named_fields(
+    blueprint: Blueprint, visible: list[Parameter], scope: Scope
+) -> tuple[list[Field], Parameter | None]:
+    """The fields for a function that takes arguments by name, and its open `**kwargs`, if any."""
+    fields = [_field(each, scope) for each in visible if each.kind != "**"]
+    rest = next((each for each in visible if each.kind == "**"), None)
+    unpacked = scope.resolve(rest.annotation) if rest else None
+    if getattr(get_origin(unpacked), "_name", None) == "Unpack":
+        record = record_of(scope.resolve(get_args(unpacked)[0]), scope.evaluated)
+        if record is not None:
+            fields, rest = fields + record.fields, None
+    keys = {field.key for field in fields}
+    if rest is not None:  # A bound argument that only the given schema declares.
+        fields += [Field(key, key, Any, scope) for key in blueprint.fixed if key not in keys]
+    if blueprint.given is not None:
+        fields = _held_against_schema(blueprint, fields, takes_any=rest is not None)
+    return with_fixed(fields, blueprint.fixed), rest
+
+
+def _held_against_schema(blueprint: Blueprint, fields: list[Field], takes_any: bool) -> list[Field]:
+    names, keys = declared(blueprint.given or {}), {field.key for field in fields}
+    for name in names:
+        if name not in keys and (not takes_any or name in _off_limits(blueprint)):
+            raise DefinitionError(
+                f"The schema declares {name!r}, but the function takes no such argument from the "
+                "model. Add the parameter, or remove the property."
+            )
+    lacking = [f for f in fields if f.key not in names and f.key not in blueprint.fixed]
+    for field in lacking:
+        if field.default is NO_DEFAULT and not field.factory and not field.omissible:
+            raise DefinitionError(
+                f"The function needs {field.name!r}, which the schema lacks. Add the property, "
+                "give the parameter a default, or mark it Hidden[...]."
+            )
+    closed = () if takes_any else [field.key for field in lacking]
+    return [replace(field, fixed=True) if field.key in closed else field for field in fields]
+
+
+def _off_limits(blueprint: Blueprint) -> tuple[str, ...]:
+    """The names that the model must not set, through `**kwargs` or otherwise."""
+    hidden = (each.name for each in blueprint.parameters if each.role != "argument")
+    return (*blueprint.reserved, *hidden, *blueprint.fixed)
+
+
+def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> Plan:
+    fields, rest = _named_fields(blueprint, visible, scope)
+    attributes = [attribute_of(field, index) for index, field in enumerate(fields)]
+    compiler, descriptions = Compiler(blueprint.evaluated), blueprint.descriptions
+    reserved: tuple[str, ...] = ()
+    if rest is None:
+        shape = compiler.record("Arguments", Record(fields, None), descriptions)
+    else:
+        holder = Field(rest.name, rest.name, Any, scope, factory=dict, fixed=True)
+        shape = compiler.record("Arguments", Record([*fields, holder], None), descriptions)
+        value = compiler.field(Field(rest.name, rest.name, rest.annotation, scope), descriptions)
+        extra = containers.mapping(compiler.shape(str, scope), value, dict)
+        reserved = (*_off_limits(blueprint), *(f.name for f in fields if f.name != f.key))
+        attributes.append(attribute_of(holder, len(fields)))
+        shape = opened(shape, extra, attributes[-1], reserved)
+    names = [field.name for field in fields]
+    fixed = {field.name: field.default for field in fields if field.key in blueprint.fixed}
+
+    # The function applies these itself: a sentinel that has been pickled is no longer the same.
+    own = {
+        p.name: p.default
+        for p in visible
+        if p.default is not NO_DEFAULT
+        and type(p.default) not in IMMUTABLE
+        and not is_field_info(p.default)
+    }
+
+    def values(input: Any) -> dict[str, Any]:
+        if isinstance(input, Mapping):  # From a replaced `parse`, or given to `run` by hand.
+            return {**{k: v for k, v in input.items() if k not in reserved}, **fixed}
+        found = [getattr(input, attribute) for attribute in attributes]
+        named = {
+            name: value for name, value in zip(names, found, strict=False) if value is not UNSET
+        }
+        return named if rest is None else found[-1] | named
+
+    def passed(input: Any) -> dict[str, Any]:
+        return {k: v for k, v in values(input).items() if k not in own or v is not own[k]}
+
+    def show(input: Any) -> dict[str, Any]:
+        if not isinstance(input, msgspec.Struct | Mapping):
+            return shown(input)
+        arguments = values(input)
+        for field in [field for field in fields if field.name in arguments]:
+            value = arguments.pop(field.name)
+            # A sentinel default is left out, so that the same arguments can be sent again.
+            if not field.fixed and (value is not field.default or is_data(value)):
+                arguments[field.key] = value
+        return shown(arguments)
+
+    function = blueprint.function
+    in_order = len(fields) == len(blueprint.parameters) and all(
+        each.kind in ("positional", "either") for each in blueprint.parameters
+    )
+    plain = is_plain(function) and not own
+    direct = function if in_order and plain else None
+    return Plan(
+        contract_of(blueprint, compiler.root(shape), reserved),
+        passed if own else values,
+        show,
+        direct,
+        True,
+        {f.key: f.name for f in fields if f.key != f.name},
+    )

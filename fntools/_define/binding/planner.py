@@ -1,0 +1,44 @@
+"""Build time: from a callable and its annotations to a schema and a way to call it."""
+
+from typing import get_origin
+
+from fntools._define.binding.named import named_plan
+from fntools._define.binding.plan import Plan
+from fntools._define.binding.whole import object_record, taker_of, whole_plan
+from fntools._define.signature.docstrings import class_docstring, read_docstring
+from fntools._define.signature.reader import Blueprint, Parameter
+from fntools._define.types.compiler import unwrap
+from fntools._define.types.fields import NO_DEFAULT
+from fntools._schema.walk import declared
+
+
+def make_plan(blueprint: Blueprint) -> Plan:
+    scope = blueprint.scope()
+    visible = [each for each in blueprint.parameters if each.role == "argument"]
+    if blueprint.style != "named":
+        return whole_plan(blueprint, taker_of(blueprint, visible, scope), scope)
+    sole = _sole_record(blueprint)
+    if blueprint.wrapped:  # The schema has no keys of its own that could be matched to names.
+        sole = taker_of(blueprint, visible, scope)
+    if sole is not None:
+        return whole_plan(blueprint, sole, scope)
+    return named_plan(blueprint, [each for each in visible if each.kind != "*"], scope)
+
+
+def _sole_record(blueprint: Blueprint) -> Parameter | None:
+    """The parameter whose fields are the tool's arguments, if it is a record and stands alone."""
+    visible = [p for p in blueprint.parameters if p.role == "argument" and p.kind != "*"]
+    if len(visible) != 1 or visible[0].kind == "**" or visible[0].default is not NO_DEFAULT:
+        return None
+    if blueprint.given and visible[0].name in declared(blueprint.given):
+        return None
+    return visible[0] if object_record(visible[0].annotation, blueprint.scope()) else None
+
+
+def record_docstring(blueprint: Blueprint) -> str:
+    """The description of the record that a function takes whole, for want of one of its own."""
+    sole = _sole_record(blueprint)
+    record = sole and unwrap(sole.annotation, blueprint.scope())[0]
+    return (
+        read_docstring(class_docstring(get_origin(record) or record)).description if record else ""
+    )

@@ -1,0 +1,145 @@
+"""The plan for a function that takes its whole input as one value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, get_origin
+
+from msgspec.structs import replace
+
+from fntools._define.binding.plan import Plan, contract_of, shown, with_fixed
+from fntools._define.signature.reader import Blueprint, Parameter, is_plain
+from fntools._define.signature.scope import Scope
+from fntools._define.types.compiler import MAPPINGS, Compiler, unwrap
+from fntools._define.types.constraints import followed_by
+from fntools._define.types.fields import (
+    NO_DEFAULT,
+    Field,
+    Record,
+    record_of,
+)
+from fntools._schema.shape import UNBOUNDED, Misfit, Shape
+from fntools._schema.walk import declared
+from fntools._support.text import safe_str
+from fntools.errors import DefinitionError
+
+
+def object_record(annotation: Any, scope: Scope) -> Record | None:
+    """The fields of `annotation`, if it is a record that travels as a JSON object."""
+    bare = unwrap(annotation, scope)[0]
+    record = record_of(bare, scope.evaluated)
+    usable = record and not record.as_array and not getattr(bare, "__pydantic_root_model__", False)
+    return record if usable else None
+
+
+def _is_mapping(annotation: Any, scope: Scope) -> bool:
+    bare = unwrap(annotation, scope)[0]
+    return isinstance(get_origin(bare) or bare, type) and (get_origin(bare) or bare) in MAPPINGS
+
+
+def taker_of(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> Parameter | None:
+    """The parameter that takes the whole input, for the constructors that pass it as one value."""
+    required = [p for p in visible if p.default is NO_DEFAULT and p.kind not in ("*", "**")]
+    taker = (*required, *visible, None)[0]
+    if taker is None:
+        return None
+    by_name = len(required) > 1 or taker.kind == "**"
+    if blueprint.given and not blueprint.wrapped and taker.kind in ("either", "keyword"):
+        whole = _is_mapping(taker.annotation, scope) or object_record(taker.annotation, scope)
+        by_name |= not whole and taker.name in declared(blueprint.given)
+    if by_name:
+        advice = "tool(fn, parameters=schema)" if blueprint.given else "tool(fn)"
+        raise DefinitionError(
+            "The function is given its whole input as one value, but "
+            f"({', '.join(p.name for p in visible)}) "
+            f"looks as if it wants arguments by name. Use {advice}, or take one parameter."
+        )
+    return taker
+
+
+def whole_plan(blueprint: Blueprint, taker: Parameter | None, scope: Scope) -> Plan:
+    annotation = blueprint.input_type
+    if annotation is None:
+        annotation = taker.annotation if taker and taker.kind != "*" else Any
+    shape, wrapped = _whole_shape(blueprint, annotation, scope, taker.name if taker else "input")
+    function, fixed = blueprint.function, blueprint.fixed
+    name = taker.name if taker else ""
+
+    def show(input: Any) -> dict[str, Any]:
+        data = shown(input, wrapped)
+        return {key: value for key, value in data.items() if key not in fixed}
+
+    direct = None
+    if taker is None:
+        direct = lambda _: function()  # noqa: E731
+    elif taker is blueprint.parameters[0] and taker.kind != "keyword":
+        direct = function if blueprint.style != "named" or is_plain(function) else None
+    contract = contract_of(blueprint, shape, tuple(fixed))
+    record = object_record(annotation, scope)
+    names = {f.key: f.name for f in record.fields if f.key != f.name} if record else {}
+    return Plan(contract, lambda input: {name: input} if name else {}, show, direct, False, names)
+
+
+def _whole_shape(
+    blueprint: Blueprint, annotation: Any, scope: Scope, name: str
+) -> tuple[Shape, bool]:
+    """The shape of an input that is passed as one value, and whether it goes under `input`."""
+    compiler, fixed = Compiler(blueprint.evaluated), blueprint.fixed
+    bare, extras = unwrap(annotation, scope)
+    record = None if blueprint.wrapped else object_record(annotation, scope)
+    if record is not None and (fixed or blueprint.descriptions):
+        record = replace(record, fields=with_fixed(record.fields, fixed))
+        cls = get_origin(bare) or bare
+        shape = compiler.annotate(
+            [compiler.documented(cls, record, blueprint.descriptions)], bare, extras, scope
+        )
+        shape = _discreet(shape, fixed)
+    elif (
+        blueprint.given is not None
+        and not blueprint.wrapped
+        and bare in (Any, dict, dict[str, Any])
+    ):
+        return _with_entries(Shape({}, dict, None, UNBOUNDED), fixed), False
+    else:
+        shape = compiler.field(Field(name, name, annotation, scope), {})
+    is_object = compiler.root(shape).schema.get("type") == "object"
+    wrapped = blueprint.wrapped if blueprint.given is not None else not is_object
+    if wrapped:
+        fields = with_fixed([Field("input", "input", annotation, scope)], fixed)
+        record = Record(fields, lambda value: value)
+        shape = compiler.record("Arguments", record, blueprint.descriptions)
+    elif record is None:
+        shape = _with_entries(shape, fixed)
+    shape = compiler.root(shape)
+    if shape.schema.get("description") == blueprint.description:
+        shape.schema.pop("description")
+    return shape, wrapped
+
+
+def _discreet(shape: Shape, fixed: Mapping[str, Any]) -> Shape:
+    """`shape`, with bound values cut from what the record's own validators tell the model."""
+    build = shape.build
+    if not fixed or build is None:
+        return shape
+
+    def discreetly(decoded: Any) -> Any:
+        try:
+            return build(decoded)
+        except Misfit as misfit:
+            spellings = (spell(value) for value in fixed.values() for spell in (repr, safe_str))
+            for secret in (text for text in spellings if len(text) > 3):
+                misfit.problems = [(at, text.replace(secret, "…")) for at, text in misfit.problems]
+            raise
+
+    return replace(shape, build=discreetly)
+
+
+def _with_entries(shape: Shape, fixed: Mapping[str, Any]) -> Shape:
+    """A mapping's shape, with the entries that `bind` has fixed."""
+
+    def add(entries: dict[str, Any]) -> dict[str, Any]:
+        if sent := fixed.keys() & entries.keys():
+            raise Misfit("unknown key").under(min(sent))
+        return entries | dict(fixed)
+
+    return followed_by(shape, add) if fixed else shape

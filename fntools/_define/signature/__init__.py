@@ -1,0 +1,1 @@
+"""What a function says of itself: parameters, annotations and docstring."""

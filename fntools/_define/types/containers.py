@@ -1,0 +1,116 @@
+"""The shapes of lists, sets, tuples and mappings."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+
+from fntools._define.types.constraints import followed_by, with_keywords
+from fntools._schema.shape import MISFITS, Misfit, Shape
+from fntools._schema.walk import Schema
+from fntools.errors import DefinitionError
+
+_ENOUGH_PROBLEMS = 20
+_KEY_PATTERNS = {
+    "integer": r"^-?(0|[1-9][0-9]*)$",
+    "number": r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$",
+}
+
+
+def _each_of(build: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
+    """`values`, each built. The misfits among them learn their indices."""
+    built: list[Any] = []
+    rest, misfit = map(build, values), None
+    while misfit is None or len(misfit.problems) <= _ENOUGH_PROBLEMS:
+        try:
+            built.extend(rest)
+            break
+        except MISFITS as error:
+            misfit = Misfit.of(error).under(len(built)).joined(misfit)
+            built.append(None)
+    if misfit is not None:
+        raise misfit
+    return built
+
+
+def sequence(item: Shape, kind: Callable[[Any], Any]) -> Shape:
+    each = item.build
+    build = each and functools.partial(_each_of, each)
+    schema = {"type": "array", "items": item.schema}
+    shape = Shape(schema, list[item.wire], build, item.depth + 1)  # type: ignore[name-defined]
+    if kind not in (set, frozenset):
+        return shape if kind is list else followed_by(shape, kind)
+
+    def to_set(values: list[Any]) -> Any:
+        unique = kind(values)
+        if len(unique) < len(values):
+            raise Misfit("must not repeat an item")
+        return unique
+
+    return with_keywords(followed_by(shape, to_set), {"uniqueItems": True})
+
+
+def row_schema(items: list[Schema], required: int) -> Schema:
+    """The schema of an array whose items each have their own type."""
+    schema: Schema = {"type": "array"}
+    if all(item == items[0] for item in items):
+        schema["items"] = items[0] if items else {}
+    else:
+        schema["prefixItems"] = items
+    return {**schema, "minItems": required, "maxItems": len(items)}
+
+
+def fixed_tuple(items: list[Shape]) -> Shape:
+    builds = [item.build for item in items]
+
+    def build(values: tuple[Any, ...]) -> tuple[Any, ...]:
+        pairs = zip(builds, values, strict=True)
+        return tuple(_each_of(lambda pair: pair[0](pair[1]) if pair[0] else pair[1], pairs))
+
+    return Shape(
+        row_schema([item.schema for item in items], len(items)),
+        tuple[tuple(item.wire for item in items)],  # type: ignore[misc]
+        build if any(builds) else None,
+        max((item.depth for item in items), default=0) + 1,
+    )
+
+
+def mapping(key: Shape, value: Shape, kind: Callable[[Any], Any]) -> Shape:
+    schema: Schema = {"type": "object"}
+    if value.schema:
+        schema["additionalProperties"] = value.schema
+    read_key = None
+    if key.build or key.wire not in (str, Any):
+        schema["propertyNames"], read_key = _keys(key)
+    each = value.build
+
+    def build(entries: dict[str, Any]) -> dict[Any, Any]:
+        built = {}
+        for name, item in entries.items():
+            try:
+                built[read_key(name) if read_key else name] = each(item) if each else item
+            except MISFITS as error:
+                raise Misfit.of(error).under(name) from None
+        if len(built) < len(entries):
+            raise Misfit("has two keys that mean the same")
+        return built
+
+    wire = dict[str, value.wire]  # type: ignore[name-defined]
+    shape = Shape(schema, wire, build if read_key or each else None, value.depth + 1)
+    return shape if kind is dict else followed_by(shape, kind)
+
+
+def _keys(key: Shape) -> tuple[Schema, Callable[[str], Any]]:
+    """The schema of keys that are more than strings, and the way to read one."""
+    decode, kind = key.decoder(), key.schema.get("type")
+    if kind in ("integer", "number"):
+        if "enum" in key.schema:
+            return {"enum": [str(number) for number in key.schema["enum"]]}, decode
+        return {"pattern": _KEY_PATTERNS[kind]}, decode
+    members = key.schema.get("anyOf", [key.schema])
+    if not any("string" in member.get("type", ()) for member in members):
+        raise DefinitionError("JSON keys are strings or numbers. Take a list of pairs instead.")
+    return key.schema, lambda name: decode(msgspec.json.encode(name))

@@ -1,0 +1,222 @@
+"""The fields of each kind of record: Structs, dataclasses, attrs, TypedDicts and pydantic."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import sys
+import typing
+from collections import ChainMap
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from fntools._define.signature.scope import Evaluated, Scope
+from fntools._define.types.metadata import AsSent, is_field_info
+from fntools._support.compat import own_annotations, signature_of, struct_fields
+from fntools.errors import DefinitionError
+
+NO_DEFAULT: Any = inspect.Parameter.empty
+
+
+class Field(msgspec.Struct, frozen=True):
+    """A field of a record, or a parameter of a function."""
+
+    name: str
+    key: str
+    """Its name in JSON."""
+    annotation: Any
+    scope: Scope
+    default: Any = NO_DEFAULT
+    factory: Callable[[], Any] | None = None
+    omissible: bool = False
+    """If it is not sent, it is not passed on: the constructor knows what to do."""
+    fixed: bool = False
+    """It always has its default. The model does not see it."""
+
+
+class Record(msgspec.Struct, frozen=True):
+    fields: list[Field]
+    make: Callable[..., Any] | None
+    """Takes the values in order. None keeps the decoded Struct itself."""
+    as_array: bool = False
+
+
+def is_typed_dict(cls: Any) -> bool:
+    return isinstance(cls, type) and issubclass(cls, dict) and hasattr(cls, "__required_keys__")
+
+
+def record_of(annotation: Any, evaluated: Evaluated) -> Record | None:
+    """The fields of `annotation`, or None if it is no record."""
+    cls = typing.get_origin(annotation) or annotation
+    if not isinstance(cls, type):
+        return None
+    if hasattr(cls, "__pydantic_fields__"):
+        return _pydantic(cls, evaluated)
+    for recognises, read in _KINDS:
+        if recognises(cls):
+            return read(cls, _annotated(annotation, evaluated))
+    return None
+
+
+def _annotated(annotation: Any, evaluated: Evaluated) -> dict[str, Field]:
+    """A field for each annotation of a class and its bases, in the scope that wrote it."""
+    cls = typing.get_origin(annotation) or annotation
+    typevars = dict(
+        zip(getattr(cls, "__parameters__", ()), typing.get_args(annotation), strict=False)
+    )
+    scope = Scope(cls, evaluated, typevars)
+    fields: dict[str, Field] = {}
+    for base in reversed(vars(cls).get("__orig_bases__", cls.__bases__)):
+        if isinstance(typing.get_origin(base) or base, type):
+            generic = typing.get_origin(base) in (typing.Generic, typing.Protocol)
+            fields |= {} if generic else _annotated(scope.resolve(base), evaluated)
+    for name, written in own_annotations(cls).items():
+        # A TypedDict repeats the annotations of its bases, and may not name those bases.
+        module = getattr(written, "__forward_module__", None) or cls.__module__
+        if name in fields and is_typed_dict(cls) and written == fields[name].annotation:
+            continue
+        if module != cls.__module__ and module in sys.modules:
+            elsewhere = Scope(sys.modules[module], {}, typevars)
+            fields[name] = Field(name, name, written, elsewhere)
+        else:
+            fields[name] = Field(name, name, written, scope)
+    return fields
+
+
+def by_keyword(make: Callable[..., Any], fields: list[Field]) -> Record:
+    names = [field.name for field in fields]
+
+    def construct(*values: Any) -> Any:
+        return make(**{n: v for n, v in zip(names, values, strict=True) if v is not msgspec.UNSET})
+
+    return Record(fields, construct)
+
+
+def with_field_info(field: Field, info: Any) -> Field:
+    """`field` with what pydantic's `Field(...)` says of its default and its alias."""
+    alias = info.validation_alias or info.alias or field.key
+    alias = next(
+        (each for each in getattr(alias, "choices", [alias]) if isinstance(each, str)), None
+    )
+    if alias is None:
+        raise DefinitionError(f"{field.name!r} has an AliasPath. Give it a plain alias.")
+    field = replace(field, key=alias)
+    if info.default_factory is not None:
+        return replace(field, factory=info.default_factory)
+    if info.is_required():
+        return field
+    is_mutable = type(info.default).__hash__ is None  # Then pydantic gives each call a copy.
+    return replace(field, default=info.default, factory=info.get_default if is_mutable else None)
+
+
+def with_default(field: Field, default: Any) -> Field:
+    if not is_field_info(default):
+        return replace(field, default=default)
+    annotation: Any = Annotated[(field.scope.resolve(field.annotation), default)]
+    return with_field_info(replace(field, annotation=annotation), default)
+
+
+def _struct(cls: Any, annotated: dict[str, Field]) -> Record:
+    names, config = cls.__struct_fields__, cls.__struct_config__
+    fields = [
+        with_default(
+            replace(annotated[name], key=how["name"], factory=how.get("default_factory")),
+            how.get("default", NO_DEFAULT),
+        )
+        for name, how in struct_fields(cls).items()
+    ]
+    record = Record(fields, cls) if cls.__match_args__ == names else by_keyword(cls, fields)
+    if config.tag is not None:
+        tag = Field(config.tag_field, config.tag_field, Literal[config.tag], Scope(cls, {}))
+        make: Any = record.make
+        record = Record([tag, *fields], lambda _tag, *values: make(*values))
+    return replace(record, as_array=config.array_like)
+
+
+def _constructor(cls: Any, annotated: dict[str, Field]) -> Record:
+    """A dataclass, an attrs class or a NamedTuple takes what its constructor takes."""
+    factories = {
+        name: field.default_factory
+        for name, field in getattr(cls, "__dataclass_fields__", {}).items()
+        if field.default_factory is not dataclasses.MISSING
+    }
+    attributes = {each.alias: each for each in getattr(cls, "__attrs_attrs__", ())}
+    parameters = signature_of(cls).parameters
+    fields = []
+    for name, parameter in parameters.items():
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            continue
+        attribute = attributes.get(name)
+        written = Any if parameter.annotation is NO_DEFAULT else parameter.annotation
+        field = annotated.get(attribute.name if attribute else name)
+        field = field or Field(name, name, written, Scope(cls, {}))
+        field = replace(field, name=name, key=name)
+        if name in factories:
+            field = replace(field, factory=factories[name])
+        elif attribute and hasattr(attribute.default, "takes_self"):
+            field = replace(field, omissible=True)
+        else:
+            field = with_default(field, parameter.default)
+        fields.append(field)
+    positional = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values())
+    if positional and not any(field.omissible for field in fields):
+        return Record(fields, cls, as_array=issubclass(cls, tuple))
+    return by_keyword(cls, fields)
+
+
+def _typed_dict(cls: Any, annotated: dict[str, Field]) -> Record:
+    fields = []
+    for name in own_annotations(cls):
+        # `__required_keys__` cannot see into postponed annotations.
+        field, required = annotated[name], name in cls.__required_keys__
+        inner = field.scope.resolve(field.annotation)
+        while (marker := getattr(typing.get_origin(inner), "_name", None)) in _KEY_MARKERS or (
+            typing.get_origin(inner) is Annotated
+        ):
+            required = _KEY_MARKERS.get(marker) or (required and marker != "NotRequired")
+            inner = typing.get_args(inner)[0]
+        fields.append(replace(field, omissible=not required))
+    return by_keyword(dict, fields)
+
+
+_KEY_MARKERS: dict[Any, bool] = {"Required": True, "NotRequired": False, "ReadOnly": False}
+
+
+def _pydantic(cls: Any, evaluated: Evaluated) -> Record:
+    scope = Scope(cls, evaluated, pydantic=True)
+    is_model = hasattr(cls, "model_validate")
+    if is_model and not cls.__pydantic_complete__:
+        names: ChainMap[str, Any] = ChainMap(*map(dict, scope.namespaces()))
+        cls.model_rebuild(raise_errors=False, _types_namespace=dict(names))
+    config = cls.model_config if is_model else getattr(cls, "__pydantic_config__", {})
+    decorators = cls.__pydantic_decorators__
+    hooks = (*decorators.field_validators.values(), *decorators.model_validators.values())
+    early = {n for h in hooks if h.info.mode != "after" for n in getattr(h.info, "fields", "*")}
+    fields = []
+    for name, info in cls.__pydantic_fields__.items():
+        if info.init is False and not is_model:
+            continue
+        marks = (info, AsSent) if early & {name, "*"} else (info,)
+        field = with_field_info(
+            Field(name, name, Annotated[(info.annotation, *marks)], scope), info
+        )
+        fields.append(replace(field, omissible=not info.is_required()))
+    keys = {f.name: f.key if config.get("validate_by_alias", True) else f.name for f in fields}
+
+    def make(**values: Any) -> Any:
+        data = {keys[name]: value for name, value in values.items()}
+        return cls.model_validate(data) if is_model else cls(**data)
+
+    return by_keyword(make, fields)
+
+
+_KINDS: list[tuple[Callable[[type], bool], Callable[[Any, dict[str, Field]], Record]]] = [
+    (lambda cls: issubclass(cls, msgspec.Struct), _struct),
+    (is_typed_dict, _typed_dict),
+    (dataclasses.is_dataclass, _constructor),
+    (lambda cls: hasattr(cls, "__attrs_attrs__"), _constructor),
+    (lambda cls: issubclass(cls, tuple) and hasattr(cls, "_fields"), _constructor),
+]

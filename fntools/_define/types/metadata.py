@@ -1,0 +1,135 @@
+"""Descriptions and constraints from `Annotated`: msgspec's, annotated-types' and pydantic's."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from fntools._define.signature.hidden import HiddenMark
+from fntools._define.signature.scope import Unresolved
+from fntools._schema.walk import Schema
+from fntools._support.json_data import is_data, to_data
+from fntools.errors import DefinitionError
+
+_LIMITS = ("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length", "pattern")
+
+
+class Metadata(NamedTuple):
+    keywords: Schema
+    """What goes into the schema as it is."""
+    limits: list[tuple[str, Any]]
+    """Constraints, by the names that the three libraries share."""
+    checks: list[tuple[Callable[[Any], object], str]]
+    """Tests that no schema keyword expresses, each with its wording."""
+    validators: list[Any]
+    """What only pydantic can apply."""
+
+
+def is_field_info(value: object) -> bool:
+    return any(cls.__name__ == "FieldInfo" for cls in type(value).__mro__)
+
+
+class AsSent:
+    """Marks a field of a pydantic class whose validators run before it is decoded."""
+
+
+def wants_json(validator: object) -> bool:
+    """Whether a pydantic validator expects the data as it was sent."""
+    name = type(validator).__name__
+    return validator is AsSent or name.startswith(("Before", "Wrap", "Plain", "Encoded", "Json"))
+
+
+def read_metadata(items: Iterable[Any]) -> Metadata:
+    found = Metadata({}, [], [], [])
+    for item in items:
+        _read(item, found)
+    return found
+
+
+def _read(item: Any, found: Metadata) -> None:
+    library = type(item).__module__.partition(".")[0]
+    if item is HiddenMark:
+        raise DefinitionError(
+            "Hidden works only on a whole parameter of the function, not inside a record or a "
+            "container. Make it a parameter of its own."
+        )
+    if isinstance(item, Unresolved):
+        raise item.error()
+    if item is AsSent:
+        found.validators.append(item)
+    elif isinstance(item, str) or hasattr(item, "documentation"):
+        found.keywords["description"] = getattr(item, "documentation", item)
+    elif isinstance(item, msgspec.Meta):
+        _read_keywords(item, item.extra_json_schema, found)
+        _read_limits(item, found)
+        if item.tz is not None:
+            found.limits.append(("tz", ... if item.tz else None))
+    elif is_field_info(item):
+        _read_keywords(item, item.json_schema_extra, found)
+        for part in item.metadata:
+            _read(part, found)
+    elif getattr(item, "__is_annotated_types_grouped_metadata__", False):
+        count = len(found.validators)
+        for part in item:
+            _read(part, found)
+        if len(found.validators) > count:  # Together, so that a length counts after a strip.
+            found.validators[count:] = [item]
+    elif library == "pydantic" or hasattr(item, "__get_pydantic_core_schema__"):
+        _read_limits(item, found)
+        settings = {
+            key for key, value in getattr(item, "__dict__", {}).items() if value is not None
+        }
+        if settings != {"pattern"} and type(item).__name__ not in (
+            "Strict",
+            "Discriminator",
+            "Tag",
+        ):
+            found.validators.append(item)
+    elif any(cls.__module__ == "annotated_types" for cls in type(item).__mro__):
+        _read_annotated_type(item, found)
+
+
+def _read_annotated_type(item: Any, found: Metadata) -> None:
+    if hasattr(item, "func"):
+        name = getattr(item.func, "__name__", "<lambda>")
+        found.checks.append((item.func, f"must pass the check {name}".removesuffix(" <lambda>")))
+    elif hasattr(item, "tz"):
+        found.limits.append(("tz", item.tz))
+    elif hasattr(item, "unit"):
+        found.keywords.setdefault("description", f"In {item.unit}.")
+    elif not _read_limits(item, found):
+        raise DefinitionError(f"{item!r} cannot be enforced. Check it in the function instead.")
+
+
+def _read_limits(item: Any, found: Metadata) -> bool:
+    limits = [(name, getattr(item, name, None)) for name in _LIMITS]
+    limits = [(name, bound) for name, bound in limits if bound is not None]
+    found.limits.extend(limits)
+    return bool(limits)
+
+
+def _read_keywords(item: Any, extra: object, found: Metadata) -> None:
+    if item.description:
+        found.keywords["description"] = item.description
+    if item.examples and is_data(item.examples):
+        found.keywords["examples"] = to_data(item.examples)
+    if isinstance(extra, dict):
+        found.keywords.update(to_data(extra))
+
+
+def timezone(zone: Any) -> tuple[Callable[[Any], object], str]:
+    if zone is None:
+        return lambda moment: moment.tzinfo is None, "must have no UTC offset"
+    if zone is ...:
+        return lambda moment: moment.tzinfo is not None, "must have a UTC offset, such as Z"
+    if not isinstance(zone, dt.tzinfo):
+        import zoneinfo
+
+        zone = zoneinfo.ZoneInfo(zone)
+    return (
+        lambda moment: moment.utcoffset() == moment.replace(tzinfo=zone).utcoffset(),
+        f"must have the UTC offset of {zone}",
+    )

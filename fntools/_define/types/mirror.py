@@ -1,0 +1,151 @@
+"""The shape of a record: a closed Struct that mirrors it, and the way on to the user's type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+from msgspec.structs import astuple
+
+from fntools._define.types.containers import row_schema
+from fntools._define.types.fields import NO_DEFAULT, Field, Record
+from fntools._schema.shape import MISFITS, REFUSALS, SECRET, UNBOUNDED, Misfit, Shape
+from fntools._schema.walk import Schema
+from fntools._support.json_data import is_data, to_data
+from fntools.errors import DefinitionError
+
+IMMUTABLE = (type(None), bool, int, float, str, type(UNSET))
+
+
+def attribute_of(field: Field, index: int) -> str:
+    """A field's name on the mirror: its own, if a Struct can have it."""
+    usable = field.name.isidentifier() and not field.name.startswith("__")
+    return field.name if usable else f"field_{index}_"
+
+
+def _admits_none(schema: Schema) -> bool:
+    if "anyOf" in schema:
+        return any(map(_admits_none, schema["anyOf"]))
+    return "null" in schema.get("type", "null" if "$ref" not in schema else ())
+
+
+def _absent(field: Field, nullable: bool) -> Callable[[], Any] | None:
+    """What gives the value of `field` when it is not sent. None if it must be sent."""
+    if field.omissible:
+        return lambda: UNSET
+    if field.factory is not None:
+        return field.factory
+    if field.default is not NO_DEFAULT:
+        return lambda: field.default
+    return (lambda: None) if nullable else None
+
+
+def _shown_default(field: Field, shape: Shape) -> Schema:
+    default = field.factory() if field.factory in (list, dict, set, tuple) else field.default
+    if default is NO_DEFAULT or default is UNSET or not is_data(default):
+        has_default = field.factory is not None or default is not NO_DEFAULT
+        if not (has_default and "anyOf" in shape.schema and _admits_none(shape.schema)):
+            return {}
+        return {
+            "description": f"{shape.schema.get('description', '')} Its default is not null.".strip()
+        }
+    if default is None and not _admits_none(shape.schema):
+        return {}
+    return {"default": to_data(default)}
+
+
+def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool]) -> Shape:
+    """The shape of `record`, given the shapes of its fields."""
+    properties: dict[str, Schema] = {}
+    required: list[str] = []
+    columns: list[tuple[Any, ...]] = []
+    steps: list[tuple[str, str, Callable[[Any], Any]]] = []
+    for index, (field, shape) in enumerate(zip(record.fields, shapes, strict=True)):
+        attribute, build = attribute_of(field, index), shape.build
+        absent = _absent(field, nullable[index] and not record.as_array)
+        key = f"{SECRET}{index}" if field.fixed else field.key
+        if not field.fixed:
+            properties[key] = {**shape.schema, **_shown_default(field, shape)}
+        if absent is None:
+            required.append(key)
+            default = msgspec.field(name=key)
+        elif build is not None:
+            default, build = msgspec.field(name=key, default=UNSET), _or_else(build, absent)
+        elif field.factory is None and type(absent()) in IMMUTABLE:
+            default = msgspec.field(name=key, default=absent())
+        else:
+            default = msgspec.field(name=key, default_factory=absent)
+        columns.append((attribute, shape.wire, default))
+        if build is not None:
+            steps.append((attribute, key, build))
+
+    schema: Schema = {"type": "object", "properties": properties}
+    schema |= {"required": required} if required else {}
+    schema["additionalProperties"] = False
+    if record.as_array:
+        schema = row_schema(list(properties.values()), len(required))
+        schema["description"] = f"[{', '.join(properties)}]"
+    depth = max((shape.depth for shape in shapes), default=0) + 1
+    try:
+        wire = msgspec.defstruct(
+            name,
+            columns,
+            module=__name__,
+            kw_only=True,
+            forbid_unknown_fields=True,
+            gc=record.make is None,  # One that is only passed through is never in a cycle.
+            array_like=record.as_array,
+        )
+    except ValueError as error:  # Two fields with one alias, or a key with a quote in it.
+        raise DefinitionError(f"{error}. Rename the field, or give a JSON Schema.") from None
+    return Shape(schema, wire, _builder(steps, record.make), depth)
+
+
+def _or_else(build: Callable[[Any], Any], absent: Callable[[], Any]) -> Callable[[Any], Any]:
+    return lambda value: absent() if value is UNSET else build(value)
+
+
+def _builder(
+    steps: list[tuple[str, str, Callable[[Any], Any]]], make: Callable[..., Any] | None
+) -> Callable[[Any], Any] | None:
+    def build(decoded: Any) -> Any:
+        misfit = None
+        for attribute, key, step in steps:
+            try:
+                setattr(decoded, attribute, step(getattr(decoded, attribute)))
+            except MISFITS as error:
+                misfit = Misfit.of(error).under(key).joined(misfit)
+        if misfit is not None:
+            raise misfit
+        if make is None:
+            return decoded
+        try:
+            return make(*astuple(decoded))
+        except REFUSALS as error:
+            raise Misfit.of(error) from None
+
+    return build if steps or make else None
+
+
+def opened(closed: Shape, extra: Shape, attribute: str, reserved: Collection[str]) -> Shape:
+    """`closed`, but with undeclared keys decoded as the mapping `extra`, into `attribute`."""
+    known = closed.schema["properties"]
+    read_known, read_extra = closed.decoder(), extra.decoder()
+    encode = msgspec.json.encode
+
+    def build(entries: dict[str, msgspec.Raw]) -> Any:
+        for key in reserved:
+            if key in entries and key not in known:
+                raise Misfit("unknown key").under(key)
+        decoded = read_known(encode({k: v for k, v in entries.items() if k in known}))
+        rest = read_extra(encode({k: v for k, v in entries.items() if k not in known}))
+        setattr(decoded, attribute, rest)
+        return decoded
+
+    schema = {
+        **closed.schema,
+        "additionalProperties": extra.schema.get("additionalProperties", True),
+    }
+    return Shape(schema, dict[str, msgspec.Raw], build, UNBOUNDED)

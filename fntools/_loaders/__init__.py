@@ -1,0 +1,1 @@
+"""Tools from files: a TOML tool file, or the target of a command."""

@@ -1,0 +1,98 @@
+"""Arguments in any form as text, and the limits on their size and depth."""
+
+import json
+import math
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+
+from fntools._schema.shape import Misfit
+from fntools._support.json_data import simplify, to_data
+from fntools._support.text import safe_str, shorten
+
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 100
+SURELY_SMALL = MAX_BYTES // 4
+"""A string of this many characters is within the limit, whatever they are."""
+
+TOO_DEEP = f"the arguments are nested deeper than the limit of {MAX_DEPTH} levels"
+NOT_UNICODE = "holds a lone surrogate, which is not valid Unicode"
+
+_encode = msgspec.json.Encoder(enc_hook=simplify).encode
+_SCALARS = frozenset((str, int, bool, type(None)))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+def as_text(arguments: object) -> str:
+    """`arguments` as valid Unicode within the size limit. A mapping becomes its JSON text."""
+    try:
+        if arguments is None:
+            return "{}"
+        if isinstance(arguments, str):
+            _check_size(len(arguments))
+            if not arguments.isascii():
+                _check_size(len(arguments.encode()))
+            return str.__str__(arguments)
+        if not isinstance(arguments, bytes | bytearray | memoryview):
+            arguments = _json(arguments)
+        _check_size(len(arguments))
+        return str(arguments, "utf-8")
+    except UnicodeDecodeError as error:
+        raise Misfit(f"the arguments are not valid UTF-8, at byte {error.start}") from None
+    except UnicodeEncodeError:
+        raise Misfit(f"the text {NOT_UNICODE}") from None
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise Misfit("the arguments are larger than the limit of 16 MiB. Send less in one call")
+
+
+def _json(arguments: object) -> bytes:
+    try:
+        if _is_ordinary(arguments, 1):
+            try:
+                return _encode(arguments)
+            except UnicodeEncodeError:
+                return json.dumps(arguments, default=simplify).encode()
+        # msgspec would write NaN as null, which means "omitted" here. This keeps it visible.
+        return json.dumps(to_data(arguments)).encode()
+    except RecursionError:
+        raise Misfit(TOO_DEEP) from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise Misfit(f"the arguments are not JSON: {shorten(safe_str(error), 200)}") from None
+
+
+def _is_ordinary(value: Any, depth: int) -> bool:
+    """Whether `value` holds only JSON's own types and finite numbers. Too deep a one is refused."""
+    kind = type(value)
+    if kind is float:
+        return math.isfinite(value)
+    if kind is dict or isinstance(value, Mapping):
+        value = value.values()
+    elif not isinstance(value, list | tuple):
+        return kind in _SCALARS
+    if depth > MAX_DEPTH:
+        raise Misfit(TOO_DEEP)
+    ordinary = True
+    for item in value:
+        if type(item) not in _SCALARS and not _is_ordinary(item, depth + 1):
+            ordinary = False
+    return ordinary
+
+
+def check_depth(text: str, limit: int = MAX_DEPTH) -> None:
+    """Refuse deep JSON before any recursive parser meets it: some overflow the stack."""
+    if len(text) <= limit or text.count("[") + text.count("{") <= limit:
+        return
+    data = text.encode("utf-8", "replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    data = data.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    steps = b"".join(data.split(b'"')[::2]).translate(_STEPS)
+    if (
+        b"\x01" * (limit + 1) in steps
+        or max(accumulate(memoryview(steps).cast("b")), default=0) > limit
+    ):
+        raise Misfit(TOO_DEEP)

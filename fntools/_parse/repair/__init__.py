@@ -1,0 +1,1 @@
+"""Repair of unambiguous mistakes, in the text and in the values."""

@@ -1,0 +1,91 @@
+"""Value repair: the other thing that a scalar can mean, where nothing is lost or guessed."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from fntools._parse.repair.rules import Rules
+from fntools._parse.repair.text import Number
+from fntools._schema.formats import has_format
+from fntools._support.json_data import identity, kind_of
+
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,4000})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_DAY, _ZONE = r"(\d{4}-\d\d-\d\d)", r"(Z|[+-]\d\d(?::?\d\d)?)?"
+
+
+def _zone(text: str | None) -> str:
+    return f"{text}:00" if text and len(text) == 3 else text or ""
+
+
+# Each format's shorter ISO forms, and how one is written in full.
+_SHORT_FORMS: dict[str | None, tuple[str, Any]] = {
+    "date-time": (
+        rf"{_DAY}(?:[T ](\d\d)(:\d\d)?(:\d\d(?:\.\d+)?)?{_ZONE})?",
+        lambda m: f"{m[1]}T{m[2] or '00'}{m[3] or ':00'}{m[4] or ':00'}{_zone(m[5])}",
+    ),
+    "time": (
+        rf"(\d\d:\d\d)(:\d\d(?:\.\d+)?)?{_ZONE}",
+        lambda m: f"{m[1]}{m[2] or ':00'}{_zone(m[3])}",
+    ),
+    "duration": (r"P(\d{1,8})W", lambda m: f"P{int(m[1]) * 7}D"),
+}
+
+
+def fits(value: Any, rules: Rules) -> bool:
+    """Whether the type, the choices and the format of `rules` admit `value`."""
+    kind = kind_of(value)
+    if rules.types is not None and kind not in rules.types:
+        whole = kind == "number" and value.is_integer() and not rules.has_inferred("integer")
+        if not (whole and "integer" in rules.types):
+            return False
+    if rules.choices is not None and identity(value) not in rules.choices:
+        return False
+    return kind != "string" or rules.format is None or has_format(value, rules.format)
+
+
+def readings(value: Any, rules: Rules) -> Iterator[Any]:
+    """What else `value` could stand for. The caller keeps a reading only if it alone fits."""
+    if isinstance(value, Number):
+        yield from _as_integer(value)
+    elif type(value) is int and not rules.has_any_format:  # 20300101 is not a date.
+        yield str(value)
+    elif isinstance(value, str):
+        yield from _from_text(value, rules)
+
+
+def _from_text(text: str, rules: Rules) -> Iterator[Any]:
+    stripped = text.strip()
+    if stripped.lower() in ("true", "false"):
+        yield stripped.lower() == "true"
+    elif spelt := _NUMBER.fullmatch(stripped):
+        number = Number(stripped) if spelt[1] or spelt[2] else int(stripped)
+        if not isinstance(number, Number):
+            if abs(number) <= 2**53 or not rules.has_inferred("number"):  # A float would round it.
+                yield number
+        elif rules.types is not None and "number" not in rules.types:
+            yield from _as_integer(number)
+        elif math.isfinite(number):
+            yield number
+    folded = text.casefold()
+    for choice in (rules.choices or {}).values():
+        if isinstance(choice, str) and choice.casefold() == folded:
+            yield choice
+    if rules.format in _SHORT_FORMS:
+        pattern, in_full = _SHORT_FORMS[rules.format]
+        if short := re.fullmatch(pattern, text, re.ASCII):
+            yield in_full(short)
+
+
+def _as_integer(number: Number) -> Iterator[int]:
+    from decimal import Decimal, InvalidOperation
+
+    # By its digits as well: 4.0000000000000000001 is 4.0 as a float.
+    if number.is_integer() and abs(number) < 2**53:
+        try:
+            if Decimal(number.text) == int(number):
+                yield int(number)
+        except InvalidOperation:
+            return

@@ -1,0 +1,180 @@
+"""All that the schemas say about one place in the arguments, gathered once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from fntools._schema.formats import EXAMPLES
+from fntools._schema.limits import LIMITS, ecma_pattern, python_pattern
+from fntools._schema.user_schema import draft
+from fntools._schema.walk import Schema, resolve
+from fntools._support.json_data import identity, kind_of
+
+
+class Document:
+    """A whole schema. An inferred one means what its Python types mean: 4.0 is no `int`."""
+
+    def __init__(self, root: Schema, *, inferred: bool) -> None:
+        self.root = root
+        self.inferred = inferred
+        self.draft = draft(root)
+        self.pattern = python_pattern if inferred else ecma_pattern
+
+
+Part: TypeAlias = tuple[Any, Document]
+
+
+class Union(NamedTuple):
+    members: list[Any]
+    document: Document
+
+
+class Rules:
+    """The schemas that apply to a value, with references and `allOf` followed."""
+
+    def __init__(
+        self, parts: Iterable[Part], known: dict[Any, Rules], settled: frozenset[int] = frozenset()
+    ) -> None:
+        self._known = known
+        self._settled = settled
+        self.parts: list[Part] = []
+        self.forbidden = False
+        for schema, document in parts:
+            self._add(schema, document)
+        unions = (
+            Union(schema[keyword], document)
+            for schema, document in self.parts
+            for keyword in ("anyOf", "oneOf")
+            if keyword in schema and id(schema[keyword]) not in settled
+        )
+        self.union = next(unions, None)
+        """The first union whose member is still to be chosen."""
+
+    def _add(self, schema: Any, document: Document) -> None:
+        self.forbidden |= schema is False
+        if not isinstance(schema, dict) or any(schema is seen for seen, _ in self.parts):
+            return
+        if "$ref" in schema and document.draft in ("4", "6", "7") and schema is not document.root:
+            self._add(resolve(document.root, schema["$ref"]), document)
+            return
+        self.parts.append((schema, document))
+        if "$ref" in schema:
+            self._add(resolve(document.root, schema["$ref"]), document)
+        for member in schema.get("allOf", ()):
+            self._add(member, document)
+
+    def _of(self, parts: list[Part], settled: frozenset[int] = frozenset()) -> Rules:
+        key = (settled, *(id(schema) for schema, _ in parts))
+        if key not in self._known:
+            self._known[key] = Rules(parts, self._known, settled)
+        return self._known[key]
+
+    @cached_property
+    def members(self) -> list[Rules]:
+        """These rules, once with each member of `union`."""
+        assert self.union is not None
+        members, document = self.union
+        settled = self._settled | {id(members)}
+        return [self._of([*self.parts, (member, document)], settled) for member in members]
+
+    @cached_property
+    def types(self) -> list[str] | None:
+        """The JSON types that are allowed, or None for all."""
+        allowed = None
+        for schema, _ in self.parts:
+            named = schema.get("type")
+            if named is not None:
+                named = [named] if isinstance(named, str) else named
+                named = [*named, "integer"] if "number" in named else named
+                allowed = named if allowed is None else [t for t in allowed if t in named]
+        return allowed
+
+    def has_inferred(self, kind: str) -> bool:
+        """Whether the value becomes a Python `int` ("integer") or `float` ("number")."""
+        return any(d.inferred and s.get("type") == kind for s, d in self.parts)
+
+    @cached_property
+    def choices(self) -> dict[Any, Any] | None:
+        """The values that are allowed, by their identity, or None for all."""
+        allowed = None
+        for schema, document in self.parts:
+            is_const = "const" in schema and document.draft != "4"
+            listed = [schema["const"]] if is_const else schema.get("enum")
+            if listed is not None:
+                found = {identity(value): value for value in listed}
+                allowed = found if allowed is None else {k: found[k] for k in allowed if k in found}
+        return allowed
+
+    def wants(self, kind: str) -> bool:
+        """Whether values of this JSON type can fit."""
+        if self.choices is not None and kind in ("array", "object", "string"):
+            return any(kind_of(value) == kind for value in self.choices.values())
+        return self.types is None or kind in self.types
+
+    @cached_property
+    def format(self) -> str | None:
+        """The format that a string must have. In a given schema it is only an annotation."""
+        named = (s.get("format") or s.get("contentEncoding") for s, d in self.parts if d.inferred)
+        return next((name for name in named if name in EXAMPLES), None)
+
+    @cached_property
+    def has_any_format(self) -> bool:
+        return any("format" in schema or "contentEncoding" in schema for schema, _ in self.parts)
+
+    @cached_property
+    def limits(self) -> list[tuple[str, Any, Document]]:
+        found = []
+        for schema, document in self.parts:
+            for keyword, bound in schema.items():
+                exclusive = f"exclusive{keyword.capitalize()}"
+                if schema.get(exclusive) is True:  # Draft 4 marks a bound as exclusive.
+                    found.append((exclusive, bound, document))
+                elif keyword in LIMITS and (keyword == "uniqueItems" or type(bound) is not bool):
+                    found.append((keyword, bound, document))
+        return found
+
+    @cached_property
+    def required(self) -> dict[str, None]:
+        return dict.fromkeys(name for s, _ in self.parts for name in s.get("required", ()))
+
+    @cached_property
+    def properties(self) -> dict[str, Rules]:
+        """The rules of each key that is declared and allowed."""
+        names = [name for schema, _ in self.parts for name in schema.get("properties", ())]
+        names += [key for key in (self.keys.choices or {}).values() if isinstance(key, str)]
+        found = {name: self._for_key(name) for name in names}
+        return {name: rules for name, rules in found.items() if not rules.forbidden}
+
+    @cached_property
+    def keys(self) -> Rules:
+        return self._of([(s["propertyNames"], d) for s, d in self.parts if "propertyNames" in s])
+
+    def at_key(self, key: str) -> Rules:
+        return self.properties.get(key) or self._for_key(key)
+
+    def _for_key(self, key: str) -> Rules:
+        parts = []
+        for schema, document in self.parts:
+            patterns = schema.get("patternProperties", {})
+            own = [child for pattern, child in patterns.items() if ecma_pattern(pattern)(key)]
+            if key in schema.get("properties", ()):
+                own.append(schema["properties"][key])
+            if not own and "additionalProperties" in schema:
+                own.append(schema["additionalProperties"])
+            parts += [(child, document) for child in own]
+        return self._of(parts)
+
+    @cached_property
+    def items(self) -> list[Rules]:
+        """The rules of each leading item of an array. The last serve for all that follow."""
+        rows = []
+        for schema, document in self.parts:
+            leading = schema.get("prefixItems", []) if document.draft == "202012" else []
+            rest = schema.get("items", True)
+            if isinstance(rest, list):
+                leading, rest = rest, schema.get("additionalItems", True)
+            rows.append([(child, document) for child in (*leading, rest)])
+        count = max(map(len, rows), default=1)
+        return [self._of([row[min(index, len(row) - 1)] for row in rows]) for index in range(count)]

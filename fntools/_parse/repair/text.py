@@ -1,0 +1,197 @@
+"""Text repair: reading text that is almost JSON, where it has one reading only."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection
+from typing import Any
+
+from fntools._parse.input import MAX_DEPTH, check_depth
+from fntools._schema.shape import Misfit
+from fntools._support.json_data import identity
+
+_SPACE = " \t\r\n"
+_NOT_SPACE = re.compile(f"[^{_SPACE}]")
+_WRAPPERS = ("arguments", "parameters", "properties")
+CUT_OFF = (
+    "the arguments are cut off before their end. Send them again whole, or send less in one call"
+)
+
+
+class Number(float):
+    """A number with a fraction or an exponent. It keeps its digits, for `Decimal` and messages."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def __new__(cls, text: str) -> Number:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+_decode = json.JSONDecoder(parse_float=Number, parse_constant=Number).raw_decode
+
+# Strings come first, so that nothing inside one is ever touched. An unclosed one runs to the end.
+# Their `*+` keeps no state for backtracking, which would cost 100 times the text in memory.
+_TOKEN = re.compile(
+    r"""(?P<quote>")(?P<double>[^"\\]*(?:\\.?[^"\\]*)*+)(?P<closed>"?)"""
+    r"""|'(?P<single>[^'\\]*(?:\\.?[^'\\]*)*+)(?P<shut>'?)"""
+    r"|\b(?P<word>True|False|None)\b"
+    r"|[\[{][ \t\r\n]*,"
+    r"|(?P<comma>,)(?=[ \t\r\n]*[\]}])",
+    re.DOTALL,
+)
+_IN_STRING = re.compile(
+    r'\\(?:x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)|["\n\r\t]', re.DOTALL
+)
+_WORDS = {"True": "true", "False": "false", "None": "null"}
+_BREAKS = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
+_UNFINISHED = re.compile(r"[\w.+-]{0,12}\s*\Z")
+_FENCE = re.compile(r"(`{3,})[ \t]*(?:json[5c]?|python|javascript|js)?", re.IGNORECASE)
+
+
+def read_json(text: str, repairs: list[str], *, mend: bool, depth: int = MAX_DEPTH) -> Any:
+    """The value that `text` holds. With `mend`, slips are repaired and noted in `repairs`."""
+    try:
+        values = _values(text, depth)
+    except json.JSONDecodeError as error:
+        if not mend:
+            raise _unreadable(error) from None
+        try:
+            values = _values(_as_json(text, repairs), depth)
+        except json.JSONDecodeError as later:
+            raise _unreadable(later) from None
+    if len(values) == 1:
+        return values[0]
+    filled = [value for value in values if value != {}] or values[:1]
+    if mend and isinstance(filled[0], dict) and len(set(map(identity, filled))) == 1:
+        repairs.append("took the one object that was repeated or stood beside an empty one")
+        return filled[0]
+    raise Misfit("there are several JSON values in a row. Send one object, and one call for each")
+
+
+def _values(text: str, depth: int) -> list[Any]:
+    check_depth(text, depth)
+    values: list[Any] = []
+    position = _skip_space(text, 0)
+    while not values or position < len(text):
+        try:
+            value, position = _decode(text, position)
+        except json.JSONDecodeError:
+            raise
+        except ValueError:
+            raise Misfit("a number has too many digits") from None
+        values.append(value)
+        position = _skip_space(text, position)
+    return values
+
+
+def _skip_space(text: str, position: int) -> int:
+    found = _NOT_SPACE.search(text, position)
+    return found.start() if found else len(text)
+
+
+def _as_json(text: str, repairs: list[str]) -> str:
+    """`text` with Python's spellings, trailing commas and raw line breaks written as JSON."""
+    done: dict[str, None] = {}
+
+    def escape(match: re.Match[str], python: bool = False) -> str:
+        found = match[0]
+        if found in _BREAKS:
+            done["escaped raw line breaks or tabs in a string"] = None
+            return _BREAKS[found]
+        # Between double quotes, \x64 is more likely the end of a Windows path.
+        if found == "\\'" or (len(found) > 2 and python):
+            done["read a Python literal as JSON"] = None
+            return "'" if found == "\\'" else json.dumps(chr(int(found[2:], 16)))[1:-1]
+        return r"\"" if found == '"' else found
+
+    def token(match: re.Match[str]) -> str:
+        if match["quote"]:
+            return f'"{_IN_STRING.sub(escape, match["double"])}{match["closed"]}'
+        if match["comma"]:
+            done["removed a trailing comma"] = None
+            return ""
+        if match["single"] is None and not match["word"]:
+            return match[0]
+        done["read a Python literal as JSON"] = None
+        if match["word"]:
+            return _WORDS[match["word"]]
+        return (
+            '"'
+            + _IN_STRING.sub(lambda m: escape(m, True), match["single"])
+            + ('"' if match["shut"] else "")
+        )
+
+    mended = _TOKEN.sub(token, text)
+    repairs.extend(done)
+    return mended
+
+
+def _unreadable(error: json.JSONDecodeError) -> Misfit:
+    text, position = error.doc, error.pos
+    if not text.strip():
+        return Misfit("the arguments are empty. Send a JSON object")
+    ends_early = error.msg.startswith("Unterminated") or _UNFINISHED.match(text, position)
+    if ends_early and text.lstrip()[0] in '{["' and not _is_complete(text[:position]):
+        return Misfit(CUT_OFF)
+    near = json.dumps(text[max(position - 30, 0) : position + 30], ensure_ascii=False)
+    reason = error.msg.removesuffix(" at").removesuffix(" starting")
+    return Misfit(f"this is not a valid JSON object: {reason[0].lower()}{reason[1:]}, near {near}")
+
+
+def _is_complete(text: str) -> bool:
+    try:
+        return bool(_values(text, MAX_DEPTH))
+    except json.JSONDecodeError:
+        return False
+
+
+def read_arguments(text: str, repairs: list[str], *, mend: bool) -> Any:
+    """As `read_json`, with the repairs that concern the arguments as a whole."""
+    if not mend:
+        return read_json(text, repairs, mend=False)
+    if text.startswith("\ufeff"):
+        repairs.append("removed a byte order mark")
+        text = text[1:]
+    text = text.strip(_SPACE)
+    fence = _FENCE.match(text)
+    if fence:
+        text = text[fence.end() :]
+        if not text.endswith(fence[1]):
+            raise Misfit(CUT_OFF if fence[1] not in text else "there is text after the code fence")
+        repairs.append("removed a code fence")
+        text = text.removesuffix(fence[1])
+    value = read_json(text, repairs, mend=True) if text.strip() else None
+    if value is None:
+        repairs.append("took no arguments as {}")
+        return {}
+    return _undoubled(value, repairs)
+
+
+def _undoubled(value: Any, repairs: list[str]) -> Any:
+    if not (isinstance(value, str) and value.lstrip().startswith("{")):
+        return value
+    repairs.append("decoded an object that was sent as a string")
+    return read_json(value, repairs, mend=True)
+
+
+def unwrap(
+    value: Any, declared: Collection[str], names: Collection[str], repairs: list[str]
+) -> Any:
+    """The object within `{"arguments": ...}` and the like, which may also hold the tool's name."""
+    if not isinstance(value, dict) or len(value) > 2:
+        return value
+    keys = [key for key, item in value.items() if not (key == "name" and item in tuple(names))]
+    if len(keys) != 1 or keys[0] not in _WRAPPERS or keys[0] in declared:
+        return value
+    inner = _undoubled(value[keys[0]], repairs)
+    if not isinstance(inner, dict):
+        return value
+    # Where `name` is an argument of the tool's own, it may be meant as one, and must not be lost.
+    if "name" in value and "name" in declared and "name" not in inner:
+        return value
+    repairs.append(f'removed the wrapper "{keys[0]}"')
+    return inner

@@ -1,0 +1,153 @@
+"""Pickling what pickle and cloudpickle get wrong.
+
+- A decorated function cannot go by name, as its name now means the tool.
+- cloudpickle silently drops the fields of a Struct class that is not importable.
+- A script that a tool file or the command line ran is no importable module.
+- `msgspec.Meta` does not pickle at all.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import copyreg
+import functools
+import importlib
+import io
+import os
+import pickle
+import sys
+import types
+import weakref
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from fntools._support import importing
+from fntools._support.compat import own_annotations, struct_fields
+
+_MADE_BY_MSGSPEC = ("__struct_", "__msgspec_", "__slots__", "__match_args__", "__annotat", "_abc_")
+
+
+def _settings(record: object) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in dir(record) if not name.startswith("_")}
+
+
+def _reduce_meta(meta: msgspec.Meta) -> tuple[Any, ...]:
+    return functools.partial(msgspec.Meta, **_settings(meta)), ()
+
+
+copyreg.pickle(msgspec.Meta, _reduce_meta)
+
+_packing = contextvars.ContextVar("fntools.packing", default=False)
+_classes: weakref.WeakValueDictionary[bytes, type] = weakref.WeakValueDictionary()
+"""Struct classes that went or came by value, so that one that comes home is the same class."""
+
+
+class Packed(NamedTuple):
+    data: bytes
+    needed_help: bool
+
+
+class _Opaque:
+    """Pickles as what was packed into it."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self._data,)
+
+
+def portable(state: object) -> object:
+    """`state`, or if any pickler would spoil it, a stand-in that unpickles as `state`."""
+    if _packing.get():
+        return state
+    packed = pack(state, by_value="cloudpickle" in sys.modules)
+    return _Opaque(packed.data) if packed.needed_help else state
+
+
+def pack(value: object, *, by_value: bool) -> Packed:
+    """`value` pickled. With `by_value` and cloudpickle, closures and `__main__` go whole."""
+    base: Any = pickle.Pickler
+    with contextlib.suppress(ImportError):
+        base = importlib.import_module("cloudpickle").Pickler if by_value else base
+    buffer, helped = io.BytesIO(), []
+    main_by_name = base is pickle.Pickler
+
+    class Pickler(base):  # type: ignore[misc]
+        def reducer_override(self, item: Any) -> Any:
+            special = _special(item, main_by_name)
+            if special is not None:
+                helped.append(item)
+                return special
+            return NotImplemented if main_by_name else super().reducer_override(item)
+
+    token = _packing.set(True)
+    try:
+        Pickler(buffer).dump(value)
+    finally:
+        _packing.reset(token)
+    return Packed(buffer.getvalue(), bool(helped))
+
+
+def _special(item: Any, main_by_name: bool) -> tuple[Any, ...] | None:
+    # A class, a function, or what `functools.wraps` has made look like one.
+    if not isinstance(item, type | types.FunctionType) and "__wrapped__" not in getattr(
+        item, "__dict__", ()
+    ):
+        return None
+    module, qualname = getattr(item, "__module__", ""), getattr(item, "__qualname__", "")
+    if module in sys.modules and (main_by_name or module != "__main__"):
+        script = importing.scripts.get(module)
+        for depth in range(20):
+            try:
+                found = _look_up(module, qualname, depth, script)
+            except AttributeError:
+                break
+            if found is item:
+                return (_look_up, (module, qualname, depth, script)) if depth or script else None
+    return _struct_class_by_value(item) if isinstance(item, msgspec.StructMeta) else None
+
+
+def _look_up(module: str, qualname: str, depth: int, script: Path | None) -> Any:
+    """What has this name, or is wrapped `depth` times by what has it."""
+    if script is not None and module not in sys.modules:
+        importing.run_script(script)
+    steps = [*qualname.split("."), *["__wrapped__"] * depth]
+    return functools.reduce(getattr, steps, importlib.import_module(module))
+
+
+def _struct_class_by_value(cls: Any) -> tuple[Any, ...]:
+    token = next((key for key, known in _classes.items() if known is cls), None) or os.urandom(16)
+    _classes[token] = cls
+    own = own_annotations(cls)
+    fields = [(name, own[name], how) for name, how in struct_fields(cls).items() if name in own]
+    namespace = {
+        name: member
+        for name, member in vars(cls).items()
+        if not name.startswith(_MADE_BY_MSGSPEC)
+        and not isinstance(member, types.MemberDescriptorType | types.GetSetDescriptorType)
+    }
+    config = _settings(cls.__struct_config__)
+    config["kw_only"] = any(name not in cls.__match_args__ for name, *_ in fields)
+    return _struct_class, (token, cls.__qualname__, cls.__bases__, fields, namespace, config)
+
+
+def _struct_class(
+    token: bytes, qualname: str, bases: Any, fields: Any, namespace: Any, config: Any
+) -> type:
+    known = _classes.get(token)
+    if known is None:
+        columns = [(name, annotation, msgspec.field(**how)) for name, annotation, how in fields]
+        name, namespace = qualname.rpartition(".")[2], {**namespace, "__qualname__": qualname}
+        known = _classes[token] = msgspec.defstruct(
+            name,
+            columns,
+            bases=bases,
+            module=namespace["__module__"],
+            namespace=namespace,
+            **config,
+        )
+    return known

@@ -1,0 +1,1 @@
+"""One tool: how it is declared, compiled and called."""

@@ -1,0 +1,407 @@
+"""`FunctionTool`: the immutable value that joins the three stages."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    Literal,
+    Self,
+    Unpack,
+    cast,
+    overload,
+)
+
+from msgspec import structs
+from msgspec.structs import astuple
+
+from fntools._concurrency.waiting import AWAITING, BLOCKING, drive
+from fntools._define.binding.calling import filled, name_arguments, prepare, remaining_signature
+from fntools._define.signature.reader import is_async
+from fntools._run.runner import FINISHED, advance, finish, is_pending, is_unfinished, settle
+from fntools._stringify.text import stringify
+from fntools._support.json_data import copy
+from fntools._support.names import wire_name
+from fntools._tool import constructors
+from fntools._tool.methods import Method
+from fntools._tool.options import OptionKeywords
+from fntools._tool.pipeline import Pipeline, Recipe
+from fntools._types import Arguments, Confirm, Context, ToolResult, ToolSpec
+from fntools.errors import DefinitionError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from typing_extensions import ParamSpec, TypeForm, TypeVar
+
+    P = ParamSpec("P", default=...)
+    R = TypeVar("R", default=Any, covariant=True)
+else:
+    from typing import ParamSpec, TypeVar
+
+    P = ParamSpec("P")
+    R = TypeVar("R", covariant=True)
+
+Q = ParamSpec("Q")
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+class _Option(Generic[T]):
+    """A read-only attribute that shows the option of its name."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, tool: FunctionTool[..., Any] | None, owner: type) -> T:
+        return self if tool is None else getattr(tool._pipeline.recipe.options, self._name)  # type: ignore[return-value]
+
+
+class FunctionTool(Generic[P, R]):
+    """A function that a model can call: a name, a description, a schema and three stages.
+
+    >>> double = FunctionTool.new("double", "Doubles a number", int, lambda n: 2 * n)
+    >>> double.call('{"input": 21}').text
+    '42'
+    """
+
+    # The instance's dict holds only what `functools.wraps` and `inspect` look for.
+    __slots__ = ("__dict__", "__weakref__", "_method", "_pipeline")
+    _pipeline: Pipeline
+    _method: Method | None
+
+    def __init__(self) -> None:
+        raise TypeError("Make a tool with @tool, FunctionTool.new, .text or .from_spec.")
+
+    @classmethod
+    def _of(cls, pipeline: Pipeline) -> FunctionTool[Any, Any]:
+        tool = object.__new__(cls)
+        tool._become(pipeline)
+        return tool
+
+    def _become(self, pipeline: Pipeline) -> None:
+        object.__setattr__(self, "_pipeline", pipeline)
+        object.__setattr__(self, "_method", None)
+        blueprint, name = pipeline.recipe.blueprint, pipeline.recipe.name
+        function = blueprint.function
+        vars(self).update(
+            __name__=getattr(function, "__name__", name),
+            __qualname__=getattr(function, "__qualname__", name),
+            __module__=getattr(function, "__module__", None),
+            __doc__=function.__doc__,
+            __wrapped__=function,
+        )
+        with contextlib.suppress(NameError):  # Python 3.14 evaluates them now.
+            vars(self)["__annotations__"] = getattr(function, "__annotations__", {})
+        if filled(blueprint, pipeline.plan):
+            vars(self)["__signature__"] = remaining_signature(blueprint, pipeline.plan)
+
+    # fmt: off
+    @overload
+    @classmethod
+    def new(
+        cls, name: str, description: str, schema: Mapping[str, Any], fn: Callable[..., T],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[..., T]: ...
+    @overload
+    @classmethod
+    def new(
+        cls, name: str, description: str, schema: Mapping[str, Any],
+        fn: Callable[Concatenate[S, Q], T],
+        *, input_type: TypeForm[S], **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[S, Q], T]: ...
+    @overload
+    @classmethod
+    def new(
+        cls, name: str, description: str, schema: TypeForm[S],
+        fn: Callable[Concatenate[S, Q], T],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[S, Q], T]: ...
+    @overload
+    @classmethod
+    def new(
+        cls, name: str, description: str, schema: TypeForm[Any], fn: Callable[[], T],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[[], T]: ...
+    # fmt: on
+    @classmethod
+    def new(
+        cls,
+        name: str,
+        description: str,
+        schema: Any,
+        fn: Any,
+        *,
+        input_type: Any = None,
+        **options: Any,
+    ) -> Any:
+        """A tool whose function takes the whole input as one value.
+
+        `schema` is a type, or a JSON Schema. With a JSON Schema the input is decoded into
+        `input_type`, else into the annotation of the function's parameter, else left as plain data.
+        """
+        return cls._of(constructors.from_schema(name, description, schema, fn, input_type, options))
+
+    @classmethod
+    def text(
+        cls,
+        name: str,
+        description: str,
+        fn: Callable[Concatenate[str, Q], T],
+        **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[str, Q], T]:
+        """A tool whose function takes one string, sent as `{"input": "x"}`, `"x"` or bare."""
+        return cls._of(constructors.from_text(name, description, fn, options))
+
+    @classmethod
+    def from_spec(
+        cls, spec: ToolSpec | Mapping[str, Any], fn: Callable[..., T], **options: Any
+    ) -> FunctionTool[..., T]:
+        """As `new`, from a `ToolSpec` or a definition as OpenAI, Anthropic or MCP writes it."""
+        return cls._of(constructors.from_spec(spec, fn, options))
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """The function as written, with bound values filled in. No stage or policy applies."""
+        blueprint = self._pipeline.recipe.blueprint
+        if "__signature__" not in vars(self):
+            return cast("R", blueprint.function(*args, **kwargs))
+        values, rest = name_arguments(vars(self)["__signature__"], args, kwargs)
+        return cast(
+            "R", prepare(blueprint, filled(blueprint, self._pipeline.plan) | values, rest)()
+        )
+
+    def call(
+        self,
+        arguments: Arguments = None,
+        *,
+        context: Context = None,
+        confirm: Confirm | None = None,
+        call_id: str | None = None,
+    ) -> ToolResult:
+        """Run on a model's arguments. Its mistakes and the function's failures are results."""
+        pipeline = self._pipeline
+        direct = pipeline.direct
+        if direct is None:
+            return drive(pipeline.perform(BLOCKING, arguments, context, confirm, call_id))
+        repairs = None
+        try:
+            input, repairs = pipeline.parser.read(arguments)
+            value = direct(*astuple(input)) if pipeline.spreads else direct(input)
+            if type(value) not in FINISHED and is_unfinished(value):
+                value = drive(settle(BLOCKING, value))
+        except BaseException as error:
+            return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
+        return pipeline.presenter.present(value, call_id, repairs)
+
+    async def acall(
+        self,
+        arguments: Arguments = None,
+        *,
+        context: Context = None,
+        confirm: Confirm | None = None,
+        call_id: str | None = None,
+    ) -> ToolResult:
+        """As `call`, on asyncio or trio. A sync function runs on a worker thread."""
+        pipeline = self._pipeline
+        direct = pipeline.awaitable
+        if direct is None:
+            return await pipeline.perform(AWAITING, arguments, context, confirm, call_id)
+        repairs = None
+        try:
+            input, repairs = pipeline.parser.read(arguments)
+            value = await (direct(*astuple(input)) if pipeline.spreads else direct(input))
+            if type(value) not in FINISHED and is_unfinished(value):
+                value = await settle(AWAITING, value)
+        except BaseException as error:
+            return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
+        return pipeline.presenter.present(value, call_id, repairs)
+
+    def execute(
+        self,
+        arguments: Arguments = None,
+        *,
+        context: Context = None,
+        confirm: Confirm | None = None,
+        call_id: str | None = None,
+    ) -> Any:
+        """`call(...).unwrap()`: the value, or the `ToolError` raised."""
+        return self.call(arguments, context=context, confirm=confirm, call_id=call_id).unwrap()
+
+    async def aexecute(
+        self,
+        arguments: Arguments = None,
+        *,
+        context: Context = None,
+        confirm: Confirm | None = None,
+        call_id: str | None = None,
+    ) -> Any:
+        """As `execute`, on asyncio or trio."""
+        result = await self.acall(arguments, context=context, confirm=confirm, call_id=call_id)
+        return result.unwrap()
+
+    def parse(self, raw: Arguments) -> Any:
+        """The first stage: the typed input, or `InvalidArguments` raised."""
+        return self._pipeline.parser.read(raw)[0]
+
+    @property
+    def run(self) -> Callable[..., Any]:
+        """The second stage, `run(input, /, **hidden)`. It is async if the function is."""
+        pipeline = self._pipeline
+        awaits = pipeline.is_async or any(map(is_async, pipeline.recipe.steps))
+        return self._arun if awaits else self._run
+
+    def _run(self, input: Any, /, **hidden: Any) -> Any:
+        pipeline = self._pipeline
+        call = pipeline.prepare(input, pipeline.hidden_values(hidden))
+        value, steps = advance(call(), pipeline.recipe.steps)
+        return finish(value, steps) if is_pending(value) else value
+
+    async def _arun(self, input: Any, /, **hidden: Any) -> Any:
+        return await finish(self._run(input, **hidden), ())
+
+    def stringify(self, value: Any) -> str:
+        """The third stage. Images and `max_output` are handled outside it."""
+        custom = self._pipeline.recipe.stringify
+        return stringify(value if custom is None else custom(value))
+
+    def replace(self, /, **changes: Any) -> FunctionTool[P, R]:
+        """A new tool with another `name`, `description`, option, `parse`, `run` or `stringify`."""
+        return self._of(constructors.derive(self._pipeline, changes))
+
+    def then(self, f: Callable[[Any], object]) -> FunctionTool[P, R]:
+        """A new tool whose `run` passes its value through `f`, sync or async."""
+        recipe = self._pipeline.recipe
+        if not callable(f):
+            raise DefinitionError(f"Tool {recipe.name!r}: then takes a function, not {f!r}.")
+        steps = (*recipe.steps, f)
+        return self._of(Pipeline(structs.replace(recipe, steps=steps), self._pipeline.plan))
+
+    def bind(self, /, **values: Any) -> FunctionTool[..., R]:
+        """A new tool with these hidden parameters or arguments fixed, and gone from the schema."""
+        return self._of(constructors.with_bound(self._pipeline, values))
+
+    def cache_clear(self) -> None:
+        """Forget the cached results. Tools derived from this one have caches of their own."""
+        if self._pipeline.cache is not None:
+            self._pipeline.cache.clear()
+
+    @property
+    def name(self) -> str:
+        return self._pipeline.recipe.name
+
+    @property
+    def wire_name(self) -> str:
+        """The name in a form that every provider takes."""
+        return wire_name(self.name)
+
+    @property
+    def description(self) -> str:
+        return self._pipeline.recipe.description
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of the arguments, as a fresh dict."""
+        schema: dict[str, Any] = copy(self._pipeline.plan.contract.advertised)
+        return schema
+
+    category = _Option[str]()
+    requires_confirmation = _Option[bool | Callable[[Any], object]]()
+    cacheable = _Option[bool]()
+    cache_ttl = _Option[float | None]()
+    timeout = _Option[float | None]()
+    executor: _Option[Executor | Literal["inline"] | None] = _Option()
+    sequential = _Option[bool]()
+    repair = _Option[bool]()
+    max_output = _Option[int | None]()
+    on_error = _Option[Literal["report", "mask", "raise"]]()
+    strict = _Option[bool | None]()
+
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.parameters, self.strict)
+
+    @property
+    def tool_definition(self) -> dict[str, Any]:
+        """The definition as OpenAI's Chat Completions writes it, with the schema unchanged."""
+        function = {
+            "name": self.wire_name,
+            "description": self.description,
+            "parameters": self.parameters,
+        }
+        return {"type": "function", "function": function}
+
+    @property
+    def tool_metadata(self) -> dict[str, Any]:
+        return {
+            "category": self.category,
+            "requires_confirmation": bool(self.requires_confirmation),
+            "cacheable": self.cacheable,
+            "cache_ttl": self.cache_ttl,
+        }
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: FunctionTool[Concatenate[S, Q], T], instance: S, owner: type | None = None
+    ) -> FunctionTool[Q, T]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> Self: ...
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is None:
+            return self
+        method = self._method or Method.of(self._pipeline, type(instance))
+        if method is None:
+            return self
+        object.__setattr__(self, "_method", method)
+        return self._of(method.bound_to(instance))
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, FunctionTool) and self._pipeline.identity == other._pipeline.identity
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._pipeline.identity)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from fntools._support.pickling import portable
+
+        recipe = self._pipeline.recipe
+        if self.executor not in (None, "inline"):  # An executor belongs to its process.
+            recipe = structs.replace(recipe, options=structs.replace(recipe.options, executor=None))
+        return _blank, (type(self),), portable(recipe)
+
+    def __setstate__(self, recipe: Recipe) -> None:
+        self._become(Pipeline(recipe))
+
+    def __repr__(self) -> str:
+        from fntools import _display
+
+        return _display.tool_repr(self)
+
+    def _repr_html_(self) -> str:
+        from fntools import _display
+
+        return _display.tool(self)
+
+    if not TYPE_CHECKING:  # Type checkers would take these as leave to set any attribute.
+
+        def __setattr__(self, name, value):
+            raise AttributeError(f"A tool is immutable. Make another with .replace({name}=...).")
+
+        def __delattr__(self, name):
+            raise AttributeError("A tool is immutable.")
+
+
+def _blank(cls: type[T]) -> T:
+    return object.__new__(cls)

@@ -1,0 +1,96 @@
+"""A tool's options: their types, defaults and checks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from msgspec import Struct, structs
+
+from fntools._support.text import did_you_mean
+from fntools.errors import DefinitionError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+class Options(Struct, frozen=True):
+    category: str = "general"
+    requires_confirmation: bool | Callable[[Any], object] = False
+    cacheable: bool = False
+    cache_ttl: float | None = 300
+    timeout: float | None = None
+    executor: Executor | Literal["inline"] | None = None
+    sequential: bool = False
+    repair: bool = True
+    max_output: int | None = 50_000
+    on_error: Literal["report", "mask", "raise"] = "report"
+    strict: bool | None = None
+
+
+class OptionKeywords(TypedDict, total=False):
+    """`Options` as keyword arguments, for type checkers."""
+
+    category: str
+    requires_confirmation: bool | Callable[[Any], object]
+    cacheable: bool
+    cache_ttl: float | None
+    timeout: float | None
+    executor: Executor | Literal["inline"] | None
+    sequential: bool
+    repair: bool
+    max_output: int | None
+    on_error: Literal["report", "mask", "raise"]
+    strict: bool | None
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and not math.isnan(value)
+
+
+_FLAG = (lambda value: isinstance(value, bool), "True or False")
+_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "category": (lambda value: isinstance(value, str), "a string"),
+    "requires_confirmation": (
+        lambda value: isinstance(value, bool) or callable(value),
+        "True, False or a function of the parsed input",
+    ),
+    "cacheable": _FLAG,
+    "cache_ttl": (
+        lambda value: value is None or (_is_number(value) and value >= 0),
+        "a number of seconds, or None to keep results for ever",
+    ),
+    "timeout": (
+        lambda value: value is None or (_is_number(value) and value > 0),
+        "a positive number of seconds, or None",
+    ),
+    "executor": (
+        lambda value: value in (None, "inline") or hasattr(value, "submit"),
+        'None, "inline" or a concurrent.futures.Executor',
+    ),
+    "sequential": _FLAG,
+    "repair": _FLAG,
+    "max_output": (
+        lambda value: value is None or (type(value) is int and value > 0),
+        "a positive number of characters, or None",
+    ),
+    "on_error": (lambda value: value in ("report", "mask", "raise"), '"report", "mask" or "raise"'),
+    "strict": (lambda value: value is None or isinstance(value, bool), "True, False or None"),
+}
+
+DEFAULTS = Options()
+
+
+def change(options: Options, changes: Mapping[str, Any]) -> Options:
+    """`options` with `changes`, which are checked."""
+    for name, value in changes.items():
+        if name not in _RULES:
+            raise DefinitionError(
+                f"There is no option {name!r}{did_you_mean(name, _RULES)}. "
+                f"The options are {', '.join(_RULES)}."
+            )
+        allows, expected = _RULES[name]
+        if not allows(value):
+            raise DefinitionError(f"{name} must be {expected}, not {value!r}.")
+    return structs.replace(options, **changes) if changes else options
