@@ -41,13 +41,13 @@ class ToolError(Exception):
 
     _is_refusal = False
 
-    def _refusal(self) -> Self:
+    def _mark_as_refusal(self) -> Self:
         """Mark this as the library's answer to one call, and so no news for another's model."""
         self._is_refusal = True
         return self
 
 
-class _Problem(NamedTuple):
+class Problem(NamedTuple):
     path: str
     message: str
 
@@ -61,7 +61,7 @@ class InvalidArguments(ToolError):
 
     def __init__(self, message: str, problems: Iterable[tuple[str, str]] = ()) -> None:
         super().__init__(message)
-        self.problems = tuple(map(_Problem._make, problems))
+        self.problems = tuple(map(Problem._make, problems))
 
 
 class UnknownTool(ToolError):

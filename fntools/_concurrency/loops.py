@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-PATIENCE = 2.0
+BLOCKED_LOOP_SECONDS = 2.0
 """Seconds after which a background loop that does not start a task counts as blocked."""
 
 
@@ -59,7 +59,7 @@ def origin(*, blocking: bool) -> _Origin:
     return _Origin(backend, known.blocked | {threading.get_ident()} if blocking else known.blocked)
 
 
-def handed_over(*, blocking: bool) -> contextvars.Context:
+def context_for_other_thread(*, blocking: bool) -> contextvars.Context:
     """The caller's context variables, for work on another thread."""
     context = contextvars.copy_context()
     context.run(_origin.set, origin(blocking=blocking))
@@ -152,10 +152,13 @@ _background: dict[str, list[Loop]] = {}
 _lock = threading.Lock()
 
 
-def rescue() -> None:
+def move_stalled_tasks() -> None:
     """Move tasks off a loop that is blocked in some unseen way, perhaps by their caller."""
     for task, (backend, index, since) in _offered.copy().items():
-        if time.monotonic() - since >= PATIENCE and _offered.pop(task, None) is not None:
+        if (
+            time.monotonic() - since >= BLOCKED_LOOP_SECONDS
+            and _offered.pop(task, None) is not None
+        ):
             task._offer(backend, index + 1)
 
 

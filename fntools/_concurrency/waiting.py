@@ -1,6 +1,6 @@
 """The two ways to wait. All else is written once, as coroutines that are given one of them.
 
-`Awaiting` suspends. `Blocking` blocks its thread and never suspends, so `drive` can take a
+`Awaiting` suspends. `Blocking` blocks its thread and never suspends, so `run_blocking` can take a
 coroutine to its end with no event loop.
 """
 
@@ -42,13 +42,13 @@ class Blocking:
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while True:
             with contextlib.suppress(TimeoutError, CancelledError):
-                future.exception(min(deadline - time.monotonic(), loops.PATIENCE / 4))
+                future.exception(min(deadline - time.monotonic(), loops.BLOCKED_LOOP_SECONDS / 4))
             if future.done() or time.monotonic() >= deadline:
                 return future.done()
-            loops.rescue()
+            loops.move_stalled_tasks()
 
     def spawn(self, function: Callable[[], Awaitable[Any]]) -> Task:
-        task = Task(function, loops.handed_over(blocking=True))
+        task = Task(function, loops.context_for_other_thread(blocking=True))
         task.start_in_background()
         return task
 
@@ -84,7 +84,7 @@ BLOCKING: Waiter = Blocking()
 AWAITING: Waiter = Awaiting()
 
 
-def drive(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """The result of a coroutine that waits only by `BLOCKING`."""
     try:
         coroutine.send(None)
@@ -112,52 +112,54 @@ async def stop(waiter: Waiter, tasks: Collection[Task], grace: float = _GRACE) -
                 await waiter.wait(task.future, max(deadline - time.monotonic(), 0))
 
 
-class Late(Exception):
+class DeadlineExceeded(Exception):
     """The time ran out."""
 
 
-async def complete(
+async def await_with_timeout(
     waiter: Waiter, function: Callable[[], Awaitable[T]], timeout: float | None = None
 ) -> T:
     """The result of an async function. If that takes over `timeout`, it is cancelled."""
     if timeout is None and not waiter.blocks:
         return await function()
     # A task of its own, so that the caller is on time even if it resists cancellation.
-    return await outcome_of(waiter, waiter.spawn(function), timeout)  # type: ignore[no-any-return]
+    return await wait_for_task(waiter, waiter.spawn(function), timeout)  # type: ignore[no-any-return]
 
 
-async def outcome_of(waiter: Waiter, task: Task, timeout: float | None = None) -> Any:
+async def wait_for_task(waiter: Waiter, task: Task, timeout: float | None = None) -> Any:
     """The result of `task`, which is cancelled if its caller is, or if the time runs out."""
     try:
         if not await waiter.wait(task.future, timeout):
-            raise Late
+            raise DeadlineExceeded
     except BaseException as error:
         if not isinstance(error, GeneratorExit):
-            await stop(waiter, [task], _GRACE_WHEN_LATE if isinstance(error, Late) else _GRACE)
+            await stop(
+                waiter, [task], _GRACE_WHEN_LATE if isinstance(error, DeadlineExceeded) else _GRACE
+            )
         raise
     return task.future.result()
 
 
-async def collect(waiter: Waiter, future: Future[T], timeout: float | None = None) -> T:
+async def wait_for_future(waiter: Waiter, future: Future[T], timeout: float | None = None) -> T:
     """The result of work on a thread or an executor. Work that has not begun is cancelled."""
     try:
         if not await waiter.wait(future, timeout):
-            raise Late
+            raise DeadlineExceeded
     except BaseException:
         future.cancel()
         raise
     return future.result()
 
 
-async def invoke(
+async def call_user_function(
     waiter: Waiter, function: Callable[..., Any], *args: Any, may_block: bool = False
 ) -> Any:
     """Call a function of the user's, sync or async. One that `may_block` is kept off the loop."""
     if may_block and not waiter.blocks and not inspect.iscoroutinefunction(function):
-        context = loops.handed_over(blocking=False)
-        value = await collect(
+        context = loops.context_for_other_thread(blocking=False)
+        value = await wait_for_future(
             waiter, threads.submit(functools.partial(context.run, function, *args))
         )
     else:
         value = function(*args)
-    return await complete(waiter, lambda: value) if inspect.isawaitable(value) else value
+    return await await_with_timeout(waiter, lambda: value) if inspect.isawaitable(value) else value

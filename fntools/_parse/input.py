@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from fntools._schema.shape import Misfit
+from fntools._schema.shape import ValidationFailure
 from fntools._support.json_data import simplify, to_data
 from fntools._support.text import safe_str, shorten
 
@@ -41,14 +41,18 @@ def as_text(arguments: object) -> str:
         _check_size(len(arguments))
         return str(arguments, "utf-8")
     except UnicodeDecodeError as error:
-        raise Misfit(f"the arguments are not valid UTF-8, at byte {error.start}") from None
+        raise ValidationFailure(
+            f"the arguments are not valid UTF-8, at byte {error.start}"
+        ) from None
     except UnicodeEncodeError:
-        raise Misfit(f"the text {NOT_UNICODE}") from None
+        raise ValidationFailure(f"the text {NOT_UNICODE}") from None
 
 
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
-        raise Misfit("the arguments are larger than the limit of 16 MiB. Send less in one call")
+        raise ValidationFailure(
+            "the arguments are larger than the limit of 16 MiB. Send less in one call"
+        )
 
 
 def _json(arguments: object) -> bytes:
@@ -61,9 +65,11 @@ def _json(arguments: object) -> bytes:
         # msgspec would write NaN as null, which means "omitted" here. This keeps it visible.
         return json.dumps(to_data(arguments)).encode()
     except RecursionError:
-        raise Misfit(TOO_DEEP) from None
+        raise ValidationFailure(TOO_DEEP) from None
     except (TypeError, ValueError, OverflowError) as error:
-        raise Misfit(f"the arguments are not JSON: {shorten(safe_str(error), 200)}") from None
+        raise ValidationFailure(
+            f"the arguments are not JSON: {shorten(safe_str(error), 200)}"
+        ) from None
 
 
 def _is_ordinary(value: Any, depth: int) -> bool:
@@ -76,7 +82,7 @@ def _is_ordinary(value: Any, depth: int) -> bool:
     elif not isinstance(value, list | tuple):
         return kind in _SCALARS
     if depth > MAX_DEPTH:
-        raise Misfit(TOO_DEEP)
+        raise ValidationFailure(TOO_DEEP)
     ordinary = True
     for item in value:
         if type(item) not in _SCALARS and not _is_ordinary(item, depth + 1):
@@ -95,4 +101,4 @@ def check_depth(text: str, limit: int = MAX_DEPTH) -> None:
         b"\x01" * (limit + 1) in steps
         or max(accumulate(memoryview(steps).cast("b")), default=0) > limit
     ):
-        raise Misfit(TOO_DEEP)
+        raise ValidationFailure(TOO_DEEP)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import msgspec
 
 from fntools._parse.input import MAX_DEPTH, SURELY_SMALL, TOO_DEEP, as_text, check_depth
-from fntools._schema.shape import MISFITS, Contract, Misfit
+from fntools._schema.shape import VALIDATION_FAILURES, Contract, ValidationFailure
 from fntools.errors import InvalidArguments
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Parsed: TypeAlias = tuple[Any, tuple[str, ...]]
 """The input, and the repairs that it took."""
 
-_LEAVES_FAST_PATH = (*MISFITS, UnicodeError, RecursionError)
+_LEAVES_FAST_PATH = (*VALIDATION_FAILURES, UnicodeError, RecursionError)
 
 
 class Parser:
@@ -73,21 +73,21 @@ class Parser:
 
                 self._slow = SlowPath(self._contract, self._decode, self._name, self._mend)
             return self._slow.read(text)
-        except Misfit as misfit:
-            raise self._invalid(misfit) from None
+        except ValidationFailure as failure:
+            raise self._invalid(failure) from None
         except RecursionError:
-            raise self._invalid(Misfit(TOO_DEEP)) from None
+            raise self._invalid(ValidationFailure(TOO_DEEP)) from None
 
     def _read_with(self, parse: Callable[[str], Any], arguments: Any) -> Parsed:
         try:
             return parse(as_text(arguments)), ()
-        except (Misfit, ValueError, msgspec.DecodeError) as error:
-            raise self._invalid(Misfit.of(error)) from error
+        except (ValidationFailure, ValueError, msgspec.DecodeError) as error:
+            raise self._invalid(ValidationFailure.of(error)) from error
 
-    def _invalid(self, misfit: Misfit) -> InvalidArguments:
+    def _invalid(self, failure: ValidationFailure) -> InvalidArguments:
         from fntools._parse.messages import invalid
 
-        return invalid(self._name, misfit.problems, self._contract.advertised)._refusal()
+        return invalid(self._name, failure.problems, self._contract.advertised)._mark_as_refusal()
 
 
 def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str], Any]:
@@ -95,7 +95,7 @@ def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str]
     shape, validator = contract.shape, contract.validator
     if validator is None and shape.depth <= MAX_DEPTH:
         return decode
-    is_plain = shape.wire is dict and shape.build is None
+    is_plain = shape.decoded_type is dict and shape.build is None
 
     def fast(text: str) -> Any:
         check_depth(text)
@@ -103,7 +103,7 @@ def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str]
             return decode(text)
         data = msgspec.json.decode(text)
         if not validator.is_valid(data):
-            raise Misfit("does not fit the schema")
+            raise ValidationFailure("does not fit the schema")
         return data if is_plain else decode(text)
 
     return fast
@@ -119,8 +119,8 @@ def _as_object(text: str) -> str:
     names_input = start[0] == "{" and re.search(r"""["']input["']\s*:""", start) is not None
     try:
         value = read_json(start, [], mend=names_input) if start[0] in '{"' else None
-    except Misfit as misfit:
-        value = {} if names_input and misfit.problems[0][1] == CUT_OFF else None
+    except ValidationFailure as failure:
+        value = {} if names_input and failure.problems[0][1] == CUT_OFF else None
     if isinstance(value, dict):
         return text
     return f'{{"input":{start if isinstance(value, str) else msgspec.json.encode(text).decode()}}}'

@@ -12,7 +12,7 @@ from fntools._parse.input import NOT_UNICODE
 from fntools._parse.repair.rules import Document, Rules
 from fntools._parse.repair.text import read_arguments, unwrap
 from fntools._parse.repair.values import MAX_VALUES, Fault, Mender, count_values, encode
-from fntools._schema.shape import MISFITS, Contract, Misfit, path_of
+from fntools._schema.shape import VALIDATION_FAILURES, Contract, ValidationFailure, path_of
 from fntools._schema.walk import declared, descend
 from fntools._support.names import wire_name
 from fntools._support.text import shorten
@@ -38,12 +38,12 @@ class SlowPath:
         self._names = (name, wire_name(name))
         self._mend = mend
         self._declared = declared(contract.advertised)
-        closed = {"type": "object", "properties": dict.fromkeys(contract.reserved, False)}
-        schemas = [(contract.given, False), (contract.shape.schema, True), (closed, True)]
+        closed = {"type": "object", "properties": dict.fromkeys(contract.forbidden_keys, False)}
+        schemas = [(contract.user_schema, False), (contract.shape.schema, True), (closed, True)]
         parts = [(each, Document(each, inferred=inferred)) for each, inferred in schemas if each]
         self._rules = Rules(parts, {})
         self._is_intricate = any(
-            _LEFT_TO_VALIDATOR & s.keys() for s in descend(contract.given or {})
+            _LEFT_TO_VALIDATOR & s.keys() for s in descend(contract.user_schema or {})
         )
 
     def read(self, text: str) -> tuple[Any, tuple[str, ...]]:
@@ -57,25 +57,29 @@ class SlowPath:
             value, faults, repairs = Mender(mend=self._mend, room=room).attempt(value, self._rules)
             if faults:
                 more = self._left_to_validator(value, faults) if self._is_intricate else []
-                raise Misfit.many(messages.problems(faults) + more)
+                raise ValidationFailure.many(messages.problems(faults) + more)
             notes += map(messages.describe, repairs)
         try:
             self._validate(value, every_problem=room >= 0)
             return self._decode(encode(value, marked=True)), tuple(notes)
-        except (*MISFITS, UnicodeEncodeError) as error:
-            misfit = Misfit(NOT_UNICODE) if isinstance(error, UnicodeError) else Misfit.of(error)
-            raise misfit if room >= 0 else _first_of_many(misfit) from None
+        except (*VALIDATION_FAILURES, UnicodeEncodeError) as error:
+            failure = (
+                ValidationFailure(NOT_UNICODE)
+                if isinstance(error, UnicodeError)
+                else ValidationFailure.of(error)
+            )
+            raise failure if room >= 0 else _first_of_many(failure) from None
 
     def _validate(self, value: Any, *, every_problem: bool) -> None:
         validator = self._contract.validator
         if validator is None or validator.is_valid(data := _plain(value)):
             return
         if every_problem:
-            raise Misfit.many([_problem(error) for error in validator.iter_errors(data)])
+            raise ValidationFailure.many([_problem(error) for error in validator.iter_errors(data)])
         try:
             validator.validate(data)
         except ValueError as error:
-            raise Misfit.many([_problem(error)]) from None
+            raise ValidationFailure.many([_problem(error)]) from None
 
     def _left_to_validator(self, value: Any, faults: list[Fault]) -> list[tuple[str, str]]:
         """The problems that only the validator can see, so that one message tells them all."""
@@ -103,7 +107,7 @@ def _problem(error: Any) -> tuple[str, str]:
     return path_of(error.instance_path), message
 
 
-def _first_of_many(failure: Misfit) -> Misfit:
+def _first_of_many(failure: ValidationFailure) -> ValidationFailure:
     path, message = failure.problems[0]
     note = f"with over {MAX_VALUES} values, nothing is repaired and only the first problem is shown"
-    return Misfit(f"{shorten(message, 300)} ({note})", path)
+    return ValidationFailure(f"{shorten(message, 300)} ({note})", path)

@@ -13,7 +13,7 @@ from typing import Any
 
 from fntools._concurrency.loops import Task
 from fntools._concurrency.waiting import AWAITING, Waiter, shielded, stop
-from fntools._registry.index import Catalogue, refused
+from fntools._registry.index import ToolIndex, refused
 from fntools._registry.settings import Settings
 from fntools._tool.pipeline import Pipeline
 from fntools._types import ToolCall, ToolResult, Turn
@@ -21,7 +21,7 @@ from fntools.errors import DefinitionError, ToolError
 
 
 async def answer(
-    waiter: Waiter, catalogue: Catalogue, settings: Settings, response: Any, provider: str
+    waiter: Waiter, catalogue: ToolIndex, settings: Settings, response: Any, provider: str
 ) -> Turn:
     """Run the calls of a model's response, unless it was cut off or refused."""
     from fntools.providers import _module
@@ -47,7 +47,7 @@ class Batch:
     so questions come one at a time and no callback of the user's runs beside another."""
 
     def __init__(
-        self, waiter: Waiter, catalogue: Catalogue, settings: Settings, calls: Iterable[ToolCall]
+        self, waiter: Waiter, catalogue: ToolIndex, settings: Settings, calls: Iterable[ToolCall]
     ) -> None:
         self._waiter = waiter
         self._catalogue = catalogue

@@ -24,13 +24,13 @@ def _current_cell() -> int | None:
     return getattr(get_shell(), "execution_count", None)
 
 
-class Catalogue(NamedTuple):
+class ToolIndex(NamedTuple):
     """Never changed once made, so that lookups need no lock."""
 
     by_name: dict[str, Entry]
     by_wire_name: dict[str, Entry]
 
-    def adding(self, tools: Iterable[FunctionTool], *, replace: bool) -> Catalogue:
+    def adding(self, tools: Iterable[FunctionTool], *, replace: bool) -> ToolIndex:
         by_name, by_wire_name, cell = dict(self.by_name), dict(self.by_wire_name), _current_cell()
         for tool in tools:
             entry = Entry(tool, tool.wire_name, cell)
@@ -42,12 +42,12 @@ class Catalogue(NamedTuple):
                 if taken.tool.name != tool.name:
                     del by_name[taken.tool.name]
             by_name[tool.name] = by_wire_name[entry.wire_name] = entry
-        return Catalogue(by_name, by_wire_name)
+        return ToolIndex(by_name, by_wire_name)
 
-    def without(self, entry: Entry) -> Catalogue:
+    def without(self, entry: Entry) -> ToolIndex:
         by_name, by_wire_name = dict(self.by_name), dict(self.by_wire_name)
         del by_name[entry.tool.name], by_wire_name[entry.wire_name]
-        return Catalogue(by_name, by_wire_name)
+        return ToolIndex(by_name, by_wire_name)
 
     def exactly(self, name: object) -> Entry | None:
         return (
@@ -77,7 +77,7 @@ class Catalogue(NamedTuple):
         listed = shorten(", ".join(names), 1500)
         offer = f"The tools are: {listed}" if names else "There are no tools"
         message = f'There is no tool "{called}"{did_you_mean(called, names)}. {offer}.'
-        return refused(call, UnknownTool(message)._refusal())
+        return refused(call, UnknownTool(message)._mark_as_refusal())
 
 
 def refused(call: ToolCall, error: ToolError) -> ToolResult:

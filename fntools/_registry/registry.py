@@ -9,9 +9,9 @@ from typing import Any, ParamSpec, TypeVar, overload
 
 from msgspec import structs
 
-from fntools._concurrency.waiting import AWAITING, BLOCKING, drive
+from fntools._concurrency.waiting import AWAITING, BLOCKING, run_blocking
 from fntools._registry.batch import Batch, answer
-from fntools._registry.index import Catalogue
+from fntools._registry.index import ToolIndex
 from fntools._registry.settings import Settings
 from fntools._support.text import did_you_mean
 from fntools._tool.constructors import is_definition
@@ -60,7 +60,7 @@ class ToolRegistry:
             tools._settings.beneath(settings) if isinstance(tools, ToolRegistry) else settings
         )
         self._lock = threading.Lock()
-        self._catalogue = Catalogue({}, {})
+        self._catalogue = ToolIndex({}, {})
         self.register_many(tools)
 
     @overload
@@ -100,7 +100,7 @@ class ToolRegistry:
 
     def clear(self) -> None:
         with self._lock:
-            self._catalogue = Catalogue({}, {})
+            self._catalogue = ToolIndex({}, {})
 
     def resolve(self, name: str) -> FunctionTool | None:
         """The tool that a call to `name` would run, or None."""
@@ -156,7 +156,7 @@ class ToolRegistry:
             context, confirm = settings.context_with(context), confirm or settings.confirm
             result = found.call(arguments, context=context, confirm=confirm, call_id=call_id)
         if settings.observers:
-            drive(settings.report(BLOCKING, ToolCall(name, arguments, call_id), result))
+            run_blocking(settings.report(BLOCKING, ToolCall(name, arguments, call_id), result))
         return result
 
     async def acall(
@@ -209,7 +209,7 @@ class ToolRegistry:
         self, calls: Iterable[ToolCall], *, context: Context = None, confirm: Confirm | None = None
     ) -> builtins.list[ToolResult]:
         """One result per call, in order. Async functions overlap; sync ones run here, in turn."""
-        return drive(
+        return run_blocking(
             Batch(BLOCKING, self._catalogue, self._for_call(context, confirm), calls).run()
         )
 
@@ -235,7 +235,7 @@ class ToolRegistry:
     ) -> Turn:
         """Run the calls in a model's response, which is an SDK object or a dict."""
         settings = self._for_call(context, confirm)
-        return drive(answer(BLOCKING, self._catalogue, settings, response, provider))
+        return run_blocking(answer(BLOCKING, self._catalogue, settings, response, provider))
 
     async def arespond(
         self,

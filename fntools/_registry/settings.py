@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from fntools._concurrency.waiting import Waiter, invoke
+from fntools._concurrency.waiting import Waiter, call_user_function
 from fntools._support.log import log_exception
 from fntools._types import Confirm, Context, OnResult, ToolCall, ToolResult
 from fntools.errors import DefinitionError
@@ -55,6 +55,6 @@ class Settings(msgspec.Struct, frozen=True):
     async def report(self, waiter: Waiter, call: ToolCall, result: ToolResult) -> None:
         for observer in self.observers:
             try:
-                await invoke(waiter, observer, call, result)
+                await call_user_function(waiter, observer, call, result)
             except Exception as error:  # The call has run, and its result must not be lost.
                 log_exception(f"on_result failed on a call of {result.name!r}.", error)

@@ -19,7 +19,7 @@ from fntools._types import ToolResult
 MAX_ENTRIES = 1024
 
 
-def key_of(input: Any, hidden: Mapping[str, Any]) -> Hashable | None:
+def cache_key(input: Any, hidden: Mapping[str, Any]) -> Hashable | None:
     """What equal calls have in common, or None if this call cannot be cached."""
     try:
         key = _frozen(input), frozenset((name, type(v), v) for name, v in hidden.items())

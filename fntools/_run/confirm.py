@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from fntools._concurrency.waiting import Waiter, invoke
+from fntools._concurrency.waiting import Waiter, call_user_function
 from fntools._support.log import log_exception
 from fntools._support.text import printable
 from fntools._types import Confirm, ConfirmationRequest
@@ -25,12 +25,12 @@ async def approve(
 ) -> None:
     """Return if the call may run, and otherwise raise `NotConfirmed`."""
     try:
-        if callable(needed) and not await invoke(waiter, needed, input):
+        if callable(needed) and not await call_user_function(waiter, needed, input):
             return
         if confirm is None:
             reason = "it needs the user's approval, which has not been given"
         else:
-            answer = await invoke(waiter, confirm, request(), may_block=True)
+            answer = await call_user_function(waiter, confirm, request(), may_block=True)
             if answer is True:
                 return
             reason = "the user declined" + (
@@ -43,7 +43,9 @@ async def approve(
         )
         reason = "it needs the user's approval, and checking for that failed"
     asked = request()
-    raise NotConfirmed(f'"{asked.name}" was not run: {reason.rstrip(".")}.', asked)._refusal()
+    raise NotConfirmed(
+        f'"{asked.name}" was not run: {reason.rstrip(".")}.', asked
+    )._mark_as_refusal()
 
 
 _terminal = threading.Lock()

@@ -15,7 +15,7 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-from fntools._run.runner import advance
+from fntools._run.runner import apply_sync_steps
 from fntools._support.pickling import pack
 from fntools._support.text import safe_str
 
@@ -37,7 +37,7 @@ class Reply(NamedTuple):
         raise outcome
 
 
-def depart(call: functools.partial[Any], executor: object) -> tuple[Any, ...]:
+def serialize_job(call: functools.partial[Any], executor: object) -> tuple[Any, ...]:
     """What a job pickles as. Its random tag keeps Dask from merging two equal calls."""
     # A process pool's workers have the caller's `__main__`, so names are best there.
     ways = (False, True) if isinstance(executor, ProcessPoolExecutor) else (True,)
@@ -47,7 +47,7 @@ def depart(call: functools.partial[Any], executor: object) -> tuple[Any, ...]:
         except Exception as error:
             reason = safe_str(error)
         else:
-            return functools.partial, (_arrive, data, by_value, os.urandom(8))
+            return functools.partial, (run_in_worker, data, by_value, os.urandom(8))
     if not sys.modules.get("cloudpickle"):
         reason += ". Closures and lambdas need the cloudpickle package"
     return functools.partial, (_refuse, reason)
@@ -57,10 +57,10 @@ def _refuse(reason: str) -> None:
     raise pickle.PicklingError(f"the function or an argument cannot go to the executor: {reason}")
 
 
-def _arrive(data: bytes, by_value: bool, tag: bytes) -> Reply:
+def run_in_worker(data: bytes, by_value: bool, tag: bytes) -> Reply:
     trace = None
     try:
-        outcome = advance(pickle.loads(data)(), ()).value
+        outcome = apply_sync_steps(pickle.loads(data)(), ()).value
     except Exception as error:
         outcome, trace = error, traceback.format_exc()
     packed = b""

@@ -10,18 +10,25 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from fntools._concurrency import loops, threads
-from fntools._concurrency.waiting import Late, Waiter, collect, complete
+from fntools._concurrency.waiting import (
+    DeadlineExceeded,
+    Waiter,
+    await_with_timeout,
+    wait_for_future,
+)
 from fntools.errors import ToolTimeout
 
 Steps: TypeAlias = tuple[Callable[[Any], Any], ...]
 
 _LAZY = (types.GeneratorType, map, filter, zip, enumerate)
-FINISHED = frozenset((str, int, float, bool, list, dict, tuple, type(None)))
+PLAIN_TYPES = frozenset((str, int, float, bool, list, dict, tuple, type(None)))
 """Types that need no second look: they are neither lazy nor awaitable."""
 
 
 def is_pending(value: Any) -> bool:
-    return type(value) not in FINISHED and (inspect.isawaitable(value) or inspect.isasyncgen(value))
+    return type(value) not in PLAIN_TYPES and (
+        inspect.isawaitable(value) or inspect.isasyncgen(value)
+    )
 
 
 def is_unfinished(value: Any) -> bool:
@@ -34,7 +41,7 @@ class Progress(NamedTuple):
     """Those that are still to do."""
 
 
-def advance(value: Any, steps: Steps) -> Progress:
+def apply_sync_steps(value: Any, steps: Steps) -> Progress:
     """Collect generators and take the steps, as far as that goes without awaiting."""
     while True:
         if type(value) in _LAZY:
@@ -44,10 +51,10 @@ def advance(value: Any, steps: Steps) -> Progress:
         value, steps = steps[0](value), steps[1:]
 
 
-async def finish(value: Any, steps: Steps) -> Any:
-    """As `advance`, but to the end."""
+async def apply_steps(value: Any, steps: Steps) -> Any:
+    """As `apply_sync_steps`, but to the end."""
     while True:
-        value, steps = advance(value, steps)
+        value, steps = apply_sync_steps(value, steps)
         if not is_pending(value):
             return value
         value = [item async for item in value] if inspect.isasyncgen(value) else await value
@@ -78,41 +85,47 @@ class Job:
 
     async def run_async(self, waiter: Waiter, clock: Clock) -> Any:
         # Called only in its task, so that one that is cancelled early leaves no coroutine behind.
-        return await _in_time(waiter, clock, lambda: finish(self._call(), self._steps))
+        return await _in_time(waiter, clock, lambda: apply_steps(self._call(), self._steps))
 
     async def run_sync(self, waiter: Waiter, clock: Clock) -> Any:
         executor = self._executor
         if executor == "inline" or (waiter.blocks and executor is None and clock.left() is None):
-            value, steps = advance(self._call(), self._steps)
+            value, steps = apply_sync_steps(self._call(), self._steps)
         else:
-            self._context = loops.handed_over(blocking=waiter.blocks)
+            self._context = loops.context_for_other_thread(blocking=waiter.blocks)
             try:
-                outcome = await collect(waiter, (executor or threads).submit(self), clock.left())
-            except Late:
+                outcome = await wait_for_future(
+                    waiter, (executor or threads).submit(self), clock.left()
+                )
+            except DeadlineExceeded:
                 raise clock.out("It could not be stopped, so its work may still finish.") from None
             is_local = isinstance(outcome, Progress)
-            value, steps = outcome if is_local else advance(outcome.result(), self._steps)
+            value, steps = outcome if is_local else apply_sync_steps(outcome.result(), self._steps)
         if not is_pending(value):
             return value
-        return await _in_time(waiter, clock, lambda: finish(value, steps))
+        return await _in_time(waiter, clock, lambda: apply_steps(value, steps))
 
     def __call__(self) -> Progress:
-        return self._context.run(lambda: advance(self._call(), self._steps))
+        return self._context.run(lambda: apply_sync_steps(self._call(), self._steps))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from fntools._run.processes import depart
+        from fntools._run.processes import serialize_job
 
-        return depart(self._call, self._executor)
+        return serialize_job(self._call, self._executor)
 
 
 async def _in_time(waiter: Waiter, clock: Clock, function: Callable[[], Awaitable[Any]]) -> Any:
     try:
-        return await complete(waiter, function, clock.left())
-    except Late:
+        return await await_with_timeout(waiter, function, clock.left())
+    except DeadlineExceeded:
         raise clock.out("It was cancelled.") from None
 
 
-async def settle(waiter: Waiter, value: Any) -> Any:
+async def resolve_value(waiter: Waiter, value: Any) -> Any:
     """What a function gave, with generators collected and awaitables awaited."""
-    value = advance(value, ()).value
-    return await complete(waiter, lambda: finish(value, ())) if is_pending(value) else value
+    value = apply_sync_steps(value, ()).value
+    return (
+        await await_with_timeout(waiter, lambda: apply_steps(value, ()))
+        if is_pending(value)
+        else value
+    )

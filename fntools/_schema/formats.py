@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from fntools._schema.shape import Misfit
+from fntools._schema.shape import ValidationFailure
 
 EXAMPLES = {
     "date": 'a valid ISO date such as "2030-12-31"',
@@ -26,7 +26,7 @@ _MAX_DIGITS = 4300
 def usable_decimal(number: Any) -> Any:
     digits = len(number.as_tuple().digits)
     if not number.is_finite() or max(digits, abs(number.adjusted())) > _MAX_DIGITS:
-        raise Misfit(f"must be a finite number of at most {_MAX_DIGITS} digits")
+        raise ValidationFailure(f"must be a finite number of at most {_MAX_DIGITS} digits")
     return number
 
 
@@ -53,6 +53,6 @@ def has_format(text: str, name: str) -> bool:
         value: object = msgspec.convert(text, kind)
         if check is not None:
             check(value)
-    except (Misfit, ValueError, ArithmeticError):
+    except (ValidationFailure, ValueError, ArithmeticError):
         return False
     return True

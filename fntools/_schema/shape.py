@@ -15,7 +15,7 @@ from fntools._support.text import encodable, safe_str, shorten
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
-SECRET = os.urandom(12).hex()
+INTERNAL_MARKER = os.urandom(12).hex()
 """Marks what only the library may write into arguments, as no model can know it: the key of a
 bound field, and the member that repair chose for a union."""
 
@@ -27,10 +27,10 @@ class Shape(msgspec.Struct, frozen=True):
     """One annotation, compiled."""
 
     schema: Schema
-    wire: Any
+    decoded_type: Any
     """The type that msgspec decodes. Its records are closed, so unknown keys fail in that pass."""
     build: Callable[[Any], Any] | None = None
-    """From the wire value to the user's, where they differ. It raises `Misfit`."""
+    """From the wire value to the user's, where they differ. It raises `ValidationFailure`."""
     depth: int = 0
     """How deeply the values that it admits can nest."""
     notes: tuple[str, ...] = ()
@@ -38,7 +38,7 @@ class Shape(msgspec.Struct, frozen=True):
 
     def decoder(self) -> Callable[[Any], Any]:
         """A function from JSON text to the user's value."""
-        decode, build = msgspec.json.Decoder(self.wire).decode, self.build
+        decode, build = msgspec.json.Decoder(self.decoded_type).decode, self.build
         return decode if build is None else lambda text: build(decode(text))
 
 
@@ -46,16 +46,16 @@ class Contract(msgspec.Struct, frozen=True):
     """All that a tool demands of its arguments."""
 
     shape: Shape
-    given: Schema | None = None
+    user_schema: Schema | None = None
     """The user's own schema. The arguments must fit it as well as the shape."""
     validator: Validator | None = None
-    reserved: tuple[str, ...] = ()
+    forbidden_keys: tuple[str, ...] = ()
     """Top-level keys that are refused even though the schema is open."""
     takes_text: bool = False
 
     @property
     def advertised(self) -> Schema:
-        return self.shape.schema if self.given is None else self.given
+        return self.shape.schema if self.user_schema is None else self.user_schema
 
 
 def step(key: str | int) -> str:
@@ -74,32 +74,32 @@ def path_of(keys: Iterable[str | int]) -> str:
     return "".join(map(step, keys))
 
 
-class Misfit(Exception):
+class ValidationFailure(Exception):
     """A value does not fit its shape. The paths of its problems grow as it propagates."""
 
     def __init__(self, message: str, path: str = "") -> None:
         self.problems = [(path, message)]
 
-    def under(self, key: str | int) -> Misfit:
+    def under(self, key: str | int) -> ValidationFailure:
         self.problems = [(step(key) + path, message) for path, message in self.problems]
         return self
 
-    def joined(self, earlier: Misfit | None) -> Misfit:
+    def joined(self, earlier: ValidationFailure | None) -> ValidationFailure:
         """This, after the problems that were found before it."""
         if earlier is not None:
             earlier.problems += self.problems
         return earlier or self
 
     @classmethod
-    def many(cls, problems: list[tuple[str, str]]) -> Misfit:
-        misfit = cls("")
-        misfit.problems = list(problems)
-        return misfit
+    def many(cls, problems: list[tuple[str, str]]) -> ValidationFailure:
+        failure = cls("")
+        failure.problems = list(problems)
+        return failure
 
     @classmethod
-    def of(cls, error: Exception) -> Misfit:
+    def of(cls, error: Exception) -> ValidationFailure:
         """What msgspec, pydantic or a validator of the user's raised, as a misfit."""
-        if isinstance(error, Misfit):
+        if isinstance(error, ValidationFailure):
             return error
         if isinstance(error, msgspec.DecodeError):
             message, _, path = str(error).partition(" - at `$")
@@ -111,6 +111,6 @@ class Misfit(Exception):
         return cls(first if isinstance(first, str) else safe_str(error) or "failed a check")
 
 
-MISFITS = (Misfit, msgspec.DecodeError)
-REFUSALS = (ValueError, TypeError, AssertionError)
+VALIDATION_FAILURES = (ValidationFailure, msgspec.DecodeError)
+VALIDATOR_ERRORS = (ValueError, TypeError, AssertionError)
 """How the user's constructors and validators say no."""

@@ -12,7 +12,7 @@ from fntools._types import Image, ToolResult
 _ENCODED_AT_ONCE = frozenset((dict, int, bool, type(None)))
 
 
-class Presenter:
+class Stringifier:
     __slots__ = ("_custom", "_limit", "_name")
 
     def __init__(
@@ -22,7 +22,7 @@ class Presenter:
         self._custom = custom
         self._limit = limit or sys.maxsize
 
-    def present(self, value: Any, call_id: str | None, repairs: tuple[str, ...]) -> ToolResult:
+    def to_result(self, value: Any, call_id: str | None, repairs: tuple[str, ...]) -> ToolResult:
         images: tuple[Image, ...] = ()
         if self._custom is None and type(value) in _ENCODED_AT_ONCE:
             try:

@@ -35,8 +35,8 @@ def defining(name: object) -> Iterator[None]:
 
 
 def _with_schema(blueprint: Blueprint, schema: object) -> Blueprint:
-    given, wrapped = adopt(schema)
-    return replace(blueprint, given=given, wrapped=wrapped)
+    user_schema, wrapped = adopt(schema)
+    return replace(blueprint, user_schema=user_schema, wrapped=wrapped)
 
 
 def _inner_tool(function: Any) -> tuple[Pipeline | None, list[Any]]:

@@ -19,10 +19,17 @@ from typing import (
 from msgspec import structs
 from msgspec.structs import astuple
 
-from fntools._concurrency.waiting import AWAITING, BLOCKING, drive
+from fntools._concurrency.waiting import AWAITING, BLOCKING, run_blocking
 from fntools._define.binding.calling import filled, name_arguments, prepare, remaining_signature
 from fntools._define.signature.reader import is_async
-from fntools._run.runner import FINISHED, advance, finish, is_pending, is_unfinished, settle
+from fntools._run.runner import (
+    PLAIN_TYPES,
+    apply_steps,
+    apply_sync_steps,
+    is_pending,
+    is_unfinished,
+    resolve_value,
+)
 from fntools._stringify.text import stringify
 from fntools._support.json_data import copy
 from fntools._support.names import wire_name
@@ -186,16 +193,16 @@ class FunctionTool(Generic[P, R]):
         pipeline = self._pipeline
         direct = pipeline.direct
         if direct is None:
-            return drive(pipeline.perform(BLOCKING, arguments, context, confirm, call_id))
+            return run_blocking(pipeline.perform(BLOCKING, arguments, context, confirm, call_id))
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
             value = direct(*astuple(input)) if pipeline.spreads else direct(input)
-            if type(value) not in FINISHED and is_unfinished(value):
-                value = drive(settle(BLOCKING, value))
+            if type(value) not in PLAIN_TYPES and is_unfinished(value):
+                value = run_blocking(resolve_value(BLOCKING, value))
         except BaseException as error:
             return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
-        return pipeline.presenter.present(value, call_id, repairs)
+        return pipeline.stringifier.to_result(value, call_id, repairs)
 
     async def acall(
         self,
@@ -214,11 +221,11 @@ class FunctionTool(Generic[P, R]):
         try:
             input, repairs = pipeline.parser.read(arguments)
             value = await (direct(*astuple(input)) if pipeline.spreads else direct(input))
-            if type(value) not in FINISHED and is_unfinished(value):
-                value = await settle(AWAITING, value)
+            if type(value) not in PLAIN_TYPES and is_unfinished(value):
+                value = await resolve_value(AWAITING, value)
         except BaseException as error:
             return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
-        return pipeline.presenter.present(value, call_id, repairs)
+        return pipeline.stringifier.to_result(value, call_id, repairs)
 
     def execute(
         self,
@@ -257,11 +264,11 @@ class FunctionTool(Generic[P, R]):
     def _run(self, input: Any, /, **hidden: Any) -> Any:
         pipeline = self._pipeline
         call = pipeline.prepare(input, pipeline.hidden_values(hidden))
-        value, steps = advance(call(), pipeline.recipe.steps)
-        return finish(value, steps) if is_pending(value) else value
+        value, steps = apply_sync_steps(call(), pipeline.recipe.steps)
+        return apply_steps(value, steps) if is_pending(value) else value
 
     async def _arun(self, input: Any, /, **hidden: Any) -> Any:
-        return await finish(self._run(input, **hidden), ())
+        return await apply_steps(self._run(input, **hidden), ())
 
     def stringify(self, value: Any) -> str:
         """The third stage. Images and `max_output` are handled outside it."""

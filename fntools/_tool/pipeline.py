@@ -17,10 +17,10 @@ from fntools._define.signature.reader import Blueprint, is_async
 from fntools._define.types.fields import NO_DEFAULT
 from fntools._parse.parser import Parsed, Parser
 from fntools._run import runner
-from fntools._run.cache import Cache, key_of
+from fntools._run.cache import Cache, cache_key
 from fntools._run.confirm import approve
 from fntools._run.failures import as_tool_error
-from fntools._stringify.result import Presenter
+from fntools._stringify.result import Stringifier
 from fntools._stringify.text import cap
 from fntools._support.names import check_name
 from fntools._support.text import encodable, safe_str
@@ -56,9 +56,9 @@ class Pipeline:
         "is_async",
         "parser",
         "plan",
-        "presenter",
         "recipe",
         "spreads",
+        "stringifier",
     )
 
     def __init__(
@@ -77,7 +77,7 @@ class Pipeline:
                 'Drop timeout, or executor="inline".'
             )
         self.parser = Parser(self.plan.contract, name, options.repair, recipe.parse)
-        self.presenter = Presenter(name, recipe.stringify, options.max_output)
+        self.stringifier = Stringifier(name, recipe.stringify, options.max_output)
         self.hidden = tuple(each for each in blueprint.parameters if each.role != "argument")
         self.cache = cache or (Cache(options.cache_ttl) if options.cacheable else None)
         has_policy = options.requires_confirmation or options.cacheable or options.timeout
@@ -167,12 +167,12 @@ class Pipeline:
                 value = await (job.run_async if self.is_async else job.run_sync)(waiter, clock)
             except BaseException as error:
                 return self.failed(error, call_id, repairs, running=True)
-            return self.presenter.present(value, call_id, repairs)
+            return self.stringifier.to_result(value, call_id, repairs)
 
         if self.cache is None:
             return await compute()
         # A method's instance has a cache of its own, so it need not be hashable.
-        key = key_of(input, {p.name: hidden[p.name] for p in self.hidden if p.role == "hidden"})
+        key = cache_key(input, {p.name: hidden[p.name] for p in self.hidden if p.role == "hidden"})
         if key is None:
             return await compute()
         result, cached = await self.cache.get(waiter, key, compute)

@@ -6,7 +6,13 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, drive, invoke
+from fntools._concurrency.waiting import (
+    AWAITING,
+    BLOCKING,
+    Waiter,
+    call_user_function,
+    run_blocking,
+)
 from fntools._registry.batch import answer
 from fntools._registry.registry import ToolRegistry, as_registry
 from fntools._registry.settings import Settings
@@ -95,7 +101,7 @@ class Agent:
 
         An exception on the way, such as the SDK's, propagates with the run so far as its `run`.
         """
-        return drive(self._converse(BLOCKING, prompt, history, context, confirm))
+        return run_blocking(self._converse(BLOCKING, prompt, history, context, confirm))
 
     async def arun(
         self,
@@ -128,7 +134,7 @@ class Agent:
         definitions = tools.definitions(provider) if len(tools) else []
         try:
             for _ in range(self._max_turns):
-                response = await invoke(
+                response = await call_user_function(
                     waiter,
                     self._model.complete,
                     self._system_prompt,

@@ -10,7 +10,7 @@ from fntools.integrations._offer import offers
 
 
 def to_langchain(tools: Iterable[ToolLike]) -> list[Any]:
-    """`BaseTool`s, for `invoke`, `ainvoke` and agents."""
+    """`BaseTool`s, for `call_user_function`, `ainvoke` and agents."""
     host = require("langchain_core.tools", "langchain-core", "langchain")
 
     def output(result: ToolResult) -> Any:

@@ -15,7 +15,14 @@ import mcp
 from mcp import types
 
 from fntools._concurrency import loops
-from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, drive, outcome_of, shielded
+from fntools._concurrency.waiting import (
+    AWAITING,
+    BLOCKING,
+    Waiter,
+    run_blocking,
+    shielded,
+    wait_for_task,
+)
 from fntools._registry.registry import ToolRegistry
 from fntools._support.text import printable, safe_str
 from fntools._tool import options as _options
@@ -57,10 +64,10 @@ class Connection:
         self._is_open = False
 
     def __enter__(self) -> ToolRegistry:
-        return drive(self._open(BLOCKING))
+        return run_blocking(self._open(BLOCKING))
 
     def __exit__(self, *_: object) -> None:
-        drive(self._close(BLOCKING))
+        run_blocking(self._close(BLOCKING))
 
     async def __aenter__(self) -> ToolRegistry:
         return await self._open(AWAITING)
@@ -170,7 +177,7 @@ class Connection:
             self._calls.add(task)
             try:
                 task.start_on(self._started.result()[0])
-                return _value(await outcome_of(AWAITING, task))
+                return _value(await wait_for_task(AWAITING, task))
             except mcp.MCPError as error:
                 raise ToolError(f'The MCP server could not run "{name}": {error}') from error
             except asyncio.CancelledError:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from fntools._registry.index import Catalogue
+from fntools._registry.index import ToolIndex
 from fntools._schema.walk import Schema, descend, map_children
 from fntools._tool.decorator import ToolLike, tools_in
 from fntools._tool.function_tool import FunctionTool
@@ -36,7 +36,7 @@ class Exported(NamedTuple):
 
 def distinct(tools: Iterable[ToolLike]) -> list[FunctionTool]:
     """A tool of each of `tools`. Two with one name are refused."""
-    catalogue = Catalogue({}, {}).adding(tools_in(tools), replace=False)
+    catalogue = ToolIndex({}, {}).adding(tools_in(tools), replace=False)
     return [entry.tool for entry in catalogue.by_name.values()]
 
 

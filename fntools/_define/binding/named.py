@@ -13,7 +13,7 @@ from fntools._define.binding.plan import Plan, contract_of, shown, with_fixed
 from fntools._define.signature.reader import Blueprint, Parameter, is_plain
 from fntools._define.signature.scope import Scope
 from fntools._define.types import containers
-from fntools._define.types.compiler import Compiler, unwrap
+from fntools._define.types.compiler import Compiler, split_metadata
 from fntools._define.types.fields import (
     NO_DEFAULT,
     Field,
@@ -31,7 +31,7 @@ from fntools.errors import DefinitionError
 
 def _field(parameter: Parameter, scope: Scope) -> Field:
     field = Field(parameter.name, parameter.name, parameter.annotation, scope)
-    for info in filter(is_field_info, unwrap(parameter.annotation, scope)[1]):
+    for info in filter(is_field_info, split_metadata(parameter.annotation, scope)[1]):
         field = with_field_info(field, info)
     return field if parameter.default is NO_DEFAULT else with_default(field, parameter.default)
 
@@ -50,13 +50,13 @@ def _named_fields(
     keys = {field.key for field in fields}
     if rest is not None:  # A bound argument that only the given schema declares.
         fields += [Field(key, key, Any, scope) for key in blueprint.fixed if key not in keys]
-    if blueprint.given is not None:
+    if blueprint.user_schema is not None:
         fields = _held_against_schema(blueprint, fields, takes_any=rest is not None)
     return with_fixed(fields, blueprint.fixed), rest
 
 
 def _held_against_schema(blueprint: Blueprint, fields: list[Field], takes_any: bool) -> list[Field]:
-    names, keys = declared(blueprint.given or {}), {field.key for field in fields}
+    names, keys = declared(blueprint.user_schema or {}), {field.key for field in fields}
     for name in names:
         if name not in keys and (not takes_any or name in _off_limits(blueprint)):
             raise DefinitionError(

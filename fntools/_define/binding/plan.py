@@ -32,13 +32,13 @@ class Plan(msgspec.Struct, frozen=True):
 
 
 def contract_of(blueprint: Blueprint, shape: Shape, reserved: tuple[str, ...]) -> Contract:
-    given = blueprint.given
-    if given is None:
+    user_schema = blueprint.user_schema
+    if user_schema is None:
         return Contract(
             shape, None, None, reserved, blueprint.style == "text" and not blueprint.fixed
         )
-    given = without(given, blueprint.fixed) if blueprint.fixed else given
-    return Contract(shape, given, validator(given), reserved)
+    user_schema = without(user_schema, blueprint.fixed) if blueprint.fixed else user_schema
+    return Contract(shape, user_schema, validator(user_schema), reserved)
 
 
 def with_fixed(fields: list[Field], fixed: Mapping[str, Any]) -> list[Field]:

@@ -4,10 +4,10 @@ from typing import get_origin
 
 from fntools._define.binding.named import named_plan
 from fntools._define.binding.plan import Plan
-from fntools._define.binding.whole import object_record, taker_of, whole_plan
+from fntools._define.binding.whole import input_parameter, object_record, whole_plan
 from fntools._define.signature.docstrings import class_docstring, read_docstring
 from fntools._define.signature.reader import Blueprint, Parameter
-from fntools._define.types.compiler import unwrap
+from fntools._define.types.compiler import split_metadata
 from fntools._define.types.fields import NO_DEFAULT
 from fntools._schema.walk import declared
 
@@ -16,10 +16,10 @@ def make_plan(blueprint: Blueprint) -> Plan:
     scope = blueprint.scope()
     visible = [each for each in blueprint.parameters if each.role == "argument"]
     if blueprint.style != "named":
-        return whole_plan(blueprint, taker_of(blueprint, visible, scope), scope)
+        return whole_plan(blueprint, input_parameter(blueprint, visible, scope), scope)
     sole = _sole_record(blueprint)
     if blueprint.wrapped:  # The schema has no keys of its own that could be matched to names.
-        sole = taker_of(blueprint, visible, scope)
+        sole = input_parameter(blueprint, visible, scope)
     if sole is not None:
         return whole_plan(blueprint, sole, scope)
     return named_plan(blueprint, [each for each in visible if each.kind != "*"], scope)
@@ -30,7 +30,7 @@ def _sole_record(blueprint: Blueprint) -> Parameter | None:
     visible = [p for p in blueprint.parameters if p.role == "argument" and p.kind != "*"]
     if len(visible) != 1 or visible[0].kind == "**" or visible[0].default is not NO_DEFAULT:
         return None
-    if blueprint.given and visible[0].name in declared(blueprint.given):
+    if blueprint.user_schema and visible[0].name in declared(blueprint.user_schema):
         return None
     return visible[0] if object_record(visible[0].annotation, blueprint.scope()) else None
 
@@ -38,7 +38,7 @@ def _sole_record(blueprint: Blueprint) -> Parameter | None:
 def record_docstring(blueprint: Blueprint) -> str:
     """The description of the record that a function takes whole, for want of one of its own."""
     sole = _sole_record(blueprint)
-    record = sole and unwrap(sole.annotation, blueprint.scope())[0]
+    record = sole and split_metadata(sole.annotation, blueprint.scope())[0]
     return (
         read_docstring(class_docstring(get_origin(record) or record)).description if record else ""
     )

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from fntools._define.binding.plan import Plan, contract_of, shown, with_fixed
 from fntools._define.signature.reader import Blueprint, Parameter, is_plain
 from fntools._define.signature.scope import Scope
-from fntools._define.types.compiler import MAPPINGS, Compiler, unwrap
+from fntools._define.types.compiler import MAPPINGS, Compiler, split_metadata
 from fntools._define.types.constraints import followed_by
 from fntools._define.types.fields import (
     NO_DEFAULT,
@@ -18,7 +18,7 @@ from fntools._define.types.fields import (
     Record,
     record_of,
 )
-from fntools._schema.shape import UNBOUNDED, Misfit, Shape
+from fntools._schema.shape import UNBOUNDED, Shape, ValidationFailure
 from fntools._schema.walk import declared
 from fntools._support.text import safe_str
 from fntools.errors import DefinitionError
@@ -26,29 +26,31 @@ from fntools.errors import DefinitionError
 
 def object_record(annotation: Any, scope: Scope) -> Record | None:
     """The fields of `annotation`, if it is a record that travels as a JSON object."""
-    bare = unwrap(annotation, scope)[0]
+    bare = split_metadata(annotation, scope)[0]
     record = record_of(bare, scope.evaluated)
     usable = record and not record.as_array and not getattr(bare, "__pydantic_root_model__", False)
     return record if usable else None
 
 
 def _is_mapping(annotation: Any, scope: Scope) -> bool:
-    bare = unwrap(annotation, scope)[0]
+    bare = split_metadata(annotation, scope)[0]
     return isinstance(get_origin(bare) or bare, type) and (get_origin(bare) or bare) in MAPPINGS
 
 
-def taker_of(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> Parameter | None:
+def input_parameter(
+    blueprint: Blueprint, visible: list[Parameter], scope: Scope
+) -> Parameter | None:
     """The parameter that takes the whole input, for the constructors that pass it as one value."""
     required = [p for p in visible if p.default is NO_DEFAULT and p.kind not in ("*", "**")]
     taker = (*required, *visible, None)[0]
     if taker is None:
         return None
     by_name = len(required) > 1 or taker.kind == "**"
-    if blueprint.given and not blueprint.wrapped and taker.kind in ("either", "keyword"):
+    if blueprint.user_schema and not blueprint.wrapped and taker.kind in ("either", "keyword"):
         whole = _is_mapping(taker.annotation, scope) or object_record(taker.annotation, scope)
-        by_name |= not whole and taker.name in declared(blueprint.given)
+        by_name |= not whole and taker.name in declared(blueprint.user_schema)
     if by_name:
-        advice = "tool(fn, parameters=schema)" if blueprint.given else "tool(fn)"
+        advice = "tool(fn, parameters=schema)" if blueprint.user_schema else "tool(fn)"
         raise DefinitionError(
             "The function is given its whole input as one value, but "
             f"({', '.join(p.name for p in visible)}) "
@@ -85,7 +87,7 @@ def _whole_shape(
 ) -> tuple[Shape, bool]:
     """The shape of an input that is passed as one value, and whether it goes under `input`."""
     compiler, fixed = Compiler(blueprint.evaluated), blueprint.fixed
-    bare, extras = unwrap(annotation, scope)
+    bare, extras = split_metadata(annotation, scope)
     record = None if blueprint.wrapped else object_record(annotation, scope)
     if record is not None and (fixed or blueprint.descriptions):
         record = replace(record, fields=with_fixed(record.fields, fixed))
@@ -95,7 +97,7 @@ def _whole_shape(
         )
         shape = _discreet(shape, fixed)
     elif (
-        blueprint.given is not None
+        blueprint.user_schema is not None
         and not blueprint.wrapped
         and bare in (Any, dict, dict[str, Any])
     ):
@@ -103,7 +105,7 @@ def _whole_shape(
     else:
         shape = compiler.field(Field(name, name, annotation, scope), {})
     is_object = compiler.root(shape).schema.get("type") == "object"
-    wrapped = blueprint.wrapped if blueprint.given is not None else not is_object
+    wrapped = blueprint.wrapped if blueprint.user_schema is not None else not is_object
     if wrapped:
         fields = with_fixed([Field("input", "input", annotation, scope)], fixed)
         record = Record(fields, lambda value: value)
@@ -125,10 +127,12 @@ def _discreet(shape: Shape, fixed: Mapping[str, Any]) -> Shape:
     def discreetly(decoded: Any) -> Any:
         try:
             return build(decoded)
-        except Misfit as misfit:
+        except ValidationFailure as failure:
             spellings = (spell(value) for value in fixed.values() for spell in (repr, safe_str))
             for secret in (text for text in spellings if len(text) > 3):
-                misfit.problems = [(at, text.replace(secret, "…")) for at, text in misfit.problems]
+                failure.problems = [
+                    (at, text.replace(secret, "…")) for at, text in failure.problems
+                ]
             raise
 
     return replace(shape, build=discreetly)
@@ -139,7 +143,7 @@ def _with_entries(shape: Shape, fixed: Mapping[str, Any]) -> Shape:
 
     def add(entries: dict[str, Any]) -> dict[str, Any]:
         if sent := fixed.keys() & entries.keys():
-            raise Misfit("unknown key").under(min(sent))
+            raise ValidationFailure("unknown key").under(min(sent))
         return entries | dict(fixed)
 
     return followed_by(shape, add) if fixed else shape

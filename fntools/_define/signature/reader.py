@@ -44,7 +44,7 @@ class Blueprint(msgspec.Struct, frozen=True):
     style: Literal["named", "whole", "text"] = "named"
     """Whether the function takes its arguments by name, as one value, or as one string."""
     input_type: Any = None
-    given: Schema | None = None
+    user_schema: Schema | None = None
     wrapped: bool = False
     """The given schema was no object, and moved under `input`."""
     description: str = ""

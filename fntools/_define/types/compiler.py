@@ -54,7 +54,7 @@ MAPPINGS: dict[Any, Any] = {
 _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
 
 
-def unwrap(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
+def split_metadata(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
     """The type within `annotation`, and the metadata that `Annotated` put around it."""
     metadata: list[Any] = []
     while True:
@@ -84,7 +84,7 @@ def _alias_value(annotation: Any, scope: Scope) -> tuple[Any, Scope]:
 
 def _is_optional(annotation: Any, scope: Scope, depth: int = 0) -> bool:
     """Whether it is written `X | None`."""
-    annotation = unwrap(annotation, scope)[0]
+    annotation = split_metadata(annotation, scope)[0]
     if is_alias(get_origin(annotation) or annotation) and depth < 10:
         return _is_optional(*_alias_value(annotation, scope), depth + 1)
     members = get_args(annotation) if get_origin(annotation) in UNIONS and depth < 10 else ()
@@ -115,7 +115,7 @@ class Compiler:
             meaning = scope.resolve(text)
             if get_origin(meaning):
                 return self._named((text, id(meaning)), text, lambda: self.shape(meaning, scope))
-        annotation, extras = unwrap(annotation, scope)
+        annotation, extras = split_metadata(annotation, scope)
         if extras and is_alias(get_origin(annotation) or annotation):
             value, inner = _alias_value(annotation, scope)
             if get_origin(value) in UNIONS:  # Constraints must reach its members.
@@ -162,7 +162,7 @@ class Compiler:
         if origin is tuple and hasattr(annotation, "__args__") and arguments[-1:] != (...,):
             return containers.fixed_tuple([self.shape(each, scope) for each in arguments])
         if origin in _SEQUENCES:
-            item = unwrap(arguments[0], scope)[0] if arguments else Any
+            item = split_metadata(arguments[0], scope)[0] if arguments else Any
             if (
                 _SEQUENCES[origin] in (set, frozenset)
                 and (get_origin(item) or item).__hash__ is None
@@ -250,9 +250,9 @@ def _own_bases(cls: type) -> list[type]:
 
 
 def _describes_itself(field: Field) -> bool:
-    annotation, extras = unwrap(field.annotation, field.scope)
+    annotation, extras = split_metadata(field.annotation, field.scope)
     for member in get_args(annotation) if get_origin(annotation) in UNIONS else ():
-        extras = unwrap(member, field.scope)[1] + extras
+        extras = split_metadata(member, field.scope)[1] + extras
     return bool(extras) and "description" in read_metadata(extras).keywords
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from fntools._define.types.metadata import Metadata, timezone, wants_json
 from fntools._schema.limits import LIMITS, python_pattern
-from fntools._schema.shape import REFUSALS, UNBOUNDED, Misfit, Shape, path_of
+from fntools._schema.shape import UNBOUNDED, VALIDATOR_ERRORS, Shape, ValidationFailure, path_of
 from fntools._schema.user_schema import validator
 from fntools._schema.walk import ANNOTATIONS, Schema, inline, merge, transform
 from fntools._support.json_data import to_data
@@ -38,8 +38,8 @@ def followed_by(shape: Shape, change: Callable[[Any], Any]) -> Shape:
     def build(value: Any) -> Any:
         try:
             return change(value if first is None else first(value))
-        except REFUSALS as error:
-            raise Misfit.of(error) from None
+        except VALIDATOR_ERRORS as error:
+            raise ValidationFailure.of(error) from None
 
     return replace(shape, build=build)
 
@@ -47,7 +47,7 @@ def followed_by(shape: Shape, change: Callable[[Any], Any]) -> Shape:
 def checked(shape: Shape, holds: Callable[[Any], object], wording: str) -> Shape:
     def check(value: Any) -> Any:
         if not holds(value):
-            raise Misfit(wording)
+            raise ValidationFailure(wording)
         return value
 
     return followed_by(shape, check)
@@ -76,7 +76,7 @@ def constrain(members: list[Shape], metadata: Metadata) -> list[Shape]:
             )
         members = [new or old for new, old in zip(limited, members, strict=True)]
     for holds, wording in metadata.checks:
-        members = [m if m.wire is None else noted_check(m, holds, wording) for m in members]
+        members = [m if m.decoded_type is None else noted_check(m, holds, wording) for m in members]
     return members
 
 
@@ -111,9 +111,9 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
         return shape
     shown = bound if isinstance(bound, int | float | str) else float(bound)
     shape = with_keywords(shape, {keyword: shown})
-    wire = _native(shape, name, bound)
-    if wire is not None:
-        return replace(shape, wire=wire)
+    decoded_type = _native(shape, name, bound)
+    if decoded_type is not None:
+        return replace(shape, decoded_type=decoded_type)
 
     def holds(value: Any) -> object:
         if keyword in ("pattern", "minLength", "maxLength"):
@@ -127,16 +127,18 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
 
 def _native(shape: Shape, name: str, bound: Any) -> Any:
     """The wire type with the constraint in it, if msgspec checks it rightly in its one pass."""
-    if name == "multiple_of" and shape.wire is not int:  # It holds that 0.3 is no multiple of 0.1.
+    if (
+        name == "multiple_of" and shape.decoded_type is not int
+    ):  # It holds that 0.3 is no multiple of 0.1.
         return None
-    if name == "pattern" or shape.wire in (Any, msgspec.Raw):
+    if name == "pattern" or shape.decoded_type in (Any, msgspec.Raw):
         return None
     try:
-        wire = Annotated[shape.wire, msgspec.Meta(**{name: bound})]  # type: ignore[name-defined]
-        msgspec.json.Decoder(wire)
+        decoded_type = Annotated[shape.decoded_type, msgspec.Meta(**{name: bound})]  # type: ignore[name-defined]
+        msgspec.json.Decoder(decoded_type)
     except (TypeError, ValueError):
         return None
-    return wire
+    return decoded_type
 
 
 def enforced(shape: Shape, keywords: Schema) -> Shape:
@@ -150,7 +152,7 @@ def enforced(shape: Shape, keywords: Schema) -> Shape:
 
     def build(raw: msgspec.Raw) -> Any:
         for error in errors(msgspec.json.decode(raw)):
-            raise Misfit(error.message, path_of(error.instance_path))
+            raise ValidationFailure(error.message, path_of(error.instance_path))
         return decode(raw)
 
     return Shape(shape.schema, msgspec.Raw, build, UNBOUNDED)
@@ -171,7 +173,7 @@ def as_sent(shape: Shape) -> Shape:
         check(raw)
         return msgspec.json.decode(raw)
 
-    return replace(shape, wire=msgspec.Raw, build=build, depth=UNBOUNDED)
+    return replace(shape, decoded_type=msgspec.Raw, build=build, depth=UNBOUNDED)
 
 
 def pydantic_type(annotation: Any) -> Shape:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from fntools._define.types.constraints import followed_by, with_keywords
-from fntools._schema.shape import MISFITS, Misfit, Shape
+from fntools._schema.shape import VALIDATION_FAILURES, Shape, ValidationFailure
 from fntools._schema.walk import Schema
 from fntools.errors import DefinitionError
 
@@ -23,16 +23,16 @@ _KEY_PATTERNS = {
 def _each_of(build: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
     """`values`, each built. The misfits among them learn their indices."""
     built: list[Any] = []
-    rest, misfit = map(build, values), None
-    while misfit is None or len(misfit.problems) <= _ENOUGH_PROBLEMS:
+    rest, failure = map(build, values), None
+    while failure is None or len(failure.problems) <= _ENOUGH_PROBLEMS:
         try:
             built.extend(rest)
             break
-        except MISFITS as error:
-            misfit = Misfit.of(error).under(len(built)).joined(misfit)
+        except VALIDATION_FAILURES as error:
+            failure = ValidationFailure.of(error).under(len(built)).joined(failure)
             built.append(None)
-    if misfit is not None:
-        raise misfit
+    if failure is not None:
+        raise failure
     return built
 
 
@@ -40,14 +40,14 @@ def sequence(item: Shape, kind: Callable[[Any], Any]) -> Shape:
     each = item.build
     build = each and functools.partial(_each_of, each)
     schema = {"type": "array", "items": item.schema}
-    shape = Shape(schema, list[item.wire], build, item.depth + 1)  # type: ignore[name-defined]
+    shape = Shape(schema, list[item.decoded_type], build, item.depth + 1)  # type: ignore[name-defined]
     if kind not in (set, frozenset):
         return shape if kind is list else followed_by(shape, kind)
 
     def to_set(values: list[Any]) -> Any:
         unique = kind(values)
         if len(unique) < len(values):
-            raise Misfit("must not repeat an item")
+            raise ValidationFailure("must not repeat an item")
         return unique
 
     return with_keywords(followed_by(shape, to_set), {"uniqueItems": True})
@@ -72,7 +72,7 @@ def fixed_tuple(items: list[Shape]) -> Shape:
 
     return Shape(
         row_schema([item.schema for item in items], len(items)),
-        tuple[tuple(item.wire for item in items)],  # type: ignore[misc]
+        tuple[tuple(item.decoded_type for item in items)],  # type: ignore[misc]
         build if any(builds) else None,
         max((item.depth for item in items), default=0) + 1,
     )
@@ -83,7 +83,7 @@ def mapping(key: Shape, value: Shape, kind: Callable[[Any], Any]) -> Shape:
     if value.schema:
         schema["additionalProperties"] = value.schema
     read_key = None
-    if key.build or key.wire not in (str, Any):
+    if key.build or key.decoded_type not in (str, Any):
         schema["propertyNames"], read_key = _keys(key)
     each = value.build
 
@@ -92,14 +92,14 @@ def mapping(key: Shape, value: Shape, kind: Callable[[Any], Any]) -> Shape:
         for name, item in entries.items():
             try:
                 built[read_key(name) if read_key else name] = each(item) if each else item
-            except MISFITS as error:
-                raise Misfit.of(error).under(name) from None
+            except VALIDATION_FAILURES as error:
+                raise ValidationFailure.of(error).under(name) from None
         if len(built) < len(entries):
-            raise Misfit("has two keys that mean the same")
+            raise ValidationFailure("has two keys that mean the same")
         return built
 
-    wire = dict[str, value.wire]  # type: ignore[name-defined]
-    shape = Shape(schema, wire, build if read_key or each else None, value.depth + 1)
+    decoded_type = dict[str, value.decoded_type]  # type: ignore[name-defined]
+    shape = Shape(schema, decoded_type, build if read_key or each else None, value.depth + 1)
     return shape if kind is dict else followed_by(shape, kind)
 
 

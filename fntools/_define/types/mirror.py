@@ -11,7 +11,14 @@ from msgspec.structs import astuple
 
 from fntools._define.types.containers import row_schema
 from fntools._define.types.fields import NO_DEFAULT, Field, Record
-from fntools._schema.shape import MISFITS, REFUSALS, SECRET, UNBOUNDED, Misfit, Shape
+from fntools._schema.shape import (
+    INTERNAL_MARKER,
+    UNBOUNDED,
+    VALIDATION_FAILURES,
+    VALIDATOR_ERRORS,
+    Shape,
+    ValidationFailure,
+)
 from fntools._schema.walk import Schema
 from fntools._support.json_data import is_data, to_data
 from fntools.errors import DefinitionError
@@ -65,7 +72,7 @@ def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool])
     for index, (field, shape) in enumerate(zip(record.fields, shapes, strict=True)):
         attribute, build = attribute_of(field, index), shape.build
         absent = _absent(field, nullable[index] and not record.as_array)
-        key = f"{SECRET}{index}" if field.fixed else field.key
+        key = f"{INTERNAL_MARKER}{index}" if field.fixed else field.key
         if not field.fixed:
             properties[key] = {**shape.schema, **_shown_default(field, shape)}
         if absent is None:
@@ -77,7 +84,7 @@ def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool])
             default = msgspec.field(name=key, default=absent())
         else:
             default = msgspec.field(name=key, default_factory=absent)
-        columns.append((attribute, shape.wire, default))
+        columns.append((attribute, shape.decoded_type, default))
         if build is not None:
             steps.append((attribute, key, build))
 
@@ -89,7 +96,7 @@ def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool])
         schema["description"] = f"[{', '.join(properties)}]"
     depth = max((shape.depth for shape in shapes), default=0) + 1
     try:
-        wire = msgspec.defstruct(
+        decoded_type = msgspec.defstruct(
             name,
             columns,
             module=__name__,
@@ -100,7 +107,7 @@ def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool])
         )
     except ValueError as error:  # Two fields with one alias, or a key with a quote in it.
         raise DefinitionError(f"{error}. Rename the field, or give a JSON Schema.") from None
-    return Shape(schema, wire, _builder(steps, record.make), depth)
+    return Shape(schema, decoded_type, _builder(steps, record.make), depth)
 
 
 def _or_else(build: Callable[[Any], Any], absent: Callable[[], Any]) -> Callable[[Any], Any]:
@@ -111,20 +118,20 @@ def _builder(
     steps: list[tuple[str, str, Callable[[Any], Any]]], make: Callable[..., Any] | None
 ) -> Callable[[Any], Any] | None:
     def build(decoded: Any) -> Any:
-        misfit = None
+        failure = None
         for attribute, key, step in steps:
             try:
                 setattr(decoded, attribute, step(getattr(decoded, attribute)))
-            except MISFITS as error:
-                misfit = Misfit.of(error).under(key).joined(misfit)
-        if misfit is not None:
-            raise misfit
+            except VALIDATION_FAILURES as error:
+                failure = ValidationFailure.of(error).under(key).joined(failure)
+        if failure is not None:
+            raise failure
         if make is None:
             return decoded
         try:
             return make(*astuple(decoded))
-        except REFUSALS as error:
-            raise Misfit.of(error) from None
+        except VALIDATOR_ERRORS as error:
+            raise ValidationFailure.of(error) from None
 
     return build if steps or make else None
 
@@ -138,7 +145,7 @@ def opened(closed: Shape, extra: Shape, attribute: str, reserved: Collection[str
     def build(entries: dict[str, msgspec.Raw]) -> Any:
         for key in reserved:
             if key in entries and key not in known:
-                raise Misfit("unknown key").under(key)
+                raise ValidationFailure("unknown key").under(key)
         decoded = read_known(encode({k: v for k, v in entries.items() if k in known}))
         rest = read_extra(encode({k: v for k, v in entries.items() if k not in known}))
         setattr(decoded, attribute, rest)

@@ -9,12 +9,18 @@ from typing import Any, Literal, Union
 
 import msgspec
 
-from fntools._schema.shape import MISFITS, SECRET, UNBOUNDED, Misfit, Shape
+from fntools._schema.shape import (
+    INTERNAL_MARKER,
+    UNBOUNDED,
+    VALIDATION_FAILURES,
+    Shape,
+    ValidationFailure,
+)
 from fntools._schema.walk import Schema
 from fntools._support.json_data import identity, is_data, kind_of, to_data
 from fntools.errors import DefinitionError
 
-_CHOSEN = f'["{SECRET}",'.encode()
+_CHOSEN = f'["{INTERNAL_MARKER}",'.encode()
 
 
 def choice(options: Sequence[Any]) -> Shape:
@@ -35,7 +41,7 @@ def choice(options: Sequence[Any]) -> Shape:
         try:
             return meanings[identity(value)]
         except KeyError:
-            raise Misfit("is not one of the allowed values") from None
+            raise ValidationFailure("is not one of the allowed values") from None
 
     return Shape(schema, Any, build, UNBOUNDED)
 
@@ -55,27 +61,27 @@ def union(members: list[Shape]) -> Shape:
     if any(not member.schema for member in members):
         schema = {}
     depth = max(member.depth for member in members)
-    others = [member for member in members if member.wire is not None]
+    others = [member for member in members if member.decoded_type is not None]
     if len(others) == 1:
         (only,) = others
         if "description" in only.schema:  # It describes the parameter, so it belongs outside.
             inner = dict(only.schema)
             schema["description"] = inner.pop("description")
             schema["anyOf"] = [inner if each is only else each.schema for each in members]
-        if only.wire is msgspec.Raw:  # msgspec would drop it from a union.
+        if only.decoded_type is msgspec.Raw:  # msgspec would drop it from a union.
             return Shape(schema, msgspec.Raw, _first_that_fits(members), depth)
         build = only.build
         optional = build and (lambda value: None if value is None else build(value))
-        return Shape(schema, Union[only.wire, None], optional, depth, only.notes)  # noqa: UP007
+        return Shape(schema, Union[only.decoded_type, None], optional, depth, only.notes)  # noqa: UP007
     if _told_apart_by_msgspec(members):
-        wires = tuple(member.wire for member in members)
-        return Shape(schema, Union[wires], None, depth)  # noqa: UP007
+        decoded_types = tuple(member.decoded_type for member in members)
+        return Shape(schema, Union[decoded_types], None, depth)  # noqa: UP007
     return Shape(schema, msgspec.Raw, _first_that_fits(members), UNBOUNDED)
 
 
 def _told_apart_by_msgspec(members: list[Shape]) -> bool:
     kinds = [member.schema.get("type") for member in members]
-    if not {int, float} <= {member.wire for member in members}:
+    if not {int, float} <= {member.decoded_type for member in members}:
         kinds = ["number" if kind == "integer" else kind for kind in kinds]
     if any(member.build for member in members) or not all(isinstance(k, str) for k in kinds):
         return False
@@ -91,8 +97,12 @@ _attempt = _Attempt()
 
 
 def _first_that_fits(members: list[Shape]) -> Callable[[msgspec.Raw], Any]:
-    readers = [(msgspec.json.Decoder(member.wire).decode, member.build) for member in members]
-    ranks = [2 if not m.schema else 1 if m.wire is str and not m.build else 0 for m in members]
+    readers = [
+        (msgspec.json.Decoder(member.decoded_type).decode, member.build) for member in members
+    ]
+    ranks = [
+        2 if not m.schema else 1 if m.decoded_type is str and not m.build else 0 for m in members
+    ]
     in_order = [readers[index] for index in sorted(range(len(members)), key=ranks.__getitem__)]
 
     def read(raw: Any) -> Any:
@@ -108,9 +118,9 @@ def _first_that_fits(members: list[Shape]) -> Callable[[msgspec.Raw], Any]:
                 continue
             try:
                 return value if build is None else build(value)
-            except MISFITS as error:
-                refusal = refusal or Misfit.of(error)
-        raise refusal or Misfit("fits none of the allowed types")
+            except VALIDATION_FAILURES as error:
+                refusal = refusal or ValidationFailure.of(error)
+        raise refusal or ValidationFailure("fits none of the allowed types")
 
     def read_once(raw: msgspec.Raw) -> Any:
         failures = _attempt.failures
@@ -121,11 +131,11 @@ def _first_that_fits(members: list[Shape]) -> Callable[[msgspec.Raw], Any]:
             finally:
                 _attempt.failures = None
         if failures and (id(read), bytes(raw)) in failures:
-            raise Misfit.many(failures[id(read), bytes(raw)])
+            raise ValidationFailure.many(failures[id(read), bytes(raw)])
         try:
             return read(raw)
-        except Misfit as misfit:
-            failures[id(read), bytes(raw)] = list(misfit.problems)
+        except ValidationFailure as failure:
+            failures[id(read), bytes(raw)] = list(failure.problems)
             raise
 
     return read_once

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Any
 
 from fntools._parse.input import MAX_DEPTH, check_depth
-from fntools._schema.shape import Misfit
+from fntools._schema.shape import ValidationFailure
 from fntools._support.json_data import identity
 
 _SPACE = " \t\r\n"
@@ -69,7 +69,9 @@ def read_json(text: str, repairs: list[str], *, mend: bool, depth: int = MAX_DEP
     if mend and isinstance(filled[0], dict) and len(set(map(identity, filled))) == 1:
         repairs.append("took the one object that was repeated or stood beside an empty one")
         return filled[0]
-    raise Misfit("there are several JSON values in a row. Send one object, and one call for each")
+    raise ValidationFailure(
+        "there are several JSON values in a row. Send one object, and one call for each"
+    )
 
 
 def _values(text: str, depth: int) -> list[Any]:
@@ -82,7 +84,7 @@ def _values(text: str, depth: int) -> list[Any]:
         except json.JSONDecodeError:
             raise
         except ValueError:
-            raise Misfit("a number has too many digits") from None
+            raise ValidationFailure("a number has too many digits") from None
         values.append(value)
         position = _skip_space(text, position)
     return values
@@ -130,16 +132,18 @@ def _as_json(text: str, repairs: list[str]) -> str:
     return mended
 
 
-def _unreadable(error: json.JSONDecodeError) -> Misfit:
+def _unreadable(error: json.JSONDecodeError) -> ValidationFailure:
     text, position = error.doc, error.pos
     if not text.strip():
-        return Misfit("the arguments are empty. Send a JSON object")
+        return ValidationFailure("the arguments are empty. Send a JSON object")
     ends_early = error.msg.startswith("Unterminated") or _UNFINISHED.match(text, position)
     if ends_early and text.lstrip()[0] in '{["' and not _is_complete(text[:position]):
-        return Misfit(CUT_OFF)
+        return ValidationFailure(CUT_OFF)
     near = json.dumps(text[max(position - 30, 0) : position + 30], ensure_ascii=False)
     reason = error.msg.removesuffix(" at").removesuffix(" starting")
-    return Misfit(f"this is not a valid JSON object: {reason[0].lower()}{reason[1:]}, near {near}")
+    return ValidationFailure(
+        f"this is not a valid JSON object: {reason[0].lower()}{reason[1:]}, near {near}"
+    )
 
 
 def _is_complete(text: str) -> bool:
@@ -161,7 +165,9 @@ def read_arguments(text: str, repairs: list[str], *, mend: bool) -> Any:
     if fence:
         text = text[fence.end() :]
         if not text.endswith(fence[1]):
-            raise Misfit(CUT_OFF if fence[1] not in text else "there is text after the code fence")
+            raise ValidationFailure(
+                CUT_OFF if fence[1] not in text else "there is text after the code fence"
+            )
         repairs.append("removed a code fence")
         text = text.removesuffix(fence[1])
     value = read_json(text, repairs, mend=True) if text.strip() else None

@@ -13,7 +13,7 @@ from fntools._parse.repair.coercions import fits, readings
 from fntools._parse.repair.rules import Rules
 from fntools._parse.repair.text import Number, read_json
 from fntools._schema.limits import LIMITS
-from fntools._schema.shape import SECRET, Misfit
+from fntools._schema.shape import INTERNAL_MARKER, ValidationFailure
 from fntools._support.json_data import identity, kind_of
 
 MAX_VALUES = 50_000
@@ -56,7 +56,7 @@ def encode(value: Any, *, marked: bool = False) -> bytes:
     def hook(special: Number | Chosen) -> Any:
         if isinstance(special, Number):
             return msgspec.Raw(special.text)
-        return [SECRET, special.member, special.value] if marked else special.value
+        return [INTERNAL_MARKER, special.member, special.value] if marked else special.value
 
     return msgspec.json.encode(value, enc_hook=hook)
 
@@ -158,7 +158,7 @@ class Mender:
             try:
                 inner = read_json(text, [], mend=True, depth=MAX_DEPTH - len(path))
                 self._room -= count_values(inner, self._room)
-            except Misfit:
+            except ValidationFailure:
                 inner = None
             self._unpacked[key] = text, inner if self._room >= 0 else None
         return self._unpacked[key][1]
