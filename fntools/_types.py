@@ -8,8 +8,8 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from msgspec import Struct, field, structs
 
+from fntools._support.base_errors import ToolError
 from fntools._support.text import shorten
-from fntools.errors import ToolError
 
 Arguments: TypeAlias = str | bytes | Mapping[str, Any] | None
 Context: TypeAlias = Mapping[str, Any] | None
@@ -129,6 +129,20 @@ class ToolResult(Struct, frozen=True):
         from fntools import _display
 
         return _display.result(self)
+
+
+class Usage(Struct, frozen=True):
+    """The tokens that a turn or a run used. A count that the provider does not report is 0.
+
+    Attributes:
+        input_tokens: All that the model read, the cached ones included.
+        output_tokens: All that the model wrote, its reasoning included.
+        cached_tokens: The input tokens that were read from the provider's prompt cache.
+    """
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
 
 
 class Turn(Struct, frozen=True):

@@ -15,10 +15,10 @@ A programmer's mistake raises. A model's mistake or a tool's failure is a result
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from fntools._types import ConfirmationRequest, Run
+from fntools._support.base_errors import DefinitionError, ToolError
+from fntools._types import ConfirmationRequest, Run
 
 __all__ = [
     "DefinitionError",
@@ -32,22 +32,9 @@ __all__ = [
 ]
 
 
-class DefinitionError(Exception):
-    """A tool, a registry, a file or a provider export is set up wrongly."""
-
-
-class ToolError(Exception):
-    """Something to tell the model. Raised in a tool, its message becomes the result's text."""
-
-    _is_refusal = False
-
-    def _mark_as_refusal(self) -> Self:
-        """Mark this as the library's answer to one call, and so no news for another's model."""
-        self._is_refusal = True
-        return self
-
-
 class Problem(NamedTuple):
+    """One thing that is wrong with the arguments, and where."""
+
     path: str
     message: str
 

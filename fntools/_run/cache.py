@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from fntools._concurrency import loops
 from fntools._concurrency.waiting import Waiter
+from fntools._run.runner import Clock
 from fntools._types import ToolResult
 
 MAX_ENTRIES = 1024
@@ -86,7 +87,11 @@ class Cache:
             self._flights.clear()
 
     async def get(
-        self, waiter: Waiter, key: Hashable, compute: Callable[[], Awaitable[ToolResult]]
+        self,
+        waiter: Waiter,
+        key: Hashable,
+        compute: Callable[[], Awaitable[ToolResult]],
+        clock: Clock,
     ) -> tuple[ToolResult, bool]:
         """The result for `key`, and whether it came from another call's run."""
         blocked = loops.origin(blocking=waiter.blocks).blocked

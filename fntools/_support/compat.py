@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+NO_DEFAULT: Any = inspect.Parameter.empty
+
 if sys.version_info >= (3, 14):
     from annotationlib import Format, get_annotations
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import threading
-import weakref
 from typing import Any
 
 from msgspec.structs import replace
 
 from fntools._define.binding.calling import as_method
-from fntools._run.cache import Cache
+from fntools._run.instance_caches import InstanceCaches
 from fntools._tool.pipeline import Pipeline
-
-_MAX_HELD = 128
 
 
 class Method:
@@ -21,11 +17,7 @@ class Method:
     def __init__(self, pipeline: Pipeline, receiver: str) -> None:
         self._pipeline = pipeline
         self._receiver = receiver
-        self._lock = threading.Lock()
-        # By identity, as instances may be equal or unhashable. Nothing is stored on the instance:
-        # a copy of it would share that.
-        self._caches: dict[int, Cache] = {}
-        self._held: list[object] = []
+        self._caches = InstanceCaches(pipeline.recipe.options.cache_ttl)
 
     @classmethod
     def of(cls, pipeline: Pipeline, owner: type) -> Method | None:
@@ -43,23 +35,10 @@ class Method:
         blueprint = replace(
             recipe.blueprint, bound={**recipe.blueprint.bound, self._receiver: instance}
         )
-        cache = self._cache_of(instance) if recipe.options.cacheable else None
+        cache = self._caches.of(instance) if recipe.options.cacheable else None
         pipeline = Pipeline(replace(recipe, blueprint=blueprint), self._pipeline.plan, cache)
         pipeline.identity = self, id(instance)  # As with methods, `a.tool == a.tool`.
         return pipeline
-
-    def _cache_of(self, instance: object) -> Cache:
-        with self._lock:
-            cache = self._caches.get(id(instance))
-            if cache is None:
-                cache = self._caches[id(instance)] = Cache(self._pipeline.recipe.options.cache_ttl)
-                try:
-                    weakref.finalize(instance, self._caches.pop, id(instance), None)
-                except TypeError:  # It has slots. Holding it keeps its id from being used again.
-                    self._held.append(instance)
-                    if len(self._held) > _MAX_HELD:
-                        del self._caches[id(self._held.pop(0))]
-            return cache
 
 
 class OfClass:

@@ -14,7 +14,6 @@ from fntools._define.binding.calling import prepare
 from fntools._define.binding.plan import Plan
 from fntools._define.binding.planner import make_plan
 from fntools._define.signature.reader import Blueprint, is_async
-from fntools._define.types.fields import NO_DEFAULT
 from fntools._parse.parser import Parsed, Parser
 from fntools._run import runner
 from fntools._run.cache import Cache, cache_key
@@ -22,11 +21,12 @@ from fntools._run.confirm import approve
 from fntools._run.failures import as_tool_error
 from fntools._stringify.result import Stringifier
 from fntools._stringify.text import cap
+from fntools._support.compat import NO_DEFAULT
 from fntools._support.names import check_name
 from fntools._support.text import encodable, safe_str
 from fntools._tool.options import Options
 from fntools._types import Arguments, Confirm, ConfirmationRequest, Context, ToolResult
-from fntools.errors import DefinitionError
+from fntools.errors import DefinitionError, ToolTimeout
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -175,7 +175,10 @@ class Pipeline:
         key = cache_key(input, {p.name: hidden[p.name] for p in self.hidden if p.role == "hidden"})
         if key is None:
             return await compute()
-        result, cached = await self.cache.get(waiter, key, compute)
+        try:
+            result, cached = await self.cache.get(waiter, key, compute, clock)
+        except ToolTimeout as error:  # The time ran out while it waited for an equal call.
+            return self.failed(error, call_id, repairs, running=True)
         return msgspec.structs.replace(result, call_id=call_id, repairs=repairs, cached=cached)
 
     def failed(

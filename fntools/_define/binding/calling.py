@@ -11,9 +11,8 @@ from msgspec.structs import replace
 
 from fntools._define.binding.plan import Plan
 from fntools._define.signature.reader import Blueprint, innermost
-from fntools._define.types.fields import NO_DEFAULT
 from fntools._schema.walk import declared
-from fntools._support.compat import signature_of
+from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools._support.text import did_you_mean
 from fntools.errors import DefinitionError
 

@@ -15,7 +15,6 @@ from fntools._define.signature.scope import Scope
 from fntools._define.types import containers
 from fntools._define.types.compiler import Compiler, split_metadata
 from fntools._define.types.fields import (
-    NO_DEFAULT,
     Field,
     Record,
     record_of,
@@ -25,6 +24,7 @@ from fntools._define.types.fields import (
 from fntools._define.types.metadata import is_field_info
 from fntools._define.types.mirror import IMMUTABLE, attribute_of, opened
 from fntools._schema.walk import declared
+from fntools._support.compat import NO_DEFAULT
 from fntools._support.json_data import is_data
 from fntools.errors import DefinitionError
 

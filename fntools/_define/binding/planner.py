@@ -8,8 +8,8 @@ from fntools._define.binding.whole import input_parameter, object_record, whole_
 from fntools._define.signature.docstrings import class_docstring, read_docstring
 from fntools._define.signature.reader import Blueprint, Parameter
 from fntools._define.types.compiler import split_metadata
-from fntools._define.types.fields import NO_DEFAULT
 from fntools._schema.walk import declared
+from fntools._support.compat import NO_DEFAULT
 
 
 def make_plan(blueprint: Blueprint) -> Plan:

@@ -13,13 +13,13 @@ from fntools._define.signature.scope import Scope
 from fntools._define.types.compiler import MAPPINGS, Compiler, split_metadata
 from fntools._define.types.constraints import followed_by
 from fntools._define.types.fields import (
-    NO_DEFAULT,
     Field,
     Record,
     record_of,
 )
 from fntools._schema.shape import UNBOUNDED, Shape, ValidationFailure
 from fntools._schema.walk import declared
+from fntools._support.compat import NO_DEFAULT
 from fntools._support.text import safe_str
 from fntools.errors import DefinitionError
 

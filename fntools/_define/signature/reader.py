@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from fntools._define.signature.docstrings import class_docstring
 from fntools._define.signature.hidden import is_hidden
 from fntools._define.signature.scope import Evaluated, Scope
-from fntools._define.types.fields import NO_DEFAULT
 from fntools._schema.walk import Schema
-from fntools._support.compat import signature_of
+from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools.errors import DefinitionError
 
 _ONE_VALUE = inspect.Signature([inspect.Parameter("input", inspect.Parameter.POSITIONAL_ONLY)])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import sys
 import typing
 from collections import ChainMap
@@ -15,10 +14,8 @@ from msgspec.structs import replace
 
 from fntools._define.signature.scope import Evaluated, Scope
 from fntools._define.types.metadata import AsSent, is_field_info
-from fntools._support.compat import own_annotations, signature_of, struct_fields
+from fntools._support.compat import NO_DEFAULT, own_annotations, signature_of, struct_fields
 from fntools.errors import DefinitionError
-
-NO_DEFAULT: Any = inspect.Parameter.empty
 
 
 class Field(msgspec.Struct, frozen=True):

@@ -10,7 +10,7 @@ from msgspec import UNSET
 from msgspec.structs import astuple
 
 from fntools._define.types.containers import row_schema
-from fntools._define.types.fields import NO_DEFAULT, Field, Record
+from fntools._define.types.fields import Field, Record
 from fntools._schema.shape import (
     INTERNAL_MARKER,
     UNBOUNDED,
@@ -20,6 +20,7 @@ from fntools._schema.shape import (
     ValidationFailure,
 )
 from fntools._schema.walk import Schema
+from fntools._support.compat import NO_DEFAULT
 from fntools._support.json_data import is_data, to_data
 from fntools.errors import DefinitionError
 
