@@ -1,6 +1,9 @@
-"""What an exception becomes: a result for the model, or the caller's to handle."""
+"""Deciding whether an exception becomes a result for the model, or propagates to the caller."""
 
+import contextlib
+import contextvars
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from fntools._concurrency.loops import running_backend
@@ -13,18 +16,52 @@ _THREAD_HINT = (
     """executor="inline" and no timeout, so that it runs on the caller's thread."""
 )
 
+_passed_through: contextvars.ContextVar[tuple[type[BaseException], ...]] = contextvars.ContextVar(
+    "fntools.passed_through", default=()
+)
+
+
+@contextlib.contextmanager
+def passing_through(*exception_types: type[BaseException]) -> Iterator[None]:
+    """Let these exceptions propagate from the calls made in the block, whatever their `on_error`.
+
+    A framework raises them to steer its own run: to interrupt it, say, or to ask for approval.
+    One that a task group has wrapped leaves the block unwrapped, so that the framework knows it.
+    """
+    token = _passed_through.set((*_passed_through.get(), *exception_types))
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        if must_propagate(group):
+            member = _only_member(group)
+            raise member from member.__cause__
+        raise
+    finally:
+        _passed_through.reset(token)
+
+
+def must_propagate(error: BaseException) -> bool:
+    """Tell whether an enclosing `passing_through` block names `error`, or its only member."""
+    return isinstance(_only_member(error), _passed_through.get())
+
 
 def as_tool_error(
     error: BaseException, name: str, on_error: str, *, running: bool
 ) -> ToolError | None:
-    """The error to put in the result, or None if `error` must propagate.
+    """Return the error to put in the result, or None if `error` must propagate.
 
-    `running` says that it came out of the function, and not out of a step before it.
+    Args:
+        error: What was raised.
+        name: The tool's name.
+        on_error: The tool's option: "report", "mask" or "raise".
+        running: Whether `error` came from the run stage, and not from a step before it.
     """
-    while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:  # From a task group.
-        error = error.exceptions[0]
+    if must_propagate(error):
+        return None
+    if isinstance(error, Exception):
+        error = _only_member(error)
     if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
-        error = error.__cause__  # Python recasts one that passes through a coroutine.
+        error = error.__cause__  # Python wraps a StopIteration that passes through a coroutine.
     if isinstance(error, ToolError):
         is_another_tools = running and error._is_refusal
         would_leak = isinstance(error, ToolFailed) and on_error == "mask"
@@ -35,17 +72,23 @@ def as_tool_error(
     if on_error == "raise":
         return None
     message = safe_str(error)
-    log_exception(
-        f"The tool {name!r} failed." + _THREAD_HINT * ("thread" in message.lower()), error
-    )
+    hint = _THREAD_HINT if "thread" in message.lower() else ""
+    log_exception(f"The tool {name!r} failed.{hint}", error)
     detail = f": {message}" if message and on_error == "report" else "."
     failure = ToolFailed(f'"{name}" failed with {type(error).__name__}{detail}')
     failure.__cause__ = error
     return failure
 
 
+def _only_member(error: BaseException) -> BaseException:
+    """Remove the one-member exception groups that task groups put around `error`."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
+
+
 def _is_own_cancellation(error: BaseException) -> bool:
-    """Whether the function raised a `CancelledError` although its caller was not cancelled."""
+    """Tell whether the function raised a `CancelledError` although its caller was not cancelled."""
     asyncio: Any = sys.modules.get("asyncio")
     if not isinstance(error, getattr(asyncio, "CancelledError", ())):
         return False
