@@ -97,7 +97,7 @@ def _parameters(tool: FunctionTool) -> list[tuple[str, dict[str, Any], bool]]:
 
 def _policies(tool: FunctionTool) -> list[str]:
     """The options that differ from their defaults."""
-    options, shown = tool._pipeline.recipe.options, []
+    options, shown = tool._pipeline.options, []
     for name in options.__struct_fields__:
         value = getattr(options, name)
         if value != getattr(DEFAULTS, name):

@@ -20,6 +20,7 @@ from fntools._tool import constructors
 from fntools._tool.decorator import create_tool_from_function
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.options import Options
+from fntools._tool.specs import is_spec, read_spec
 from fntools.errors import DefinitionError
 
 _KEYS = ("name", "description", "schema", "implementation", *Options.__struct_fields__)
@@ -93,8 +94,8 @@ def _tool(entry: dict[str, Any], folder: Path, scripts: dict[Path, ModuleType]) 
             raise DefinitionError(f"it has no {key}")
     name, description = entry["name"], entry.get("description")
     schema = _schema(entry.get("schema"), folder)
-    if constructors.is_definition(schema):
-        spec = constructors.read_spec(schema)
+    if is_spec(schema):
+        spec = read_spec(schema)
         if spec.name != name:
             raise DefinitionError(f"its schema is the definition of another tool, {spec.name!r}")
         schema, description = (

@@ -15,6 +15,7 @@ from fntools._concurrency.loops import Task
 from fntools._concurrency.waiting import AWAITING, Waiter, shielded, stop
 from fntools._registry.index import ToolIndex, refused
 from fntools._registry.settings import Settings
+from fntools._tool.invocation import Invocation
 from fntools._tool.pipeline import Pipeline
 from fntools._types import ToolCall, ToolResult, Turn
 from fntools.errors import DefinitionError, ToolError
@@ -67,7 +68,7 @@ class Batch:
 
     async def run(self) -> list[ToolResult]:
         indices, limit = range(len(self._calls)), self._settings.max_concurrency or sys.maxsize
-        alone = {i for i, each in self._pipelines.items() if each.recipe.options.sequential}
+        alone = {i for i, each in self._pipelines.items() if each.options.sequential}
         try:
             for sequential, group in groupby(indices, alone.__contains__):
                 await self._run_group(list(group), 1 if sequential else limit)
@@ -96,14 +97,18 @@ class Batch:
         waiter, call, pipeline = self._waiter, self._calls[index], self._pipelines.get(index)
         if pipeline is None:
             return self._catalogue.unknown(call)
-        parsed = await pipeline.admit(waiter, call.arguments, self._settings.confirm, call.id)
-        if isinstance(parsed, ToolResult):
-            return parsed
-        rest = parsed, self._hidden[index], call.id
+        settings = self._settings
+        invocation = Invocation(
+            call, waiter, settings.context, settings.confirm, self._hidden[index]
+        )
+        refusal = await pipeline.parse_and_confirm(invocation)
+        if refusal is not None:
+            return refusal
         if waiter.blocks and not pipeline.is_async:
-            return await pipeline.proceed(waiter, *rest)
+            return await pipeline.run_and_stringify(invocation)
+        invocation.waiter = AWAITING
         task = self._running[index] = waiter.spawn(
-            functools.partial(pipeline.proceed, AWAITING, *rest)
+            functools.partial(pipeline.run_and_stringify, invocation)
         )
         task.future.add_done_callback(functools.partial(self._announce, index))
         return None
@@ -147,6 +152,6 @@ async def _result_of(task: Task, pipeline: Pipeline, call_id: str | None) -> Too
     error = task.future.exception()
     if error is not None and not isinstance(error, Exception):
         # The batch was not cancelled, so a cancelled function has cancelled its own task.
-        return pipeline.failed(error, call_id, (), running=True)
+        return pipeline.error_result(error, call_id, (), running=True)
     result: ToolResult = task.future.result()
     return result

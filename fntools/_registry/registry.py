@@ -14,9 +14,9 @@ from fntools._registry.batch import Batch, answer
 from fntools._registry.index import ToolIndex
 from fntools._registry.settings import Settings
 from fntools._support.text import did_you_mean
-from fntools._tool.constructors import is_definition
 from fntools._tool.decorator import ToolLike, tools_in
 from fntools._tool.function_tool import FunctionTool
+from fntools._tool.specs import is_spec
 from fntools._types import (
     Arguments,
     Confirm,
@@ -78,7 +78,7 @@ class ToolRegistry:
 
     def register_fn(self, name: str, spec: Any, fn: Callable[..., R]) -> FunctionTool[..., R]:
         """Add `fn`, which takes its input as one value. `spec` is a definition or a schema."""
-        if is_definition(spec):
+        if is_spec(spec):
             return self.register(FunctionTool.from_spec(spec, fn, name=name))
         return self.register(FunctionTool.new(name, "", spec, fn))
 

@@ -8,8 +8,9 @@ from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar, Unpack, overloa
 
 from fntools._tool import constructors
 from fntools._tool.function_tool import FunctionTool
-from fntools._tool.methods import OfClass
+from fntools._tool.methods import ClassMethod
 from fntools._tool.options import OptionKeywords
+from fntools._tool.specs import read_spec
 from fntools._types import Tool
 from fntools.errors import DefinitionError
 
@@ -64,7 +65,7 @@ def tool(fn: Any = ..., /, **options: Any) -> Any:
         )
     made = FunctionTool._of(constructors.from_signature(fn, name, description, parameters, options))
     if isinstance(fn, classmethod):
-        return OfClass(made)
+        return ClassMethod(made)
     return staticmethod(made) if isinstance(fn, staticmethod) else made
 
 
@@ -72,7 +73,7 @@ def _from_protocol(
     source: Tool, parameters: Any, options: dict[str, Any]
 ) -> FunctionTool[..., Any]:
     name = source.name() if callable(source.name) else source.name
-    spec = constructors.read_spec(source.spec())
+    spec = read_spec(source.spec())
     definition: dict[str, Any] = {
         "name": name,
         "description": spec.description,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Mapping
 from typing import (
     TYPE_CHECKING,
@@ -17,28 +16,32 @@ from typing import (
 )
 
 from msgspec import structs
-from msgspec.structs import astuple
 
-from fntools._concurrency.waiting import AWAITING, BLOCKING, run_blocking
-from fntools._define.binding.calling import filled, name_arguments, prepare, remaining_signature
+from fntools._concurrency.waiting import (
+    AWAITING,
+    BLOCKING,
+    await_with_timeout,
+    run_blocking,
+)
+from fntools._define.binding.calling import bound_parameters, name_arguments, prepare_call
 from fntools._define.signature.reader import is_async
 from fntools._run.runner import (
     PLAIN_TYPES,
+    Steps,
     apply_steps,
     apply_sync_steps,
     is_pending,
-    is_unfinished,
-    resolve_value,
 )
 from fntools._stringify.text import stringify
 from fntools._support.json_data import copy
 from fntools._support.names import wire_name
-from fntools._tool import constructors
+from fntools._tool import constructors, derivation
+from fntools._tool.definition import ToolDefinition, python_attributes
+from fntools._tool.invocation import Invocation
 from fntools._tool.methods import Method
 from fntools._tool.options import OptionKeywords
-from fntools._tool.pipeline import Pipeline, Recipe
-from fntools._types import Arguments, Confirm, Context, ToolResult, ToolSpec
-from fntools.errors import DefinitionError
+from fntools._tool.pipeline import Pipeline, compile_pipeline
+from fntools._types import Arguments, Confirm, Context, ToolCall, ToolResult, ToolSpec
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -65,7 +68,7 @@ class _Option(Generic[T]):
         self._name = name
 
     def __get__(self, tool: FunctionTool[..., Any] | None, owner: type) -> T:
-        return self if tool is None else getattr(tool._pipeline.recipe.options, self._name)  # type: ignore[return-value]
+        return self if tool is None else getattr(tool._pipeline.options, self._name)  # type: ignore[return-value]
 
 
 class FunctionTool(Generic[P, R]):
@@ -79,33 +82,20 @@ class FunctionTool(Generic[P, R]):
     # The instance's dict holds only what `functools.wraps` and `inspect` look for.
     __slots__ = ("__dict__", "__weakref__", "_method", "_pipeline")
     _pipeline: Pipeline
-    _method: Method | None
+    _method: Method
+    """Set when the tool is first taken from an instance."""
 
     def __init__(self) -> None:
         raise TypeError("Make a tool with @tool, FunctionTool.new, .text or .from_spec.")
 
     @classmethod
-    def _of(cls, pipeline: Pipeline) -> FunctionTool[Any, Any]:
+    def _of(
+        cls, pipeline: Pipeline, attributes: dict[str, Any] | None = None
+    ) -> FunctionTool[Any, Any]:
         tool = object.__new__(cls)
-        tool._become(pipeline)
+        object.__setattr__(tool, "_pipeline", pipeline)
+        tool.__dict__.update(attributes or python_attributes(pipeline.definition, pipeline.plan))
         return tool
-
-    def _become(self, pipeline: Pipeline) -> None:
-        object.__setattr__(self, "_pipeline", pipeline)
-        object.__setattr__(self, "_method", None)
-        blueprint, name = pipeline.recipe.blueprint, pipeline.recipe.name
-        function = blueprint.function
-        vars(self).update(
-            __name__=getattr(function, "__name__", name),
-            __qualname__=getattr(function, "__qualname__", name),
-            __module__=getattr(function, "__module__", None),
-            __doc__=function.__doc__,
-            __wrapped__=function,
-        )
-        with contextlib.suppress(NameError):  # Python 3.14 evaluates them now.
-            vars(self)["__annotations__"] = getattr(function, "__annotations__", {})
-        if filled(blueprint, pipeline.plan):
-            vars(self)["__signature__"] = remaining_signature(blueprint, pipeline.plan)
 
     # fmt: off
     @overload
@@ -173,13 +163,12 @@ class FunctionTool(Generic[P, R]):
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """The function as written, with bound values filled in. No stage or policy applies."""
-        blueprint = self._pipeline.recipe.blueprint
+        definition = self._pipeline.definition
         if "__signature__" not in vars(self):
-            return cast("R", blueprint.function(*args, **kwargs))
-        values, rest = name_arguments(vars(self)["__signature__"], args, kwargs)
-        return cast(
-            "R", prepare(blueprint, filled(blueprint, self._pipeline.plan) | values, rest)()
-        )
+            return cast("R", definition.signature.function(*args, **kwargs))
+        values, star_args = name_arguments(vars(self)["__signature__"], args, kwargs)
+        bound = bound_parameters(definition, self._pipeline.plan)
+        return cast("R", prepare_call(definition, bound | values, star_args)())
 
     def call(
         self,
@@ -191,17 +180,22 @@ class FunctionTool(Generic[P, R]):
     ) -> ToolResult:
         """Run on a model's arguments. Its mistakes and the function's failures are results."""
         pipeline = self._pipeline
-        direct = pipeline.direct
+        direct, hidden = pipeline.direct, pipeline.bound_hidden
+        if hidden is None:
+            hidden = pipeline.hidden_values(context)
         if direct is None:
-            return run_blocking(pipeline.perform(BLOCKING, arguments, context, confirm, call_id))
+            call = ToolCall(self.name, arguments, call_id)
+            return run_blocking(
+                pipeline.perform(Invocation(call, BLOCKING, context, confirm, hidden))
+            )
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
-            value = direct(*astuple(input)) if pipeline.spreads else direct(input)
-            if type(value) not in PLAIN_TYPES and is_unfinished(value):
-                value = run_blocking(resolve_value(BLOCKING, value))
+            value = direct(*pipeline.plan.spread(input) + hidden)
+            if pipeline.steps or type(value) not in PLAIN_TYPES:
+                value = _finish_blocking(value, pipeline.steps)
         except BaseException as error:
-            return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
+            return pipeline.error_result(error, call_id, repairs or (), running=repairs is not None)
         return pipeline.stringifier.to_result(value, call_id, repairs)
 
     async def acall(
@@ -214,17 +208,20 @@ class FunctionTool(Generic[P, R]):
     ) -> ToolResult:
         """As `call`, on asyncio or trio. A sync function runs on a worker thread."""
         pipeline = self._pipeline
-        direct = pipeline.awaitable
+        direct, hidden = pipeline.direct_async, pipeline.bound_hidden
+        if hidden is None:
+            hidden = pipeline.hidden_values(context)
         if direct is None:
-            return await pipeline.perform(AWAITING, arguments, context, confirm, call_id)
+            call = ToolCall(self.name, arguments, call_id)
+            return await pipeline.perform(Invocation(call, AWAITING, context, confirm, hidden))
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
-            value = await (direct(*astuple(input)) if pipeline.spreads else direct(input))
-            if type(value) not in PLAIN_TYPES and is_unfinished(value):
-                value = await resolve_value(AWAITING, value)
+            value = await direct(*pipeline.plan.spread(input) + hidden)
+            if pipeline.steps or type(value) not in PLAIN_TYPES:
+                value = await apply_steps(value, pipeline.steps)
         except BaseException as error:
-            return pipeline.failed(error, call_id, repairs or (), running=repairs is not None)
+            return pipeline.error_result(error, call_id, repairs or (), running=repairs is not None)
         return pipeline.stringifier.to_result(value, call_id, repairs)
 
     def execute(
@@ -258,13 +255,13 @@ class FunctionTool(Generic[P, R]):
     def run(self) -> Callable[..., Any]:
         """The second stage, `run(input, /, **hidden)`. It is async if the function is."""
         pipeline = self._pipeline
-        awaits = pipeline.is_async or any(map(is_async, pipeline.recipe.steps))
+        awaits = pipeline.is_async or any(map(is_async, pipeline.steps))
         return self._arun if awaits else self._run
 
     def _run(self, input: Any, /, **hidden: Any) -> Any:
         pipeline = self._pipeline
         call = pipeline.prepare(input, pipeline.hidden_values(hidden))
-        value, steps = apply_sync_steps(call(), pipeline.recipe.steps)
+        value, steps = apply_sync_steps(call(), pipeline.steps)
         return apply_steps(value, steps) if is_pending(value) else value
 
     async def _arun(self, input: Any, /, **hidden: Any) -> Any:
@@ -272,24 +269,20 @@ class FunctionTool(Generic[P, R]):
 
     def stringify(self, value: Any) -> str:
         """The third stage. Images and `max_output` are handled outside it."""
-        custom = self._pipeline.recipe.stringify
+        custom = self._pipeline.definition.stringify
         return stringify(value if custom is None else custom(value))
 
     def replace(self, /, **changes: Any) -> FunctionTool[P, R]:
         """A new tool with another `name`, `description`, option, `parse`, `run` or `stringify`."""
-        return self._of(constructors.derive(self._pipeline, changes))
+        return self._of(derivation.with_changes(self._pipeline, changes))
 
     def then(self, f: Callable[[Any], object]) -> FunctionTool[P, R]:
         """A new tool whose `run` passes its value through `f`, sync or async."""
-        recipe = self._pipeline.recipe
-        if not callable(f):
-            raise DefinitionError(f"Tool {recipe.name!r}: then takes a function, not {f!r}.")
-        steps = (*recipe.steps, f)
-        return self._of(Pipeline(structs.replace(recipe, steps=steps), self._pipeline.plan))
+        return self._of(derivation.with_step(self._pipeline, f))
 
     def bind(self, /, **values: Any) -> FunctionTool[..., R]:
         """A new tool with these hidden parameters or arguments fixed, and gone from the schema."""
-        return self._of(constructors.with_bound(self._pipeline, values))
+        return self._of(derivation.with_bound(self._pipeline, values))
 
     def cache_clear(self) -> None:
         """Forget the cached results. Tools derived from this one have caches of their own."""
@@ -298,7 +291,7 @@ class FunctionTool(Generic[P, R]):
 
     @property
     def name(self) -> str:
-        return self._pipeline.recipe.name
+        return self._pipeline.definition.name
 
     @property
     def wire_name(self) -> str:
@@ -307,7 +300,7 @@ class FunctionTool(Generic[P, R]):
 
     @property
     def description(self) -> str:
-        return self._pipeline.recipe.description
+        return self._pipeline.definition.description
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -360,11 +353,13 @@ class FunctionTool(Generic[P, R]):
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         if instance is None:
             return self
-        method = self._method or Method.of(self._pipeline, type(instance))
+        method = getattr(self, "_method", None)
         if method is None:
-            return self
-        object.__setattr__(self, "_method", method)
-        return self._of(method.bound_to(instance))
+            method = Method.of(self._pipeline, type(instance))
+            if method is None:
+                return self
+            object.__setattr__(self, "_method", method)
+        return self._of(method.bound_to(instance), method.attributes)
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -383,13 +378,16 @@ class FunctionTool(Generic[P, R]):
     def __reduce__(self) -> tuple[Any, ...]:
         from fntools._support.pickling import portable
 
-        recipe = self._pipeline.recipe
+        definition = self._pipeline.definition
         if self.executor not in (None, "inline"):  # An executor belongs to its process.
-            recipe = structs.replace(recipe, options=structs.replace(recipe.options, executor=None))
-        return _blank, (type(self),), portable(recipe)
+            options = structs.replace(definition.options, executor=None)
+            definition = structs.replace(definition, options=options)
+        return _blank, (type(self),), portable(definition)
 
-    def __setstate__(self, recipe: Recipe) -> None:
-        self._become(Pipeline(recipe))
+    def __setstate__(self, definition: ToolDefinition) -> None:
+        pipeline = compile_pipeline(definition)
+        object.__setattr__(self, "_pipeline", pipeline)
+        vars(self).update(python_attributes(definition, pipeline.plan))
 
     def __repr__(self) -> str:
         from fntools import _display
@@ -408,6 +406,14 @@ class FunctionTool(Generic[P, R]):
 
         def __delattr__(self, name):
             raise AttributeError("A tool is immutable.")
+
+
+def _finish_blocking(value: Any, steps: Steps) -> Any:
+    """Take the steps on this thread, and from the first awaitable on, on the background loop."""
+    value, steps = apply_sync_steps(value, steps)
+    if not is_pending(value):
+        return value
+    return run_blocking(await_with_timeout(BLOCKING, lambda: apply_steps(value, steps)))
 
 
 def _blank(cls: type[T]) -> T:

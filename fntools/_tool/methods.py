@@ -1,4 +1,4 @@
-"""Tools in class bodies: binding the instance, and giving each instance a cache of its own."""
+"""Tools in class bodies: compiled once for the class, and bound to an instance on each access."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fntools._define.binding.calling import as_method
+from fntools._define.signature.reader import as_method
 from fntools._run.instance_caches import InstanceCaches
-from fntools._tool.pipeline import Pipeline
+from fntools._tool.definition import python_attributes
+from fntools._tool.pipeline import Pipeline, compile_pipeline, values_if_all_bound
 
 
 class Method:
@@ -17,31 +18,44 @@ class Method:
     def __init__(self, pipeline: Pipeline, receiver: str) -> None:
         self._pipeline = pipeline
         self._receiver = receiver
-        self._caches = InstanceCaches(pipeline.recipe.options.cache_ttl)
+        self._caches = InstanceCaches(pipeline.options.cache_ttl)
+        self.attributes = python_attributes(self._bind(None).definition, pipeline.plan)
+        """The `python_attributes` of the bound tool, which are the same for every instance."""
 
     @classmethod
     def of(cls, pipeline: Pipeline, owner: type) -> Method | None:
-        blueprint = pipeline.recipe.blueprint
-        if blueprint.receiver() is None:  # Its first parameter may have another name than self.
-            found = None if blueprint.bound else as_method(blueprint, owner)
-            if found is None:
+        """Make the method, or give None if the tool is a mere attribute of `owner`."""
+        definition = pipeline.definition
+        bound = definition.bindings.bound_hidden
+        if definition.signature.receiver() is None:  # Its first parameter may not be named self.
+            signature = None if bound else as_method(definition.signature, owner)
+            if signature is None:
                 return None
-            blueprint, pipeline = found, Pipeline(replace(pipeline.recipe, blueprint=found))
-        receiver = blueprint.receiver()
-        return cls(pipeline, receiver) if receiver and receiver not in blueprint.bound else None
+            pipeline = compile_pipeline(replace(definition, signature=signature))
+        receiver = pipeline.definition.signature.receiver()
+        return cls(pipeline, receiver) if receiver and receiver not in bound else None
 
     def bound_to(self, instance: object) -> Pipeline:
-        recipe = self._pipeline.recipe
-        blueprint = replace(
-            recipe.blueprint, bound={**recipe.blueprint.bound, self._receiver: instance}
+        """Give the pipeline for `instance`, with the cache that belongs to it."""
+        pipeline = self._bind(instance)
+        if pipeline.cache is None:
+            return pipeline
+        return replace(pipeline, cache=self._caches.of(instance))
+
+    def _bind(self, instance: object) -> Pipeline:
+        pipeline = self._pipeline
+        definition = pipeline.definition
+        bound = {**definition.bindings.bound_hidden, self._receiver: instance}
+        bindings = replace(definition.bindings, bound_hidden=bound)
+        return replace(
+            pipeline,
+            definition=replace(definition, bindings=bindings),
+            bound_hidden=values_if_all_bound(pipeline.hidden, bound),
+            identity=(self, id(instance)),  # As with Python's methods, `a.tool == a.tool`.
         )
-        cache = self._caches.of(instance) if recipe.options.cacheable else None
-        pipeline = Pipeline(replace(recipe, blueprint=blueprint), self._pipeline.plan, cache)
-        pipeline.identity = self, id(instance)  # As with methods, `a.tool == a.tool`.
-        return pipeline
 
 
-class OfClass:
+class ClassMethod:
     """`@tool` over `@classmethod`: the class is the instance that the tool is bound to."""
 
     def __init__(self, tool: Any) -> None:

@@ -82,8 +82,8 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
 DEFAULTS = Options()
 
 
-def change(options: Options, changes: Mapping[str, Any]) -> Options:
-    """`options` with `changes`, which are checked."""
+def change_options(options: Options, changes: Mapping[str, Any]) -> Options:
+    """Check `changes`, and give `options` with them applied."""
     for name, value in changes.items():
         if name not in _RULES:
             raise DefinitionError(

@@ -8,184 +8,135 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from fntools._concurrency.waiting import Waiter
-from fntools._define.binding.calling import prepare
+from fntools._define.binding.calling import prepare_call
+from fntools._define.binding.direct import compile_direct_call
 from fntools._define.binding.plan import Plan
 from fntools._define.binding.planner import make_plan
-from fntools._define.signature.reader import Blueprint, is_async
-from fntools._parse.parser import Parsed, Parser
-from fntools._run import runner
+from fntools._define.signature.reader import Parameter, is_async
+from fntools._parse.parser import Parser
 from fntools._run.cache import Cache, cache_key
 from fntools._run.confirm import approve
 from fntools._run.failures import as_tool_error
+from fntools._run.runner import Clock, Job, Steps
 from fntools._stringify.result import Stringifier
 from fntools._stringify.text import cap
 from fntools._support.compat import NO_DEFAULT
 from fntools._support.names import check_name
 from fntools._support.text import encodable, safe_str
+from fntools._tool.definition import ToolDefinition
+from fntools._tool.invocation import Invocation
 from fntools._tool.options import Options
-from fntools._types import Arguments, Confirm, ConfirmationRequest, Context, ToolResult
+from fntools._types import ConfirmationRequest, Context, ToolResult
 from fntools.errors import DefinitionError, ToolTimeout
 
 
-class Recipe(msgspec.Struct, frozen=True):
-    """Everything that a tool is made of. Deriving a tool is changing its recipe."""
+class Pipeline(msgspec.Struct, frozen=True, eq=False):
+    """A definition, compiled. All reflection is over when it is built."""
 
-    name: str
-    description: str
+    definition: ToolDefinition
     options: Options
-    blueprint: Blueprint
-    parse: Callable[[str], Any] | None = None
-    run: Callable[..., Any] | None = None
-    baked: tuple[str, ...] = ()
-    """The hidden values that were bound before `run` was replaced, and so are not given to it."""
-    steps: runner.Steps = ()
-    stringify: Callable[[Any], object] | None = None
+    plan: Plan
+    parser: Parser
+    steps: Steps
+    stringifier: Stringifier
+    cache: Cache | None
+    is_async: bool
+    hidden: tuple[Parameter, ...]
+    bound_hidden: tuple[Any, ...] | None
+    """The values of `hidden`, if all of them are bound."""
+    direct: Callable[..., Any] | None
+    """The function as `compile_direct_call` gives it, if no policy stands in its way."""
+    direct_async: Callable[..., Any] | None
+    """The same, if it is known to give a coroutine."""
+    identity: Hashable
+    """What equal tools have in common."""
 
-
-class Pipeline:
-    """A recipe, compiled. All reflection is over when it is built."""
-
-    __slots__ = (
-        "awaitable",
-        "cache",
-        "direct",
-        "hidden",
-        "identity",
-        "is_async",
-        "parser",
-        "plan",
-        "recipe",
-        "spreads",
-        "stringifier",
-    )
-
-    def __init__(
-        self, recipe: Recipe, plan: Plan | None = None, cache: Cache | None = None
-    ) -> None:
-        name, options, blueprint = recipe.name, recipe.options, recipe.blueprint
-        check_name(name)
-        if not isinstance(recipe.description, str):
-            raise DefinitionError(f"The description must be a string, not {recipe.description!r}.")
-        self.recipe = recipe
-        self.plan = plan or make_plan(blueprint)
-        self.is_async = is_async(recipe.run or blueprint.function)
-        if options.timeout and options.executor == "inline" and not self.is_async:
-            raise DefinitionError(
-                "A sync function cannot time out on the caller's own thread. "
-                'Drop timeout, or executor="inline".'
-            )
-        self.parser = Parser(self.plan.contract, name, options.repair, recipe.parse)
-        self.stringifier = Stringifier(name, recipe.stringify, options.max_output)
-        self.hidden = tuple(each for each in blueprint.parameters if each.role != "argument")
-        self.cache = cache or (Cache(options.cache_ttl) if options.cacheable else None)
-        has_policy = options.requires_confirmation or options.cacheable or options.timeout
-        is_composed = (
-            recipe.parse or recipe.run or recipe.steps or self.hidden or blueprint.supplied
-        )
-        is_placed = options.executor not in (None, "inline")
-        self.direct = None if has_policy or is_composed or is_placed else self.plan.direct
-        """The run stage, if nothing stands between it and the other two."""
-        self.spreads = self.plan.by_name
-        is_coroutine = self.is_async and inspect.iscoroutinefunction(blueprint.function)
-        self.awaitable = self.direct if is_coroutine else None
-        """The same, if it gives a coroutine."""
-        self.identity: Hashable = id(self)
-
-    def hidden_values(self, context: Context) -> dict[str, Any]:
-        """Each hidden parameter's value: from `bind`, else `context`, else its default."""
-        values, bound, name = {}, self.recipe.blueprint.bound, self.recipe.name
+    def hidden_values(self, context: Context) -> tuple[Any, ...]:
+        """Find each hidden parameter's value: from `bind`, else `context`, else its default."""
+        bound = self.definition.bindings.bound_hidden
+        values: tuple[Any, ...] = ()
         for each in self.hidden:
-            if each.name in bound:
-                values[each.name] = bound[each.name]
-            elif each.role == "receiver":
-                raise DefinitionError(f"Tool {name!r} is a method. Take it from an instance.")
-            elif context is not None and each.name in context:
-                values[each.name] = context[each.name]
+            name = each.name
+            if name in bound:
+                values += (bound[name],)
+            elif context is not None and name in context and each.role == "hidden":
+                values += (context[name],)
             elif each.default is not NO_DEFAULT:
-                values[each.name] = each.default
+                values += (each.default,)
             else:
-                raise DefinitionError(
-                    f"Tool {name!r} has no value for its hidden parameter {each.name!r}. "
-                    f'Pass context={{"{each.name}": ...}}, or use .bind({each.name}=...).'
-                )
+                raise _missing_value(self.definition.name, each)
         return values
 
-    def prepare(self, input: Any, hidden: dict[str, Any]) -> functools.partial[Any]:
-        """The function, or the `run` that replaced it, with all its arguments."""
-        recipe = self.recipe
-        if recipe.run is None:
-            return prepare(recipe.blueprint, self.plan.values(input) | hidden)
-        given = {name: value for name, value in hidden.items() if name not in recipe.baked}
-        return functools.partial(recipe.run, input, **given)
+    def prepare(self, input: Any, hidden: tuple[Any, ...]) -> functools.partial[Any]:
+        """Give the function, or the `run` that replaced it, all its arguments."""
+        definition = self.definition
+        named = {each.name: value for each, value in zip(self.hidden, hidden, strict=True)}
+        if definition.run is None:
+            return prepare_call(definition, self.plan.values(input) | named)
+        for name in definition.bindings.bound_before_run_replaced:
+            del named[name]
+        return functools.partial(definition.run, input, **named)
 
-    async def perform(
-        self,
-        waiter: Waiter,
-        arguments: Arguments,
-        context: Context,
-        confirm: Confirm | None,
-        call_id: str | None,
-    ) -> ToolResult:
-        hidden = self.hidden_values(context)
-        parsed = await self.admit(waiter, arguments, confirm, call_id)
-        if isinstance(parsed, ToolResult):
-            return parsed
-        return await self.proceed(waiter, parsed, hidden, call_id)
+    async def perform(self, invocation: Invocation) -> ToolResult:
+        """Take a call through all the stages and policies."""
+        refusal = await self.parse_and_confirm(invocation)
+        return await self.run_and_stringify(invocation) if refusal is None else refusal
 
-    async def admit(
-        self, waiter: Waiter, arguments: Arguments, confirm: Confirm | None, call_id: str | None
-    ) -> Parsed | ToolResult:
-        """Parse and confirm. It gives a result if the call ends here."""
-        name, needed = self.recipe.name, self.recipe.options.requires_confirmation
-        repairs: tuple[str, ...] = ()
+    async def parse_and_confirm(self, invocation: Invocation) -> ToolResult | None:
+        """Fill in the input of `invocation`. Returns a result if the call ends here."""
+        call, needed = invocation.call, self.options.requires_confirmation
         try:
-            input, repairs = self.parser.read(arguments)
+            input, invocation.repairs = self.parser.read(call.arguments)
+            invocation.input = input
             if needed:
+                name = self.definition.name
                 await approve(
-                    waiter,
+                    invocation.waiter,
                     needed,
                     input,
-                    lambda: ConfirmationRequest(name, self.plan.show(input), call_id),
-                    confirm,
+                    lambda: ConfirmationRequest(name, self.plan.show(input), call.id),
+                    invocation.confirm,
                 )
         except BaseException as error:
-            return self.failed(error, call_id, repairs, running=False)
-        return input, repairs
+            return self.error_result(error, call.id, invocation.repairs, running=False)
+        return None
 
-    async def proceed(
-        self, waiter: Waiter, parsed: Parsed, hidden: dict[str, Any], call_id: str | None
-    ) -> ToolResult:
+    async def run_and_stringify(self, invocation: Invocation) -> ToolResult:
         """Look in the cache, run under the timeout, and stringify."""
-        (input, repairs), recipe = parsed, self.recipe
-        clock = runner.Clock(recipe.name, recipe.options.timeout)
+        waiter, call_id, repairs = invocation.waiter, invocation.call.id, invocation.repairs
+        clock = Clock(self.definition.name, self.options.timeout)
 
         async def compute() -> ToolResult:
             try:
-                job = runner.Job(self.prepare(input, hidden), recipe.steps, recipe.options.executor)
+                call = self.prepare(invocation.input, invocation.hidden)
+                job = Job(call, self.steps, self.options.executor)
                 value = await (job.run_async if self.is_async else job.run_sync)(waiter, clock)
             except BaseException as error:
-                return self.failed(error, call_id, repairs, running=True)
+                return self.error_result(error, call_id, repairs, running=True)
             return self.stringifier.to_result(value, call_id, repairs)
 
-        if self.cache is None:
-            return await compute()
-        # A method's instance has a cache of its own, so it need not be hashable.
-        key = cache_key(input, {p.name: hidden[p.name] for p in self.hidden if p.role == "hidden"})
-        if key is None:
+        key = None if self.cache is None else self._cache_key(invocation)
+        if self.cache is None or key is None:
             return await compute()
         try:
             result, cached = await self.cache.get(waiter, key, compute, clock)
         except ToolTimeout as error:  # The time ran out while it waited for an equal call.
-            return self.failed(error, call_id, repairs, running=True)
-        return msgspec.structs.replace(result, call_id=call_id, repairs=repairs, cached=cached)
+            return self.error_result(error, call_id, repairs, running=True)
+        return replace(result, call_id=call_id, repairs=repairs, cached=cached)
 
-    def failed(
+    def _cache_key(self, invocation: Invocation) -> Hashable | None:
+        # A method's instance has a cache of its own, so it need not be hashable.
+        pairs = zip(self.hidden, invocation.hidden, strict=True)
+        hidden = {each.name: value for each, value in pairs if each.role == "hidden"}
+        return cache_key(invocation.input, hidden)
+
+    def error_result(
         self, error: BaseException, call_id: str | None, repairs: tuple[str, ...], *, running: bool
     ) -> ToolResult:
-        """The result for `error`, unless it must propagate."""
-        name, options = self.recipe.name, self.recipe.options
+        """Turn `error` into a result, or raise it if it must propagate."""
+        name, options = self.definition.name, self.options
         reported = as_tool_error(error, name, options.on_error, running=running)
         if reported is None:
             raise error
@@ -193,3 +144,62 @@ class Pipeline:
         if running and options.max_output and len(text) > options.max_output:
             text = cap(text, options.max_output)
         return ToolResult(text, None, name, call_id, repairs, error=reported)
+
+
+def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pipeline:
+    """Check and compile `definition`. Pass a `plan` if its input has not changed."""
+    name, options, signature = definition.name, definition.options, definition.signature
+    check_name(name)
+    if not isinstance(definition.description, str):
+        raise DefinitionError(f"The description must be a string, not {definition.description!r}.")
+    plan = plan or make_plan(definition)
+    runs_async = is_async(signature.function if definition.run is None else definition.run)
+    if options.timeout and options.executor == "inline" and not runs_async:
+        raise DefinitionError(
+            "A sync function cannot time out on the caller's own thread. "
+            'Drop timeout, or executor="inline".'
+        )
+    hidden = signature.hidden_parameters()
+    direct = compile_direct_call(definition, plan) if _has_no_policy(definition) else None
+    return Pipeline(
+        definition=definition,
+        options=options,
+        plan=plan,
+        parser=Parser(plan.contract, name, options.repair, definition.parse),
+        steps=definition.steps,
+        stringifier=Stringifier(name, definition.stringify, options.max_output),
+        cache=Cache(options.cache_ttl) if options.cacheable else None,
+        is_async=runs_async,
+        hidden=hidden,
+        bound_hidden=values_if_all_bound(hidden, definition.bindings.bound_hidden),
+        direct=direct,
+        direct_async=direct if inspect.iscoroutinefunction(signature.function) else None,
+        identity=object(),
+    )
+
+
+def values_if_all_bound(
+    hidden: tuple[Parameter, ...], bound: dict[str, Any]
+) -> tuple[Any, ...] | None:
+    return tuple([bound[each.name] for each in hidden]) if len(bound) == len(hidden) else None
+
+
+def _has_no_policy(definition: ToolDefinition) -> bool:
+    """Tell whether nothing stands between the function and the other two stages."""
+    options = definition.options
+    return (
+        not (options.requires_confirmation or options.cacheable or options.timeout)
+        and options.executor in (None, "inline")
+        and definition.parse is None
+        and definition.run is None
+    )
+
+
+def _missing_value(tool_name: str, parameter: Parameter) -> DefinitionError:
+    if parameter.role == "receiver":
+        return DefinitionError(f"Tool {tool_name!r} is a method. Take it from an instance.")
+    name = parameter.name
+    return DefinitionError(
+        f"Tool {tool_name!r} has no value for its hidden parameter {name!r}. "
+        f'Pass context={{"{name}": ...}}, or use .bind({name}=...).'
+    )

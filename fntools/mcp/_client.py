@@ -40,7 +40,7 @@ def connect(target: Any, **options: Unpack[_options.OptionKeywords]) -> Connecti
     `target` is a URL, `StdioServerParameters`, a `Server`, or an `mcp.Client` that is not yet
     entered. `options`, such as `timeout=`, go to each tool.
     """
-    _options.change(_options.DEFAULTS, options)
+    _options.change_options(_options.DEFAULTS, options)
     if isinstance(target, str) and "://" not in target:
         raise DefinitionError(
             f"{target!r} is no URL. For a program, give mcp.StdioServerParameters."

@@ -7,10 +7,11 @@ from typing import Any, get_args, get_origin
 
 import msgspec
 from msgspec import UNSET
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
+from fntools._define.binding.definition import InputDefinition
 from fntools._define.binding.plan import Plan, contract_of, shown, with_fixed
-from fntools._define.signature.reader import Blueprint, Parameter, is_plain
+from fntools._define.signature.reader import Parameter
 from fntools._define.signature.scope import Scope
 from fntools._define.types import containers
 from fntools._define.types.compiler import Compiler, split_metadata
@@ -37,7 +38,7 @@ def _field(parameter: Parameter, scope: Scope) -> Field:
 
 
 def _named_fields(
-    blueprint: Blueprint, visible: list[Parameter], scope: Scope
+    definition: InputDefinition, visible: list[Parameter], scope: Scope
 ) -> tuple[list[Field], Parameter | None]:
     """The fields for a function that takes arguments by name, and its open `**kwargs`, if any."""
     fields = [_field(each, scope) for each in visible if each.kind != "**"]
@@ -49,21 +50,29 @@ def _named_fields(
             fields, rest = fields + record.fields, None
     keys = {field.key for field in fields}
     if rest is not None:  # A bound argument that only the given schema declares.
-        fields += [Field(key, key, Any, scope) for key in blueprint.fixed if key not in keys]
-    if blueprint.user_schema is not None:
-        fields = _held_against_schema(blueprint, fields, takes_any=rest is not None)
-    return with_fixed(fields, blueprint.fixed), rest
+        fields += [
+            Field(key, key, Any, scope)
+            for key in definition.bindings.bound_arguments
+            if key not in keys
+        ]
+    if definition.user_schema is not None:
+        fields = _held_against_schema(definition, fields, takes_any=rest is not None)
+    return with_fixed(fields, definition.bindings.bound_arguments), rest
 
 
-def _held_against_schema(blueprint: Blueprint, fields: list[Field], takes_any: bool) -> list[Field]:
-    names, keys = declared(blueprint.user_schema or {}), {field.key for field in fields}
+def _held_against_schema(
+    definition: InputDefinition, fields: list[Field], takes_any: bool
+) -> list[Field]:
+    names, keys = declared(definition.user_schema or {}), {field.key for field in fields}
     for name in names:
-        if name not in keys and (not takes_any or name in _off_limits(blueprint)):
+        if name not in keys and (not takes_any or name in _off_limits(definition)):
             raise DefinitionError(
                 f"The schema declares {name!r}, but the function takes no such argument from the "
                 "model. Add the parameter, or remove the property."
             )
-    lacking = [f for f in fields if f.key not in names and f.key not in blueprint.fixed]
+    lacking = [
+        f for f in fields if f.key not in names and f.key not in definition.bindings.bound_arguments
+    ]
     for field in lacking:
         if field.default is NO_DEFAULT and not field.factory and not field.omissible:
             raise DefinitionError(
@@ -74,17 +83,20 @@ def _held_against_schema(blueprint: Blueprint, fields: list[Field], takes_any: b
     return [replace(field, fixed=True) if field.key in closed else field for field in fields]
 
 
-def _off_limits(blueprint: Blueprint) -> tuple[str, ...]:
+def _off_limits(definition: InputDefinition) -> tuple[str, ...]:
     """The names that the model must not set, through `**kwargs` or otherwise."""
-    hidden = (each.name for each in blueprint.parameters if each.role != "argument")
-    return (*blueprint.reserved, *hidden, *blueprint.fixed)
+    hidden = (each.name for each in definition.signature.parameters if each.role != "argument")
+    return (*definition.signature.already_filled, *hidden, *definition.bindings.bound_arguments)
 
 
-def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> Plan:
-    fields, rest = _named_fields(blueprint, visible, scope)
+def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Scope) -> Plan:
+    fields, rest = _named_fields(definition, visible, scope)
     attributes = [attribute_of(field, index) for index, field in enumerate(fields)]
-    compiler, descriptions = Compiler(blueprint.evaluated), blueprint.descriptions
-    reserved: tuple[str, ...] = ()
+    compiler, descriptions = (
+        Compiler(definition.signature.evaluated),
+        definition.signature.descriptions,
+    )
+    forbidden_keys: tuple[str, ...] = ()
     if rest is None:
         shape = compiler.record("Arguments", Record(fields, None), descriptions)
     else:
@@ -92,11 +104,15 @@ def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> 
         shape = compiler.record("Arguments", Record([*fields, holder], None), descriptions)
         value = compiler.field(Field(rest.name, rest.name, rest.annotation, scope), descriptions)
         extra = containers.mapping(compiler.shape(str, scope), value, dict)
-        reserved = (*_off_limits(blueprint), *(f.name for f in fields if f.name != f.key))
+        forbidden_keys = (*_off_limits(definition), *(f.name for f in fields if f.name != f.key))
         attributes.append(attribute_of(holder, len(fields)))
-        shape = opened(shape, extra, attributes[-1], reserved)
+        shape = opened(shape, extra, attributes[-1], forbidden_keys)
     names = [field.name for field in fields]
-    fixed = {field.name: field.default for field in fields if field.key in blueprint.fixed}
+    fixed = {
+        field.name: field.default
+        for field in fields
+        if field.key in definition.bindings.bound_arguments
+    }
 
     # The function applies these itself: a sentinel that has been pickled is no longer the same.
     own = {
@@ -109,7 +125,7 @@ def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> 
 
     def values(input: Any) -> dict[str, Any]:
         if isinstance(input, Mapping):  # From a replaced `parse`, or given to `run` by hand.
-            return {**{k: v for k, v in input.items() if k not in reserved}, **fixed}
+            return {**{k: v for k, v in input.items() if k not in forbidden_keys}, **fixed}
         found = [getattr(input, attribute) for attribute in attributes]
         named = {
             name: value for name, value in zip(names, found, strict=False) if value is not UNSET
@@ -130,17 +146,13 @@ def named_plan(blueprint: Blueprint, visible: list[Parameter], scope: Scope) -> 
                 arguments[field.key] = value
         return shown(arguments)
 
-    function = blueprint.function
-    in_order = len(fields) == len(blueprint.parameters) and all(
-        each.kind in ("positional", "either") for each in blueprint.parameters
-    )
-    plain = is_plain(function) and not own
-    direct = function if in_order and plain else None
+    is_fixed_set = not own and all(each.kind != "**" for each in visible)
     return Plan(
-        contract_of(blueprint, compiler.root(shape), reserved),
-        passed if own else values,
-        show,
-        direct,
-        True,
-        {f.key: f.name for f in fields if f.key != f.name},
+        contract_of(definition, compiler.root(shape), forbidden_keys),
+        values=passed if own else values,
+        show=show,
+        by_name=True,
+        names={f.key: f.name for f in fields if f.key != f.name},
+        spread=astuple,
+        spread_names=tuple(names) if is_fixed_set else None,
     )

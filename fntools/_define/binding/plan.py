@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from fntools._define.signature.reader import Blueprint
+from fntools._define.binding.definition import InputDefinition
 from fntools._define.types.fields import (
     Field,
 )
@@ -23,22 +23,35 @@ class Plan(msgspec.Struct, frozen=True):
     values: Values
     """From the input to the function's arguments, by name."""
     show: Values
-    """From the input to what a person is asked to confirm."""
-    direct: Callable[[Any], Any] | None
-    """The function, if the input is all that it needs: its fields in order if `by_name`."""
+    """From the input that a replaced `parse` gave to what a person is asked to confirm."""
     by_name: bool
-    names: dict[str, str] = {}
+    """Whether each argument is a parameter of its own."""
+    names: dict[str, str]
     """The Python names of the arguments whose keys are aliases."""
+    spread: Callable[[Any], tuple[Any, ...]]
+    """From the input to the values of `spread_names`: a quicker way than `values`."""
+    spread_names: tuple[str, ...] | None
+    """None if the parameters that get a value vary from call to call."""
 
 
-def contract_of(blueprint: Blueprint, shape: Shape, reserved: tuple[str, ...]) -> Contract:
-    user_schema = blueprint.user_schema
+def contract_of(
+    definition: InputDefinition, shape: Shape, forbidden_keys: tuple[str, ...]
+) -> Contract:
+    user_schema = definition.user_schema
     if user_schema is None:
         return Contract(
-            shape, None, None, reserved, blueprint.style == "text" and not blueprint.fixed
+            shape,
+            None,
+            None,
+            forbidden_keys,
+            definition.style == "text" and not definition.bindings.bound_arguments,
         )
-    user_schema = without(user_schema, blueprint.fixed) if blueprint.fixed else user_schema
-    return Contract(shape, user_schema, validator(user_schema), reserved)
+    user_schema = (
+        without(user_schema, definition.bindings.bound_arguments)
+        if definition.bindings.bound_arguments
+        else user_schema
+    )
+    return Contract(shape, user_schema, validator(user_schema), forbidden_keys)
 
 
 def with_fixed(fields: list[Field], fixed: Mapping[str, Any]) -> list[Field]:

@@ -2,43 +2,46 @@
 
 from typing import get_origin
 
+from fntools._define.binding.definition import InputDefinition
 from fntools._define.binding.named import named_plan
 from fntools._define.binding.plan import Plan
 from fntools._define.binding.whole import input_parameter, object_record, whole_plan
 from fntools._define.signature.docstrings import class_docstring, read_docstring
-from fntools._define.signature.reader import Blueprint, Parameter
+from fntools._define.signature.reader import Parameter
 from fntools._define.types.compiler import split_metadata
 from fntools._schema.walk import declared
 from fntools._support.compat import NO_DEFAULT
 
 
-def make_plan(blueprint: Blueprint) -> Plan:
-    scope = blueprint.scope()
-    visible = [each for each in blueprint.parameters if each.role == "argument"]
-    if blueprint.style != "named":
-        return whole_plan(blueprint, input_parameter(blueprint, visible, scope), scope)
-    sole = _sole_record(blueprint)
-    if blueprint.wrapped:  # The schema has no keys of its own that could be matched to names.
-        sole = input_parameter(blueprint, visible, scope)
+def make_plan(definition: InputDefinition) -> Plan:
+    scope = definition.signature.scope()
+    visible = [each for each in definition.signature.parameters if each.role == "argument"]
+    if definition.style != "named":
+        return whole_plan(definition, input_parameter(definition, visible, scope), scope)
+    sole = _sole_record(definition)
+    if definition.wrapped:  # The schema has no keys of its own that could be matched to names.
+        sole = input_parameter(definition, visible, scope)
     if sole is not None:
-        return whole_plan(blueprint, sole, scope)
-    return named_plan(blueprint, [each for each in visible if each.kind != "*"], scope)
+        return whole_plan(definition, sole, scope)
+    return named_plan(definition, [each for each in visible if each.kind != "*"], scope)
 
 
-def _sole_record(blueprint: Blueprint) -> Parameter | None:
+def _sole_record(definition: InputDefinition) -> Parameter | None:
     """The parameter whose fields are the tool's arguments, if it is a record and stands alone."""
-    visible = [p for p in blueprint.parameters if p.role == "argument" and p.kind != "*"]
+    visible = [p for p in definition.signature.parameters if p.role == "argument" and p.kind != "*"]
     if len(visible) != 1 or visible[0].kind == "**" or visible[0].default is not NO_DEFAULT:
         return None
-    if blueprint.user_schema and visible[0].name in declared(blueprint.user_schema):
+    if definition.user_schema and visible[0].name in declared(definition.user_schema):
         return None
-    return visible[0] if object_record(visible[0].annotation, blueprint.scope()) else None
+    return (
+        visible[0] if object_record(visible[0].annotation, definition.signature.scope()) else None
+    )
 
 
-def record_docstring(blueprint: Blueprint) -> str:
+def record_docstring(definition: InputDefinition) -> str:
     """The description of the record that a function takes whole, for want of one of its own."""
-    sole = _sole_record(blueprint)
-    record = sole and split_metadata(sole.annotation, blueprint.scope())[0]
+    sole = _sole_record(definition)
+    record = sole and split_metadata(sole.annotation, definition.signature.scope())[0]
     return (
         read_docstring(class_docstring(get_origin(record) or record)).description if record else ""
     )

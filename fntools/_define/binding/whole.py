@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, get_origin
+from typing import Annotated, Any, get_origin
 
 from msgspec.structs import replace
 
+from fntools._define.binding.definition import InputDefinition
 from fntools._define.binding.plan import Plan, contract_of, shown, with_fixed
-from fntools._define.signature.reader import Blueprint, Parameter, is_plain
+from fntools._define.signature.reader import Parameter
 from fntools._define.signature.scope import Scope
 from fntools._define.types.compiler import MAPPINGS, Compiler, split_metadata
 from fntools._define.types.constraints import followed_by
@@ -38,7 +39,7 @@ def _is_mapping(annotation: Any, scope: Scope) -> bool:
 
 
 def input_parameter(
-    blueprint: Blueprint, visible: list[Parameter], scope: Scope
+    definition: InputDefinition, visible: list[Parameter], scope: Scope
 ) -> Parameter | None:
     """The parameter that takes the whole input, for the constructors that pass it as one value."""
     required = [p for p in visible if p.default is NO_DEFAULT and p.kind not in ("*", "**")]
@@ -46,11 +47,11 @@ def input_parameter(
     if taker is None:
         return None
     by_name = len(required) > 1 or taker.kind == "**"
-    if blueprint.user_schema and not blueprint.wrapped and taker.kind in ("either", "keyword"):
+    if definition.user_schema and not definition.wrapped and taker.kind in ("either", "keyword"):
         whole = _is_mapping(taker.annotation, scope) or object_record(taker.annotation, scope)
-        by_name |= not whole and taker.name in declared(blueprint.user_schema)
+        by_name |= not whole and taker.name in declared(definition.user_schema)
     if by_name:
-        advice = "tool(fn, parameters=schema)" if blueprint.user_schema else "tool(fn)"
+        advice = "tool(fn, parameters=schema)" if definition.user_schema else "tool(fn)"
         raise DefinitionError(
             "The function is given its whole input as one value, but "
             f"({', '.join(p.name for p in visible)}) "
@@ -59,61 +60,70 @@ def input_parameter(
     return taker
 
 
-def whole_plan(blueprint: Blueprint, taker: Parameter | None, scope: Scope) -> Plan:
-    annotation = blueprint.input_type
-    if annotation is None:
+def whole_plan(definition: InputDefinition, taker: Parameter | None, scope: Scope) -> Plan:
+    annotation = definition.input_type
+    if definition.style == "text":
+        annotation = Annotated[str, definition.description] if definition.description else str
+    elif annotation is None:
         annotation = taker.annotation if taker and taker.kind != "*" else Any
-    shape, wrapped = _whole_shape(blueprint, annotation, scope, taker.name if taker else "input")
-    function, fixed = blueprint.function, blueprint.fixed
+    shape, wrapped = _whole_shape(definition, annotation, scope, taker.name if taker else "input")
+    fixed = definition.bindings.bound_arguments
     name = taker.name if taker else ""
 
     def show(input: Any) -> dict[str, Any]:
         data = shown(input, wrapped)
         return {key: value for key, value in data.items() if key not in fixed}
 
-    direct = None
-    if taker is None:
-        direct = lambda _: function()  # noqa: E731
-    elif taker is blueprint.parameters[0] and taker.kind != "keyword":
-        direct = function if blueprint.style != "named" or is_plain(function) else None
-    contract = contract_of(blueprint, shape, tuple(fixed))
+    contract = contract_of(definition, shape, tuple(fixed))
     record = object_record(annotation, scope)
     names = {f.key: f.name for f in record.fields if f.key != f.name} if record else {}
-    return Plan(contract, lambda input: {name: input} if name else {}, show, direct, False, names)
+    return Plan(
+        contract,
+        values=lambda input: {name: input} if name else {},
+        show=show,
+        by_name=False,
+        names=names,
+        spread=lambda input: (input,) if name else (),
+        spread_names=(name,) if name else (),
+    )
 
 
 def _whole_shape(
-    blueprint: Blueprint, annotation: Any, scope: Scope, name: str
+    definition: InputDefinition, annotation: Any, scope: Scope, name: str
 ) -> tuple[Shape, bool]:
     """The shape of an input that is passed as one value, and whether it goes under `input`."""
-    compiler, fixed = Compiler(blueprint.evaluated), blueprint.fixed
+    compiler, fixed = Compiler(definition.signature.evaluated), definition.bindings.bound_arguments
     bare, extras = split_metadata(annotation, scope)
-    record = None if blueprint.wrapped else object_record(annotation, scope)
-    if record is not None and (fixed or blueprint.descriptions):
+    record = None if definition.wrapped else object_record(annotation, scope)
+    if record is not None and (fixed or definition.signature.descriptions):
         record = replace(record, fields=with_fixed(record.fields, fixed))
         cls = get_origin(bare) or bare
         shape = compiler.annotate(
-            [compiler.documented(cls, record, blueprint.descriptions)], bare, extras, scope
+            [compiler.documented(cls, record, definition.signature.descriptions)],
+            bare,
+            extras,
+            scope,
         )
         shape = _discreet(shape, fixed)
     elif (
-        blueprint.user_schema is not None
-        and not blueprint.wrapped
+        definition.user_schema is not None
+        and not definition.wrapped
         and bare in (Any, dict, dict[str, Any])
     ):
         return _with_entries(Shape({}, dict, None, UNBOUNDED), fixed), False
     else:
         shape = compiler.field(Field(name, name, annotation, scope), {})
     is_object = compiler.root(shape).schema.get("type") == "object"
-    wrapped = blueprint.wrapped if blueprint.user_schema is not None else not is_object
+    wrapped = definition.wrapped if definition.user_schema is not None else not is_object
     if wrapped:
         fields = with_fixed([Field("input", "input", annotation, scope)], fixed)
         record = Record(fields, lambda value: value)
-        shape = compiler.record("Arguments", record, blueprint.descriptions)
+        shape = compiler.record("Arguments", record, definition.signature.descriptions)
     elif record is None:
         shape = _with_entries(shape, fixed)
     shape = compiler.root(shape)
-    if shape.schema.get("description") == blueprint.description:
+    said = definition.signature.summary if definition.style == "named" else definition.description
+    if shape.schema.get("description") == said:
         shape.schema.pop("description")
     return shape, wrapped
 

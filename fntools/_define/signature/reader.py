@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from fntools._define.signature.docstrings import class_docstring
 from fntools._define.signature.hidden import is_hidden
 from fntools._define.signature.scope import Evaluated, Scope
-from fntools._schema.walk import Schema
 from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools.errors import DefinitionError
 
@@ -32,33 +31,28 @@ class Parameter(msgspec.Struct, frozen=True):
 _KINDS: tuple[Any, ...] = ("positional", "either", "*", "keyword", "**")
 
 
-class Blueprint(msgspec.Struct, frozen=True):
-    """All that a tool's schema and stages are compiled from. It can be pickled."""
+class Signature(msgspec.Struct, frozen=True):
+    """What a function says of itself, as plain data that can be pickled."""
 
     function: Callable[..., Any]
     parameters: tuple[Parameter, ...]
     evaluated: Evaluated
-    reserved: tuple[str, ...] = ()
-    """Parameters that a partial or a method has already filled."""
-    style: Literal["named", "whole", "text"] = "named"
-    """Whether the function takes its arguments by name, as one value, or as one string."""
-    input_type: Any = None
-    user_schema: Schema | None = None
-    wrapped: bool = False
-    """The given schema was no object, and moved under `input`."""
-    description: str = ""
+    already_filled: tuple[str, ...] = ()
+    """Parameters that a partial or a bound method fills itself."""
+    summary: str = ""
+    """The description in its docstring."""
     descriptions: dict[str, str] = {}
-    fixed: dict[str, Any] = {}
-    """Top-level arguments that `bind` has fixed."""
-    bound: dict[str, Any] = {}
-    """Hidden parameters that `bind` has fixed, and a method's instance."""
-    supplied: tuple[str, ...] = ()
-    """Bound names that the function fills in itself, because it wraps a tool."""
+    """Its parameters' descriptions in its docstring."""
 
     def scope(self) -> Scope:
         return Scope(innermost(self.function), self.evaluated)
 
+    def hidden_parameters(self) -> tuple[Parameter, ...]:
+        """List the parameters that the model does not set, a method's instance included."""
+        return tuple(each for each in self.parameters if each.role != "argument")
+
     def receiver(self) -> str | None:
+        """Name the parameter that takes a method's instance, if there is one."""
         return next((each.name for each in self.parameters if each.role == "receiver"), None)
 
 
@@ -125,8 +119,8 @@ def docstrings_of(function: Any) -> Iterator[str]:
     yield from filter(None, later)
 
 
-def read(function: Any, *, named: bool) -> Blueprint:
-    """The blueprint of `function`, as far as its signature tells."""
+def read_signature(function: Any, *, named: bool) -> Signature:
+    """Read the parameters of `function`. `named` says that it takes its arguments by name."""
     if not callable(function):
         raise DefinitionError(f"A tool needs a function, not a {type(function).__name__}.")
     try:
@@ -157,8 +151,19 @@ def read(function: Any, *, named: bool) -> Blueprint:
             and _is_in_class(inner)
         ):
             parameters[0] = Parameter(first, "positional", role="receiver")
-    reserved = tuple(filled.difference(each.name for each in parameters))
-    return Blueprint(function, tuple(parameters), scope.evaluated, reserved)
+    already_filled = tuple(filled.difference(each.name for each in parameters))
+    return Signature(function, tuple(parameters), scope.evaluated, already_filled)
+
+
+def as_method(signature: Signature, owner: type) -> Signature | None:
+    """Make the first parameter the receiver, if the function was written in the body of `owner`."""
+    place = getattr(innermost(signature.function), "__qualname__", "").rpartition(".")[0]
+    is_method = inspect.isfunction(signature.function) and signature.parameters
+    if not is_method or place not in [cls.__qualname__ for cls in owner.__mro__]:
+        return None
+    first, *others = signature.parameters
+    receiver = replace(first, kind="positional", role="receiver")
+    return replace(signature, parameters=(receiver, *others))
 
 
 def by_position(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:
@@ -167,6 +172,8 @@ def by_position(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:
 
 def is_plain(function: Any) -> bool:
     """Whether it is sure not to mind if an argument comes by position or by name."""
+    if inspect.ismethod(function):
+        function = function.__func__
     return inspect.isfunction(function) and not vars(function).keys() & {
         "__wrapped__",
         "__signature__",

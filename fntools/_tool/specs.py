@@ -1,0 +1,49 @@
+"""Reading a tool's definition as OpenAI, Anthropic or MCP writes it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from fntools._schema.user_schema import SCHEMA_KEYS
+from fntools._types import ToolSpec
+from fntools.errors import DefinitionError
+
+
+def is_spec(value: object) -> bool:
+    """Tell whether `value` is a tool's whole definition, and not only its schema."""
+    if isinstance(value, Mapping):
+        return isinstance(value.get("name"), str) or "function" in value
+    return isinstance(value, ToolSpec)
+
+
+def spec_fields(spec: Any) -> Mapping[str, Any]:
+    """Find the mapping that holds the name, whichever SDK object or wrapper it comes in."""
+    if isinstance(spec, ToolSpec):
+        spec = asdict(spec)
+    elif hasattr(spec, "model_dump"):
+        spec = spec.model_dump(by_alias=True, exclude_none=True)
+    if isinstance(spec, Mapping) and isinstance(spec.get("function"), Mapping):
+        spec = spec["function"]
+    if not isinstance(spec, Mapping) or "name" not in spec:
+        raise DefinitionError(
+            "A tool's definition is a ToolSpec, or a mapping with a name. For a bare JSON Schema, "
+            "use FunctionTool.new."
+        )
+    return spec
+
+
+def read_spec(spec: Any) -> ToolSpec:
+    """Read a definition in any of those forms."""
+    fields = spec_fields(spec)
+    name = fields["name"]
+    schema = next((fields[key] for key in SCHEMA_KEYS if fields.get(key) is not None), None)
+    misplaced = fields.keys() & {"schema", "properties", "parametersJsonSchema", "params"}
+    if schema is None and misplaced:
+        raise DefinitionError(f'Tool {name!r}: put its schema under "parameters".')
+    if schema is not None and not isinstance(schema, Mapping):
+        raise DefinitionError(f"Tool {name!r}: its schema must be a mapping.")
+    found = ToolSpec(name, fields.get("description") or "", strict=fields.get("strict"))
+    return found if schema is None else replace(found, parameters=dict(schema))
