@@ -32,6 +32,8 @@ class Plan(msgspec.Struct, frozen=True):
     """From the input to the values of `spread_names`: a quicker way than `values`."""
     spread_names: tuple[str, ...] | None
     """None if the parameters that get a value vary from call to call."""
+    enforce_bindings: Callable[[Any], Any] = lambda input: input
+    """Puts the bound arguments into an input that a replaced `parse` has made."""
 
 
 def contract_of(
