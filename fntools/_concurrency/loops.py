@@ -17,6 +17,8 @@ BLOCKED_LOOP_SECONDS = 2.0
 
 
 class Loop(NamedTuple):
+    """An asyncio or trio event loop."""
+
     backend: str
     soon: Callable[[Callable[[], None]], object]
     """Schedules a callback, from any thread."""
@@ -24,6 +26,7 @@ class Loop(NamedTuple):
 
 
 def running_backend() -> str | None:
+    """Return "asyncio" or "trio" if such a loop runs on this thread, and otherwise None."""
     trio, asyncio = sys.modules.get("trio"), sys.modules.get("asyncio")
     with contextlib.suppress(RuntimeError, AttributeError):
         if trio and trio.lowlevel.current_task():
@@ -35,6 +38,7 @@ def running_backend() -> str | None:
 
 
 def current_loop() -> Loop:
+    """Return the loop that runs on this thread."""
     if running_backend() == "trio":
         soon = sys.modules["trio"].lowlevel.current_trio_token().run_sync_soon
         return Loop("trio", soon, threading.get_ident())
@@ -42,29 +46,33 @@ def current_loop() -> Loop:
     return Loop("asyncio", soon, threading.get_ident())
 
 
-class _Origin(NamedTuple):
+class _Caller(NamedTuple):
+    """What work on another thread needs to know of the code that waits for it."""
+
     backend: str = "asyncio"
     blocked: frozenset[int] = frozenset()
-    """The threads of the loops that stand still until this work is done."""
+    """The thread ids of the loops that are blocked until this work is done."""
 
 
-_origin = contextvars.ContextVar("fntools.origin", default=_Origin())  # noqa: B039
+_caller = contextvars.ContextVar("fntools.caller", default=_Caller())  # noqa: B039
 
 
-def origin(*, blocking: bool) -> _Origin:
-    """Where the present call comes from, if it now waits in this way."""
-    known, backend = _origin.get(), running_backend()
+def current_caller(*, blocking: bool) -> _Caller:
+    """Describe the present caller. `blocking` says that it is about to block its thread."""
+    known, backend = _caller.get(), running_backend()
     if backend is None:
         return known
-    return _Origin(backend, known.blocked | {threading.get_ident()} if blocking else known.blocked)
+    if blocking:
+        return _Caller(backend, known.blocked | {threading.get_ident()})
+    return _Caller(backend, known.blocked)
 
 
 def context_for_other_thread(*, blocking: bool) -> contextvars.Context:
-    """The caller's context variables, for work on another thread."""
+    """Copy the caller's context variables, for work on another thread."""
     context = contextvars.copy_context()
-    context.run(_origin.set, origin(blocking=blocking))
+    context.run(_caller.set, current_caller(blocking=blocking))
     marker = getattr(sys.modules.get("sniffio"), "current_async_library_cvar", None)
-    if marker is not None:  # It would claim that the caller's loop runs there too.
+    if marker is not None:  # sniffio would report the caller's loop on the other thread too.
         context.run(marker.set, None)
     return context
 
@@ -87,7 +95,7 @@ class Task:
         if loop.backend == "trio":
             sys.modules["trio"].lowlevel.spawn_system_task(self._run, loop, context=self._context)
         else:  # asyncio holds its tasks only weakly.
-            _live.add(self)
+            _running.add(self)
             self._native = sys.modules["asyncio"].create_task(
                 self._run(loop), context=self._context
             )
@@ -97,20 +105,20 @@ class Task:
         loop.soon(lambda: self.start_here(loop))
 
     def start_in_background(self) -> None:
-        """Start on the first background loop that does not stand still for this very call."""
-        backend, blocked = self._context.run(_origin.get)
+        """Start on the first background loop that the callers of this task do not block."""
+        backend, blocked = self._context.run(_caller.get)
         loops = list(_background.get(backend, ()))
-        self._offer(
+        self._enqueue(
             backend,
             max((i + 1 for i, each in enumerate(loops) if each.thread in blocked), default=0),
         )
 
-    def _offer(self, backend: str, index: int) -> None:
+    def _enqueue(self, backend: str, index: int) -> None:
         loop = _background_loop(backend, index)
-        _offered[self] = backend, index, time.monotonic()
+        _queued[self] = backend, index, time.monotonic()
 
         def accept() -> None:
-            if _offered.pop(self, None):
+            if _queued.pop(self, None):
                 self.start_here(loop)
 
         loop.soon(accept)
@@ -125,7 +133,7 @@ class Task:
         finally:
             self.future.cancel()  # Has an effect only if it was cancelled.
             self._interrupt = self._native = None
-            _live.discard(self)
+            _running.discard(self)
 
     def _interruptible(self, loop: Loop) -> contextlib.AbstractContextManager[object]:
         scope: Any = contextlib.nullcontext()
@@ -137,29 +145,30 @@ class Task:
         return scope  # type: ignore[no-any-return]
 
     def cancel(self) -> None:
+        """Cancel the task, from any thread, whether or not it has started."""
         self._cancelled = True
         interrupt = self._interrupt
-        if _offered.pop(self, None):
+        if _queued.pop(self, None):
             self.future.cancel()
         elif interrupt is not None:
             with contextlib.suppress(RuntimeError):  # Its loop has closed.
                 interrupt()
 
 
-_live: set[Task] = set()
-_offered: dict[Task, tuple[str, int, float]] = {}
+_running: set[Task] = set()
+_queued: dict[Task, tuple[str, int, float]] = {}
 _background: dict[str, list[Loop]] = {}
 _lock = threading.Lock()
 
 
 def move_stalled_tasks() -> None:
-    """Move tasks off a loop that is blocked in some unseen way, perhaps by their caller."""
-    for task, (backend, index, since) in _offered.copy().items():
-        if (
-            time.monotonic() - since >= BLOCKED_LOOP_SECONDS
-            and _offered.pop(task, None) is not None
-        ):
-            task._offer(backend, index + 1)
+    """Move each task that its background loop has not started in time to the next loop.
+
+    The task's own caller may be blocking that loop, through a thread that fntools does not know.
+    """
+    for task, (backend, index, since) in _queued.copy().items():
+        if time.monotonic() - since >= BLOCKED_LOOP_SECONDS and _queued.pop(task, None) is not None:
+            task._enqueue(backend, index + 1)
 
 
 def _background_loop(backend: str, index: int) -> Loop:
@@ -188,7 +197,7 @@ def _forget_after_fork() -> None:
     global _lock
     _lock = threading.Lock()
     _background.clear()
-    _offered.clear()
+    _queued.clear()
 
 
 if hasattr(os, "register_at_fork"):

@@ -15,13 +15,14 @@ _IDLE_SECONDS = 5.0
 
 _Work: TypeAlias = tuple[Callable[[], Any], Future[Any]]
 _idle: dict[SimpleQueue[_Work], bool] = {}
-"""The inbox of each idle worker. Whoever removes one owns it; the newest is used first."""
+"""The inboxes of idle workers, newest last. Removing an inbox claims its worker."""
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
 
 def submit(function: Callable[[], Any]) -> Future[Any]:
+    """Run `function` on an idle worker, or on a new one."""
     future: Future[Any] = Future()
     try:
         inbox, _ = _idle.popitem()
@@ -33,21 +34,22 @@ def submit(function: Callable[[], Any]) -> Future[Any]:
 
 
 def _serve(inbox: SimpleQueue[_Work]) -> None:
+    """Run jobs until this worker has been idle for a while and no caller has claimed it."""
     while True:
         try:
-            _work(inbox, *inbox.get(timeout=_IDLE_SECONDS))
+            _run_job(inbox, *inbox.get(timeout=_IDLE_SECONDS))
         except Empty:
             if _idle.pop(inbox, False):
                 return
 
 
-def _work(inbox: SimpleQueue[_Work], function: Callable[[], Any], future: Future[Any]) -> None:
-    settle: Callable[[Any], None] | None = None
+def _run_job(inbox: SimpleQueue[_Work], function: Callable[[], Any], future: Future[Any]) -> None:
+    deliver: Callable[[Any], None] | None = None
     if future.set_running_or_notify_cancel():
         try:
-            outcome, settle = function(), future.set_result
+            outcome, deliver = function(), future.set_result
         except BaseException as error:
-            outcome, settle = error, future.set_exception
+            outcome, deliver = error, future.set_exception
     _idle[inbox] = True  # Before the caller wakes, so that its next call finds this thread.
-    if settle is not None:
-        settle(outcome)
+    if deliver is not None:
+        deliver(outcome)

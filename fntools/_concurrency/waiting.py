@@ -22,20 +22,24 @@ from fntools._concurrency.loops import Task
 T = TypeVar("T")
 
 # Seconds that a cancelled task gets to clean up before its caller moves on.
-_GRACE, _GRACE_WHEN_LATE = 5.0, 0.05
+_GRACE, _GRACE_AFTER_TIMEOUT = 5.0, 0.05
 
 
 class Waiter(Protocol):
+    """A way to wait: by blocking the thread, or by suspending the task."""
+
     blocks: bool
 
     async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
-        """Whether `future` was done in time."""
+        """Wait for `future`, and tell whether it was done within `timeout` seconds."""
 
     def spawn(self, function: Callable[[], Awaitable[Any]]) -> Task:
-        """Start an async function."""
+        """Start an async function as a task."""
 
 
 class Blocking:
+    """Blocks the calling thread, and starts tasks on a background loop."""
+
     blocks = True
 
     async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
@@ -54,6 +58,8 @@ class Blocking:
 
 
 class Awaiting:
+    """Suspends the calling task, and starts tasks on its loop."""
+
     blocks = False
 
     async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
@@ -85,7 +91,7 @@ AWAITING: Waiter = Awaiting()
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
-    """The result of a coroutine that waits only by `BLOCKING`."""
+    """Run a coroutine that waits only through `BLOCKING`, and return its result."""
     try:
         coroutine.send(None)
     except StopIteration as end:
@@ -94,7 +100,7 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 def shielded(waiter: Waiter) -> contextlib.AbstractContextManager[object]:
-    """Lets a caller that has been cancelled still wait."""
+    """Return a scope in which a caller that has been cancelled can still wait."""
     if waiter.blocks:
         return contextlib.nullcontext()
     import anyio
@@ -103,6 +109,7 @@ def shielded(waiter: Waiter) -> contextlib.AbstractContextManager[object]:
 
 
 async def stop(waiter: Waiter, tasks: Collection[Task], grace: float = _GRACE) -> None:
+    """Cancel `tasks`, and give them `grace` seconds in all to clean up."""
     for task in tasks:
         task.cancel()
     deadline = time.monotonic() + grace
@@ -119,29 +126,28 @@ class DeadlineExceeded(Exception):
 async def await_with_timeout(
     waiter: Waiter, function: Callable[[], Awaitable[T]], timeout: float | None = None
 ) -> T:
-    """The result of an async function. If that takes over `timeout`, it is cancelled."""
+    """Await an async function. After `timeout`, cancel it and raise `DeadlineExceeded`."""
     if timeout is None and not waiter.blocks:
         return await function()
-    # A task of its own, so that the caller is on time even if it resists cancellation.
+    # Use a separate task, so that the caller is on time even if the function resists cancellation.
     return await wait_for_task(waiter, waiter.spawn(function), timeout)  # type: ignore[no-any-return]
 
 
 async def wait_for_task(waiter: Waiter, task: Task, timeout: float | None = None) -> Any:
-    """The result of `task`, which is cancelled if its caller is, or if the time runs out."""
+    """Return the result of `task`. Cancel it if the caller is cancelled or the time runs out."""
     try:
         if not await waiter.wait(task.future, timeout):
             raise DeadlineExceeded
     except BaseException as error:
         if not isinstance(error, GeneratorExit):
-            await stop(
-                waiter, [task], _GRACE_WHEN_LATE if isinstance(error, DeadlineExceeded) else _GRACE
-            )
+            grace = _GRACE_AFTER_TIMEOUT if isinstance(error, DeadlineExceeded) else _GRACE
+            await stop(waiter, [task], grace)
         raise
     return task.future.result()
 
 
 async def wait_for_future(waiter: Waiter, future: Future[T], timeout: float | None = None) -> T:
-    """The result of work on a thread or an executor. Work that has not begun is cancelled."""
+    """Return the result of work on a thread or executor. On giving up, cancel it if not begun."""
     try:
         if not await waiter.wait(future, timeout):
             raise DeadlineExceeded

@@ -23,24 +23,24 @@ MAX_ENTRIES = 1024
 def cache_key(input: Any, hidden: Mapping[str, Any]) -> Hashable | None:
     """What equal calls have in common, or None if this call cannot be cached."""
     try:
-        key = _frozen(input), frozenset((name, type(v), v) for name, v in hidden.items())
+        key = _snapshot(input), frozenset((name, type(v), v) for name, v in hidden.items())
         hash(key)
     except Exception:
         return None
     return key
 
 
-def _frozen(value: Any) -> object:
+def _snapshot(value: Any) -> object:
     """Equal only for values that a function cannot tell apart: 1, 1.0 and True all differ."""
     kind = type(value)
     if kind is str or kind is int or value is None:
         return value
     if isinstance(value, dict):
-        return kind, frozenset((_frozen(key), _frozen(item)) for key, item in value.items())
+        return kind, frozenset((_snapshot(key), _snapshot(item)) for key, item in value.items())
     if isinstance(value, list | tuple | deque):
-        return kind, tuple(map(_frozen, value))
+        return kind, tuple(map(_snapshot, value))
     if isinstance(value, set | frozenset):
-        return kind, frozenset(map(_frozen, value))
+        return kind, frozenset(map(_snapshot, value))
     if isinstance(value, float | dt.datetime | dt.time | bytearray) or kind.__name__ == "Decimal":
         return kind, repr(value)
     names = (
@@ -54,13 +54,13 @@ def _frozen(value: Any) -> object:
         fields = {name: getattr(value, name, None) for name in names}
         return (
             kind,
-            _frozen(state | fields),
-            _frozen(getattr(value, "__pydantic_fields_set__", None)),
+            _snapshot(state | fields),
+            _snapshot(getattr(value, "__pydantic_fields_set__", None)),
         )
     return kind, value
 
 
-class _Flight(NamedTuple):
+class _SharedRun(NamedTuple):
     """A run under way. Its future gives None if its caller was cancelled."""
 
     future: Future[ToolResult | None]
@@ -68,7 +68,7 @@ class _Flight(NamedTuple):
     """The loops that stand still until it is done, and that it therefore cannot need."""
 
 
-_leading: contextvars.ContextVar[tuple[_Flight, ...]] = contextvars.ContextVar(
+_enclosing_runs: contextvars.ContextVar[tuple[_SharedRun, ...]] = contextvars.ContextVar(
     "fntools.leading", default=()
 )
 
@@ -78,13 +78,13 @@ class Cache:
         self._ttl = math.inf if ttl is None else ttl
         self._lock = threading.Lock()
         self._entries: OrderedDict[Hashable, tuple[float, ToolResult]] = OrderedDict()
-        self._flights: dict[Hashable, _Flight] = {}
+        self._running: dict[Hashable, _SharedRun] = {}
 
     def clear(self) -> None:
         """Forget the results, and those of the runs that are under way."""
         with self._lock:
             self._entries.clear()
-            self._flights.clear()
+            self._running.clear()
 
     async def get(
         self,
@@ -94,41 +94,41 @@ class Cache:
         clock: Clock,
     ) -> tuple[ToolResult, bool]:
         """The result for `key`, and whether it came from another call's run."""
-        blocked = loops.origin(blocking=waiter.blocks).blocked
+        blocked = loops.current_caller(blocking=waiter.blocks).blocked
         while True:
             with self._lock:
                 entry = self._entries.pop(key, None)
                 if entry is not None and time.monotonic() < entry[0]:
                     self._entries[key] = entry
                     return entry[1], True
-                flight = self._flights.get(key)
-                if flight is None:
-                    flight = self._flights[key] = _Flight(Future(), blocked)
+                shared = self._running.get(key)
+                if shared is None:
+                    shared = self._running[key] = _SharedRun(Future(), blocked)
                     break
             # That run may be waiting for this very call, or for a loop that this call blocks.
-            if flight in _leading.get() or not blocked <= flight.blocked:
+            if shared in _enclosing_runs.get() or not blocked <= shared.blocked:
                 return await compute(), False
-            await waiter.wait(flight.future)
-            result = flight.future.result()
+            await waiter.wait(shared.future)
+            result = shared.future.result()
             if result is not None:
                 return result, not result.is_error
-        return await self._lead(key, flight, compute), False
+        return await self._lead(key, shared, compute), False
 
     async def _lead(
-        self, key: Hashable, flight: _Flight, compute: Callable[[], Awaitable[ToolResult]]
+        self, key: Hashable, shared: _SharedRun, compute: Callable[[], Awaitable[ToolResult]]
     ) -> ToolResult:
-        result, led = None, _leading.get()
-        _leading.set((*led, flight))
+        result, led = None, _enclosing_runs.get()
+        _enclosing_runs.set((*led, shared))
         try:
             result = await compute()
             return result
         finally:
-            _leading.set(led)
+            _enclosing_runs.set(led)
             with self._lock:
-                if self._flights.get(key) is flight:
-                    del self._flights[key]
+                if self._running.get(key) is shared:
+                    del self._running[key]
                     if result is not None and not result.is_error:
                         self._entries[key] = time.monotonic() + self._ttl, result
                     if len(self._entries) > MAX_ENTRIES:
                         self._entries.popitem(last=False)
-            flight.future.set_result(result)
+            shared.future.set_result(result)

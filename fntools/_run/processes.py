@@ -20,7 +20,7 @@ from fntools._support.pickling import pack
 from fntools._support.text import safe_str
 
 
-class Reply(NamedTuple):
+class WorkerOutcome(NamedTuple):
     data: bytes
     text: str
     """Stands in for a value or an exception that cannot make the trip."""
@@ -57,7 +57,7 @@ def _refuse(reason: str) -> None:
     raise pickle.PicklingError(f"the function or an argument cannot go to the executor: {reason}")
 
 
-def run_in_worker(data: bytes, by_value: bool, tag: bytes) -> Reply:
+def run_in_worker(data: bytes, by_value: bool, tag: bytes) -> WorkerOutcome:
     trace = None
     try:
         outcome = apply_sync_steps(pickle.loads(data)(), ()).value
@@ -67,5 +67,5 @@ def run_in_worker(data: bytes, by_value: bool, tag: bytes) -> Reply:
     with contextlib.suppress(Exception):
         packed = pack(outcome, by_value=by_value).data
     if trace is not None:
-        return Reply(packed, f"{type(outcome).__name__}: {safe_str(outcome)}", trace)
-    return Reply(packed, f"<{type(outcome).__name__}>" if packed else safe_str(outcome))
+        return WorkerOutcome(packed, f"{type(outcome).__name__}: {safe_str(outcome)}", trace)
+    return WorkerOutcome(packed, f"<{type(outcome).__name__}>" if packed else safe_str(outcome))

@@ -35,19 +35,19 @@ def is_unfinished(value: Any) -> bool:
     return type(value) in _LAZY or is_pending(value)
 
 
-class Progress(NamedTuple):
+class PartialRun(NamedTuple):
     value: Any
     steps: Steps
     """Those that are still to do."""
 
 
-def apply_sync_steps(value: Any, steps: Steps) -> Progress:
+def apply_sync_steps(value: Any, steps: Steps) -> PartialRun:
     """Collect generators and take the steps, as far as that goes without awaiting."""
     while True:
         if type(value) in _LAZY:
             value = list(value)
         if not steps or is_pending(value):
-            return Progress(value, steps)
+            return PartialRun(value, steps)
         value, steps = steps[0](value), steps[1:]
 
 
@@ -71,7 +71,7 @@ class Clock:
     def left(self) -> float | None:
         return None if self._timeout is None else self._timeout - (time.monotonic() - self._started)
 
-    def out(self, aftermath: str) -> ToolTimeout:
+    def timeout_error(self, aftermath: str) -> ToolTimeout:
         return ToolTimeout(f'"{self._name}" did not finish within {self._timeout:g} s. {aftermath}')
 
 
@@ -85,7 +85,7 @@ class Job:
 
     async def run_async(self, waiter: Waiter, clock: Clock) -> Any:
         # Called only in its task, so that one that is cancelled early leaves no coroutine behind.
-        return await _in_time(waiter, clock, lambda: apply_steps(self._call(), self._steps))
+        return await _await_in_time(waiter, clock, lambda: apply_steps(self._call(), self._steps))
 
     async def run_sync(self, waiter: Waiter, clock: Clock) -> Any:
         executor = self._executor
@@ -98,14 +98,16 @@ class Job:
                     waiter, (executor or threads).submit(self), clock.left()
                 )
             except DeadlineExceeded:
-                raise clock.out("It could not be stopped, so its work may still finish.") from None
-            is_local = isinstance(outcome, Progress)
+                raise clock.timeout_error(
+                    "It could not be stopped, so its work may still finish."
+                ) from None
+            is_local = isinstance(outcome, PartialRun)
             value, steps = outcome if is_local else apply_sync_steps(outcome.result(), self._steps)
         if not is_pending(value):
             return value
-        return await _in_time(waiter, clock, lambda: apply_steps(value, steps))
+        return await _await_in_time(waiter, clock, lambda: apply_steps(value, steps))
 
-    def __call__(self) -> Progress:
+    def __call__(self) -> PartialRun:
         return self._context.run(lambda: apply_sync_steps(self._call(), self._steps))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -114,11 +116,13 @@ class Job:
         return serialize_job(self._call, self._executor)
 
 
-async def _in_time(waiter: Waiter, clock: Clock, function: Callable[[], Awaitable[Any]]) -> Any:
+async def _await_in_time(
+    waiter: Waiter, clock: Clock, function: Callable[[], Awaitable[Any]]
+) -> Any:
     try:
         return await await_with_timeout(waiter, function, clock.left())
     except DeadlineExceeded:
-        raise clock.out("It was cancelled.") from None
+        raise clock.timeout_error("It was cancelled.") from None
 
 
 async def resolve_value(waiter: Waiter, value: Any) -> Any:

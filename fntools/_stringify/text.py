@@ -36,7 +36,7 @@ def _table(frame: Any) -> str:
     return f"{len(frame)} row{'' if len(frame) == 1 else 's'}\n{rows}".rstrip("\n")
 
 
-def _simpler(value: Any) -> Any:
+def _convert(value: Any) -> Any:
     """A step towards JSON, or a TypeError if `value` has nothing better than its `str`."""
     kind = type(value)
     if kind.__name__ in ("NaTType", "NAType"):
@@ -62,7 +62,7 @@ def _simpler(value: Any) -> Any:
 
 def _hook(value: Any) -> Any:
     try:
-        return _simpler(value)
+        return _convert(value)
     except Exception:
         return safe_str(value)
 
@@ -78,17 +78,17 @@ def stringify(value: Any) -> str:
     try:
         if type(value) in _NATIVE:
             return encode(value).decode()
-        return _other(value)
+        return _stringify_object(value)
     except Exception:
         try:
             return encodable(
-                json.dumps(_tamed(value, ()), ensure_ascii=False, separators=(",", ":"))
+                json.dumps(_sanitize(value, ()), ensure_ascii=False, separators=(",", ":"))
             )
         except Exception:
             return encodable(safe_str(value))
 
 
-def _other(value: Any) -> str:
+def _stringify_object(value: Any) -> str:
     if getattr(value, "shape", None) == () and hasattr(value, "dtype"):  # A NumPy scalar.
         return stringify(simplify(value))
     if isinstance(value, float):  # On its own, null would read as "no result".
@@ -103,7 +103,7 @@ def _other(value: Any) -> str:
 
     def hook(inner: Any) -> Any:
         try:
-            return _simpler(inner)
+            return _convert(inner)
         except Exception:
             unknown.append(inner)
             return safe_str(inner)
@@ -112,7 +112,7 @@ def _other(value: Any) -> str:
     return encodable(safe_str(value)) if unknown and unknown[0] is value else text
 
 
-def _tamed(value: Any, parents: tuple[int, ...]) -> Any:
+def _sanitize(value: Any, parents: tuple[int, ...]) -> Any:
     """`value` as writable data, despite odd keys, cycles, surrogates or huge integers."""
     if isinstance(value, str):
         return value
@@ -120,9 +120,9 @@ def _tamed(value: Any, parents: tuple[int, ...]) -> Any:
         return "…"
     parents = (*parents, id(value))
     if isinstance(value, dict):
-        return {_key(key): _tamed(item, parents) for key, item in value.items()}
+        return {_key(key): _sanitize(item, parents) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
-        return [_tamed(item, parents) for item in value]
+        return [_sanitize(item, parents) for item in value]
     try:
         return msgspec.json.decode(encode(value))
     except Exception:
@@ -134,7 +134,7 @@ def _tamed(value: Any, parents: tuple[int, ...]) -> Any:
             value, "__dataclass_fields__", ()
         )
         inner = {name: getattr(value, name, None) for name in fields} if fields else _hook(value)
-        return _tamed(inner, parents)
+        return _sanitize(inner, parents)
 
 
 def _key(key: Any) -> str:

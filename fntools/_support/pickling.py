@@ -1,6 +1,6 @@
 """Pickling what pickle and cloudpickle get wrong.
 
-- A decorated function cannot go by name, as its name now means the tool.
+- A decorated function cannot be pickled by name, because its name now refers to the tool.
 - cloudpickle silently drops the fields of a Struct class that is not importable.
 - A script that a tool file or the command line ran is no importable module.
 - `msgspec.Meta` does not pickle at all.
@@ -27,31 +27,32 @@ import msgspec
 from fntools._support import importing
 from fntools._support.compat import own_annotations, struct_fields
 
+_MAX_WRAPPERS = 20
 _MADE_BY_MSGSPEC = ("__struct_", "__msgspec_", "__slots__", "__match_args__", "__annotat", "_abc_")
 
 
-def _settings(record: object) -> dict[str, Any]:
+def _public_attributes(record: object) -> dict[str, Any]:
     return {name: getattr(record, name) for name in dir(record) if not name.startswith("_")}
 
 
 def _reduce_meta(meta: msgspec.Meta) -> tuple[Any, ...]:
-    return functools.partial(msgspec.Meta, **_settings(meta)), ()
+    return functools.partial(msgspec.Meta, **_public_attributes(meta)), ()
 
 
 copyreg.pickle(msgspec.Meta, _reduce_meta)
 
 _packing = contextvars.ContextVar("fntools.packing", default=False)
 _classes: weakref.WeakValueDictionary[bytes, type] = weakref.WeakValueDictionary()
-"""Struct classes that went or came by value, so that one that comes home is the same class."""
+"""The Struct classes pickled or unpickled by value, so that a round trip gives the same class."""
 
 
 class Packed(NamedTuple):
     data: bytes
-    needed_help: bool
+    needs_custom_reduction: bool
 
 
-class _Opaque:
-    """Pickles as what was packed into it."""
+class _Prepickled:
+    """Holds pickled bytes, and unpickles as the object that they encode."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
@@ -61,27 +62,28 @@ class _Opaque:
 
 
 def portable(state: object) -> object:
-    """`state`, or if any pickler would spoil it, a stand-in that unpickles as `state`."""
+    """Return `state`, or a stand-in that unpickles as `state` if other picklers would fail."""
     if _packing.get():
         return state
     packed = pack(state, by_value="cloudpickle" in sys.modules)
-    return _Opaque(packed.data) if packed.needed_help else state
+    return _Prepickled(packed.data) if packed.needs_custom_reduction else state
 
 
 def pack(value: object, *, by_value: bool) -> Packed:
-    """`value` pickled. With `by_value` and cloudpickle, closures and `__main__` go whole."""
+    """Pickle `value`. With `by_value` and cloudpickle, include closures and `__main__`'s code."""
     base: Any = pickle.Pickler
-    with contextlib.suppress(ImportError):
-        base = importlib.import_module("cloudpickle").Pickler if by_value else base
-    buffer, helped = io.BytesIO(), []
+    if by_value:
+        with contextlib.suppress(ImportError):
+            base = importlib.import_module("cloudpickle").Pickler
+    buffer, reduced = io.BytesIO(), []
     main_by_name = base is pickle.Pickler
 
     class Pickler(base):  # type: ignore[misc]
         def reducer_override(self, item: Any) -> Any:
-            special = _special(item, main_by_name)
-            if special is not None:
-                helped.append(item)
-                return special
+            reduction = _custom_reduction(item, main_by_name)
+            if reduction is not None:
+                reduced.append(item)
+                return reduction
             return NotImplemented if main_by_name else super().reducer_override(item)
 
     token = _packing.set(True)
@@ -89,19 +91,18 @@ def pack(value: object, *, by_value: bool) -> Packed:
         Pickler(buffer).dump(value)
     finally:
         _packing.reset(token)
-    return Packed(buffer.getvalue(), bool(helped))
+    return Packed(buffer.getvalue(), bool(reduced))
 
 
-def _special(item: Any, main_by_name: bool) -> tuple[Any, ...] | None:
-    # A class, a function, or what `functools.wraps` has made look like one.
-    if not isinstance(item, type | types.FunctionType) and "__wrapped__" not in getattr(
-        item, "__dict__", ()
-    ):
+def _custom_reduction(item: Any, main_by_name: bool) -> tuple[Any, ...] | None:
+    """Return a `__reduce__` value for a class or function that needs one, and otherwise None."""
+    is_definition = isinstance(item, type | types.FunctionType)
+    if not is_definition and "__wrapped__" not in getattr(item, "__dict__", ()):
         return None
     module, qualname = getattr(item, "__module__", ""), getattr(item, "__qualname__", "")
     if module in sys.modules and (main_by_name or module != "__main__"):
         script = importing.scripts.get(module)
-        for depth in range(20):
+        for depth in range(_MAX_WRAPPERS):
             try:
                 found = _look_up(module, qualname, depth, script)
             except AttributeError:
@@ -112,7 +113,7 @@ def _special(item: Any, main_by_name: bool) -> tuple[Any, ...] | None:
 
 
 def _look_up(module: str, qualname: str, depth: int, script: Path | None) -> Any:
-    """What has this name, or is wrapped `depth` times by what has it."""
+    """Import the object with this name, and follow its `__wrapped__` `depth` times."""
     if script is not None and module not in sys.modules:
         importing.run_script(script)
     steps = [*qualname.split("."), *["__wrapped__"] * depth]
@@ -130,7 +131,7 @@ def _struct_class_by_value(cls: Any) -> tuple[Any, ...]:
         if not name.startswith(_MADE_BY_MSGSPEC)
         and not isinstance(member, types.MemberDescriptorType | types.GetSetDescriptorType)
     }
-    config = _settings(cls.__struct_config__)
+    config = _public_attributes(cls.__struct_config__)
     config["kw_only"] = any(name not in cls.__match_args__ for name, *_ in fields)
     return _struct_class, (token, cls.__qualname__, cls.__bases__, fields, namespace, config)
 

@@ -21,7 +21,7 @@ async def nap():
     return variable.get("unset")
 
 
-def test_a_sync_function_runs_here_under_call_and_on_a_worker_under_acall():
+def test_a_sync_function_runs_on_the_callers_thread_under_call_and_on_a_worker_under_acall():
     here, thread = threading.get_ident(), tool(lambda: threading.get_ident(), name="thread")
     assert thread.execute() == anyio.run(thread.replace(executor="inline").aexecute) == here
     assert anyio.run(thread.aexecute) != here
@@ -90,7 +90,7 @@ def test_nested_tools_never_deadlock(call, chain, options):
     assert call(made).value == "unset"
 
 
-def test_not_even_through_a_thread_of_the_users_own():
+def test_a_nested_call_through_the_users_own_thread_does_not_deadlock():
     @tool
     async def outer():
         with ThreadPoolExecutor(1) as pool:

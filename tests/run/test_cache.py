@@ -53,7 +53,7 @@ def test_the_key_is_what_the_function_would_receive(call, lookup, first, second,
     ("first", "second", "hit"),
     [("a", "a", True), ("a", "b", False), (1, True, False), ([], [], False)],
 )
-def test_and_the_hidden_values(lookup, first, second, hit):
+def test_the_key_includes_the_hidden_values(lookup, first, second, hit):
     lookup.call(context={"user": first})
     assert lookup.call(context={"user": second}).cached == hit
 
@@ -164,7 +164,7 @@ async def test_a_blocking_call_does_not_wait_for_a_run_on_its_own_loop():
 
 
 @pytest.mark.anyio
-async def test_nor_for_a_run_that_waits_for_one_there():
+async def test_a_blocking_call_does_not_wait_for_a_run_that_needs_its_loop():
     @tool(cacheable=True)
     async def token():
         await anyio.sleep(0.2)

@@ -60,7 +60,7 @@ def pool():
         yield pool
 
 
-def test_a_process_pool(call, pool):
+def test_a_process_pool_runs_the_function_and_leaves_then_and_policies_here(call, pool):
     lock = threading.Lock()
     remote = work.replace(executor=pool, cacheable=True).then(lambda value: lock and value)
     pid, *rest = call(remote, {"n": 1}, context={"user": "me"}).unwrap()
@@ -69,7 +69,7 @@ def test_a_process_pool(call, pool):
     assert call(remote.replace(run=work.run), {"n": 2}).value[1] == 2
 
 
-def test_what_cannot_travel_is_an_error_of_that_call_alone(pool):
+def test_what_cannot_be_pickled_is_an_error_of_that_call_alone(pool):
     lock = threading.Lock()
     unsendable = tool(lambda: lock.locked(), name="f", executor=pool).call()
     assert isinstance(unsendable.error, ToolFailed)
@@ -159,7 +159,7 @@ def is_default(n: int = NOTHING):
     return n is NOTHING
 
 
-def test_a_wrapped_function_and_its_sentinel_travel(pool):
+def test_a_wrapped_function_and_its_sentinel_survive_pickling(pool):
     assert pickle.loads(pickle.dumps(is_default)).execute() is True
     assert is_default.replace(executor=pool).execute() is True
 
