@@ -9,6 +9,7 @@ import os
 import typing
 from collections import abc
 from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -24,7 +25,7 @@ from fntools._define.types.mirror import mirror
 from fntools._define.types.unions import choice, union
 from fntools._schema.formats import formats
 from fntools._schema.shape import UNBOUNDED, Shape
-from fntools._schema.walk import Schema
+from fntools._schema.walk import Schema, descend
 from fntools.errors import DefinitionError
 
 ANY = Shape({}, Any, None, UNBOUNDED)
@@ -52,6 +53,8 @@ MAPPINGS: dict[Any, Any] = {
     collections.OrderedDict: collections.OrderedDict,
 }
 _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
+_MAX_REPEATED = 200
+"""How many subschemas a type may have and still be spelt out each time that it is used."""
 
 
 def split_metadata(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
@@ -99,6 +102,9 @@ class Compiler:
         self._done: dict[Any, Shape] = {}
         self._open: dict[Any, Callable[[], Shape]] = {}
         self._definitions: dict[str, Schema] = {}
+        self._has_shared = False
+        self._kept_alive: list[Any] = []
+        """The objects whose ids are in the keys of `_done`."""
 
     def root(self, shape: Shape) -> Shape:
         """`shape` as the root of a schema: spelt out, and with the definitions that it needs."""
@@ -110,6 +116,17 @@ class Compiler:
         )
 
     def shape(self, annotation: Any, scope: Scope) -> Shape:
+        """Compile `annotation`. A generic type or a union that is used twice is compiled once."""
+        if type(annotation) is type or not get_args(annotation):
+            return self._compile(annotation, scope)
+        key = id(annotation), id(scope)
+        if key in self._done:
+            return self._reuse(key, "Shared")
+        self._kept_alive += annotation, scope
+        self._done[key] = self._compile(annotation, scope)
+        return self._done[key]
+
+    def _compile(self, annotation: Any, scope: Scope) -> Shape:
         text = getattr(annotation, "__forward_arg__", annotation)
         if isinstance(text, str) and text.isidentifier():  # May be an alias that holds itself.
             meaning = scope.resolve(text)
@@ -158,7 +175,7 @@ class Compiler:
             if origin.__name__ == "JsonValue" and origin.__module__.startswith("pydantic"):
                 return ANY
             value, inner = _alias_value(annotation, scope)
-            return self._named(annotation, origin.__name__, lambda: self.shape(value, inner))
+            return self._named(_key(annotation), origin.__name__, lambda: self.shape(value, inner))
         if origin is tuple and hasattr(annotation, "__args__") and arguments[-1:] != (...,):
             return containers.fixed_tuple([self.shape(each, scope) for each in arguments])
         if origin in _SEQUENCES:
@@ -174,7 +191,9 @@ class Compiler:
             return containers.mapping(key, value, MAPPINGS[origin])
         if not isinstance(origin, type):
             raise _unsupported(annotation)
-        return self._named(annotation, origin.__name__, lambda: self._class(annotation, origin))
+        return self._named(
+            _key(annotation), origin.__name__, lambda: self._class(annotation, origin)
+        )
 
     def _class(self, annotation: Any, cls: Any) -> Shape:
         if issubclass(cls, enum.Enum):
@@ -215,21 +234,16 @@ class Compiler:
 
     def _named(self, key: Any, name: str, compile_it: Callable[[], Shape]) -> Shape:
         """Compile a type once. Where it is met inside itself, it becomes a reference."""
-        if not isinstance(key, type):
-            key = repr(key), id(get_origin(key))  # Generic aliases may hold unhashable metadata.
         if key in self._open:
             return self._open[key]()
         if key in self._done:
-            return self._done[key]
+            return self._reuse(key, name)
         decoders: list[Callable[[Any], Any]] = []
         references: list[Shape] = []
 
         def refer() -> Shape:
             if not references:
-                taken = name in self._definitions
-                label = f"{name}{len(self._definitions) + 1}" if taken else name
-                self._definitions[label] = {}
-                schema = {"$ref": f"#/$defs/{label}"}
+                schema = self._define(name, {})
                 references.append(Shape(schema, msgspec.Raw, lambda r: decoders[0](r), UNBOUNDED))
             return references[0]
 
@@ -241,7 +255,36 @@ class Compiler:
             self._definitions[references[0].schema["$ref"].rpartition("/")[2]] = shape.schema
             shape = replace(shape, schema=references[0].schema)
         self._done[key] = shape
-        return shape
+        # Once types are shared, spelling out even the first use would grow with the depth squared.
+        return self._reuse(key, name) if self._has_shared else shape
+
+    def _reuse(self, key: Any, name: str) -> Shape:
+        """Give a compiled type again, as a reference if it is large.
+
+        Types that each use the next one twice would otherwise double the schema with each level.
+        """
+        shape = self._done[key]
+        if next(islice(descend(shape.schema), _MAX_REPEATED, None), None) is not None:
+            self._has_shared = True
+            reference = self._define(name, shape.schema)
+            if "type" in shape.schema:  # It decides which constraints apply.
+                reference["type"] = shape.schema["type"]
+            self._done[key] = Shape(reference, msgspec.Raw, shape.decoder(), UNBOUNDED)
+        return self._done[key]
+
+    def _define(self, name: str, schema: Schema) -> Schema:
+        """Put `schema` in `$defs` under a name that is still free, and give a reference to it."""
+        if name in self._definitions:
+            name = f"{name}{len(self._definitions) + 1}"
+        self._definitions[name] = schema
+        return {"$ref": f"#/$defs/{name}"}
+
+
+def _key(annotation: Any) -> Any:
+    """Make a hashable key for a type, whose metadata may be unhashable."""
+    if arguments := get_args(annotation):
+        return get_origin(annotation), *map(_key, arguments)
+    return annotation if isinstance(annotation, type) or is_alias(annotation) else repr(annotation)
 
 
 def _own_bases(cls: type) -> list[type]:

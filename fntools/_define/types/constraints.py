@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fntools._define.types.metadata import Metadata, timezone, wants_json
-from fntools._schema.limits import LIMITS, python_pattern
+from fntools._schema.limits import LIMITS, Limit, python_pattern
 from fntools._schema.shape import UNBOUNDED, VALIDATOR_ERRORS, Shape, ValidationFailure, path_of
 from fntools._schema.user_schema import validator
 from fntools._schema.walk import ANNOTATIONS, Schema, inline, merge, transform
@@ -29,6 +29,8 @@ _KEYWORDS = {
     "max_length": ("maxLength", "maxItems", "maxProperties"),
 }
 _ORDERED_FORMATS = ("date", "date-time", "time", "duration")
+_LARGEST_EXACT = 2**53
+"""A float holds every integer up to this one."""
 
 
 def followed_by(shape: Shape, change: Callable[[Any], Any]) -> Shape:
@@ -111,6 +113,9 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
         return shape
     shown = bound if isinstance(bound, int | float | str) else float(bound)
     shape = with_keywords(shape, {keyword: shown})
+    is_float = kinds == {"number"} and "enum" not in shape.schema
+    if is_float and (name == "multiple_of" or abs(bound) >= _LARGEST_EXACT):
+        return _checked_before_rounding(shape, limit, bound)
     decoded_type = _native(shape, name, bound)
     if decoded_type is not None:
         return replace(shape, decoded_type=decoded_type)
@@ -123,6 +128,29 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
         return limit.holds(value if hasattr(value, "__len__") else to_data(value), bound)
 
     return checked(shape, holds, wording)
+
+
+def _checked_before_rounding(shape: Shape, limit: Limit, bound: Any) -> Shape:
+    """Hold a float to `limit` by the digits that were sent, so that rounding cannot make it fit."""
+    from decimal import Decimal
+
+    decode = shape.decoder()
+
+    def holds(text: str) -> object:
+        rounded = float(text)
+        if abs(rounded) < _LARGEST_EXACT:
+            return limit.holds(rounded, bound)
+        sent = Decimal(text)
+        fits_as_sent = limit.holds(sent, Decimal(str(bound)))
+        return fits_as_sent and (sent == Decimal.from_float(rounded) or limit.holds(rounded, bound))
+
+    def build(raw: msgspec.Raw) -> Any:
+        value = decode(raw)
+        if not holds(str(raw, "utf-8")):
+            raise ValidationFailure(limit.wording.format(bound))
+        return value
+
+    return replace(shape, decoded_type=msgspec.Raw, build=build, depth=UNBOUNDED)
 
 
 def _native(shape: Shape, name: str, bound: Any) -> Any:

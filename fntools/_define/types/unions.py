@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Union
+from typing import Any, Literal, Union, get_origin
 
 import msgspec
 
@@ -80,62 +80,83 @@ def union(members: list[Shape]) -> Shape:
 
 
 def _told_apart_by_msgspec(members: list[Shape]) -> bool:
+    """Tell whether msgspec can pick the member itself, from the JSON type of the value."""
+    # msgspec 0.23 crashes in the garbage collector once it has built a decoder for a union of a
+    # fixed-length tuple and a member with constraints.
+    if any(get_origin(member.decoded_type) is tuple for member in members):
+        return False
     kinds = [member.schema.get("type") for member in members]
-    if not {int, float} <= {member.decoded_type for member in members}:
+    decoded_types = [member.decoded_type for member in members]
+    if int not in decoded_types or float not in decoded_types:
         kinds = ["number" if kind == "integer" else kind for kind in kinds]
     if any(member.build for member in members) or not all(isinstance(k, str) for k in kinds):
         return False
     return len(set(kinds)) == len(kinds)
 
 
-class _Attempt(threading.local):
-    failures: dict[tuple[int, bytes], list[tuple[str, str]]] | None = None
-    """What nested unions have refused. Without it, a recursive one would take exponential time."""
+def _rank(member: Shape) -> int:
+    """Order the members of a union: `str` after the others, and `Any` last."""
+    if not member.schema:
+        return 2
+    return 1 if member.decoded_type is str and not member.build else 0
 
 
-_attempt = _Attempt()
+class _Decoding(threading.local):
+    """What the unions inside the outermost one have found out, while that one is decoded."""
+
+    verdicts: dict[tuple[int, int], int | list[tuple[str, str]]] | None = None
+    """By union and hash of the text: the member that fits, or the problems if none does.
+
+    Each member of a union decodes the same text again, so without this the cost would double with
+    each level. Values are not kept: equal texts must not share one mutable object.
+    """
+
+
+_decoding = _Decoding()
 
 
 def _first_that_fits(members: list[Shape]) -> Callable[[msgspec.Raw], Any]:
+    """Make a function that decodes JSON text as the first member that accepts it."""
     readers = [
         (msgspec.json.Decoder(member.decoded_type).decode, member.build) for member in members
     ]
-    ranks = [
-        2 if not m.schema else 1 if m.decoded_type is str and not m.build else 0 for m in members
-    ]
-    in_order = [readers[index] for index in sorted(range(len(members)), key=ranks.__getitem__)]
+    in_order = sorted(range(len(members)), key=lambda index: _rank(members[index]))
 
-    def read(raw: Any) -> Any:
-        candidates = in_order
-        if memoryview(raw)[: len(_CHOSEN)] == _CHOSEN:  # Repair has already picked the member.
-            _, index, raw = msgspec.json.decode(raw, type=tuple[str, int, msgspec.Raw])
-            candidates = [readers[index]]
-        refusal = None
-        for decode, build in candidates:
-            try:
-                value = decode(raw)
-            except msgspec.DecodeError:
-                continue
-            try:
-                return value if build is None else build(value)
-            except VALIDATION_FAILURES as error:
-                refusal = refusal or ValidationFailure.of(error)
-        raise refusal or ValidationFailure("fits none of the allowed types")
+    def key_of(raw: msgspec.Raw) -> tuple[int, int]:
+        return id(readers), hash(bytes(raw))
 
-    def read_once(raw: msgspec.Raw) -> Any:
-        failures = _attempt.failures
-        if failures is None:
-            _attempt.failures = {}
+    def read(raw: msgspec.Raw) -> Any:
+        verdicts = _decoding.verdicts
+        if verdicts is None:
+            _decoding.verdicts = {}
             try:
                 return read(raw)
             finally:
-                _attempt.failures = None
-        if failures and (id(read), bytes(raw)) in failures:
-            raise ValidationFailure.many(failures[id(read), bytes(raw)])
-        try:
-            return read(raw)
-        except ValidationFailure as failure:
-            failures[id(read), bytes(raw)] = list(failure.problems)
-            raise
+                _decoding.verdicts = None
+        chosen = verdicts.get(key_of(raw)) if verdicts else None
+        if isinstance(chosen, list):
+            raise ValidationFailure.many(chosen)
+        text = raw
+        if memoryview(raw)[: len(_CHOSEN)] == _CHOSEN:  # Repair has already picked the member.
+            _, chosen, text = msgspec.json.decode(raw, type=tuple[str, int, msgspec.Raw])
+        refusal = None
+        for index in in_order if chosen is None else (chosen,):
+            decode, build = readers[index]
+            try:
+                value = decode(text)
+            except msgspec.DecodeError:
+                continue
+            try:
+                value = value if build is None else build(value)
+            except VALIDATION_FAILURES as error:
+                refusal = refusal or ValidationFailure.of(error)
+                continue
+            if refusal is not None:
+                verdicts[key_of(raw)] = index
+            return value
+        if refusal is None:
+            raise ValidationFailure("fits none of the allowed types")
+        verdicts[key_of(raw)] = list(refusal.problems)
+        raise refusal
 
-    return read_once
+    return read

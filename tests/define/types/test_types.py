@@ -34,17 +34,10 @@ from pydantic import Field
 from typing_extensions import Doc, TypeAliasType
 
 from fntools import DefinitionError, FunctionTool, Hidden, InvalidArguments, ToolFailed, tool
+from tests.define.support import taking
 
 T = TypeVar("T")
 INT, STR, NULL = {"type": "integer"}, {"type": "string"}, {"type": "null"}
-
-
-def taking(annotation):
-    def echo(v, _other: int = 0):
-        return v
-
-    echo.__annotations__["v"] = annotation
-    return tool(echo)
 
 
 class Level(enum.Enum):
@@ -338,6 +331,22 @@ class Pathy(pydantic.BaseModel):
 def test_a_type_that_cannot_work_names_the_parameter(annotation, word):
     with pytest.raises(DefinitionError, match=f"Tool 'echo': parameter 'v': .*{word}"):
         taking(annotation)
+
+
+@pytest.mark.parametrize(
+    ("limit", "fits", "fits_only_if_rounded"),
+    [
+        (Meta(multiple_of=2), "6", "9007199254740993"),
+        (Meta(multiple_of=1024), str(2**60), f"{2**60 + 1}.0"),
+        (Meta(le=2**53), str(2**53), str(2**53 + 1)),
+        (Field(ge=-1e20), "-1e20", str(-(10**20) - 1)),
+        (at.Le(1e300), "1e300", str(10**300 + 1)),
+    ],
+)
+def test_a_number_is_not_rounded_until_it_fits(limit, fits, fits_only_if_rounded):
+    made = taking(list[Annotated[float | None, limit]])
+    assert made.execute(f'{{"v": [{fits}, null]}}') == [float(fits), None]
+    assert isinstance(made.call(f'{{"v": [{fits_only_if_rounded}]}}').error, InvalidArguments)
 
 
 def test_a_validators_message_has_its_path():
