@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import base64
+import contextlib
 import contextvars
+import os
 import threading
 import warnings
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable
+from concurrent.futures import CancelledError, Future
 from typing import Any, Unpack
 
 import anyio
@@ -24,44 +26,64 @@ from fntools._concurrency.waiting import (
     wait_for_task,
 )
 from fntools._registry.registry import ToolRegistry
-from fntools._support.text import printable, safe_str
+from fntools._support.text import printable
 from fntools._tool import options as _options
 from fntools._tool.function_tool import FunctionTool
-from fntools._types import Image
 from fntools.errors import DefinitionError, ToolError
+from fntools.mcp._listing import Listing
+from fntools.mcp._remote_results import read_result, text_for_model
+from fntools.mcp._sessions import Sessions, unreachable
 
 _CLOSING_SECONDS = 10
-_USED_KEYS = ("name", "description", "inputSchema")
+_ABORTING_SECONDS = 2.5
+"""Just enough for the SDK to end the process of a server that does not answer."""
 
 
 def connect(target: Any, **options: Unpack[_options.OptionKeywords]) -> Connection:
-    """The tools of an MCP server as a `ToolRegistry`, for `with` or `async with`.
+    """Give the tools of an MCP server as a `ToolRegistry`, in a `with` or `async with` block.
 
-    `target` is a URL, `StdioServerParameters`, a `Server`, or an `mcp.Client` that is not yet
-    entered. `options`, such as `timeout=`, go to each tool.
+    If the connection is lost, the next call connects again. A call that may have run is never
+    repeated.
+
+    Args:
+        target: A URL, `mcp.StdioServerParameters`, a `Server`, or an `mcp.Client` that has not
+            been entered.
+        **options: Options for each tool. `timeout` also bounds connecting and listing the tools.
+
+    Raises:
+        DefinitionError: If an option is wrong, or `target` is a string but no URL.
+        ConnectionError: On entering the block, if the server cannot be reached or does not list
+            its tools in time.
     """
     _options.change_options(_options.DEFAULTS, options)
     if isinstance(target, str) and "://" not in target:
         raise DefinitionError(
             f"{target!r} is no URL. For a program, give mcp.StdioServerParameters."
         )
-    return Connection(target, options)
+    return Connection(target, False, options)
 
 
 class Connection:
-    """The SDK's client must be entered and left by one task. That task has a loop to itself, so
-    sync, asyncio and trio callers can all reach it, and no tool can block it."""
+    """What `connect` gives: a context manager, sync or async, that is entered once.
 
-    def __init__(self, target: Any, options: _options.OptionKeywords) -> None:
-        is_client = isinstance(target, mcp.Client)
-        self._client = target if is_client else mcp.Client(target, middleware=[self._screen])
-        self._skipped: list[str] = []
+    The SDK's client runs on a thread and a loop of its own, so that sync, asyncio and trio callers
+    can all reach it, and no local tool can block it.
+    """
+
+    def __init__(self, target: Any, structured: bool, options: _options.OptionKeywords) -> None:
+        self._listing = Listing()
+        if not isinstance(target, mcp.Client):
+            middleware = [self._listing.screen]
+            target = mcp.Client(target, middleware=middleware, validate_tool_results=False)
+        self._client: mcp.Client = target
+        self._structured = structured
         self._options = options
-        self._listed: Future[list[types.Tool]] = Future()
         self._started: Future[tuple[loops.Loop, anyio.CancelScope, anyio.Event]] = Future()
+        self._opened: Future[Sessions] = Future()
         self._ended: Future[None] = Future()
         self._calls: set[loops.Task] = set()
         self._is_open = False
+        self._process_id: int | None = None
 
     def __enter__(self) -> ToolRegistry:
         return run_blocking(self._open(BLOCKING))
@@ -76,14 +98,18 @@ class Connection:
         await self._close(AWAITING)
 
     async def _open(self, waiter: Waiter) -> ToolRegistry:
-        if self._started.done():
+        if self._process_id is not None:
             raise DefinitionError("A connection is entered once. Call connect() again.")
+        self._process_id = os.getpid()
         threading.Thread(
-            target=contextvars.Context().run, args=(self._own,), name="fntools-mcp", daemon=True
+            target=contextvars.Context().run, args=(self._run,), name="fntools-mcp", daemon=True
         ).start()
         try:
-            await waiter.wait(self._listed)
-            registry = self._registry(self._listed.result())
+            timeout = self._options.get("timeout")
+            if not await waiter.wait(self._opened, timeout):
+                raise unreachable(TimeoutError(f"it has not listed its tools in {timeout:g} s"))
+            self._opened.result()
+            registry = self._make_registry()
         except BaseException:
             await self._close(waiter)
             raise
@@ -92,121 +118,81 @@ class Connection:
 
     async def _close(self, waiter: Waiter) -> None:
         self._is_open = False
+        if self._process_id != os.getpid():  # The session belongs to the parent of this fork.
+            return
         loop, scope, leave = self._started.result()
         for call in list(self._calls):
             call.cancel()
-        if not self._ended.done():
-            try:
-                loop.soon(leave.set if self._listed.done() else scope.cancel)
-            except RuntimeError:  # The loop has ended just now.
-                return
-            with shielded(waiter):
-                await waiter.wait(self._ended, _CLOSING_SECONDS)
+        has_opened = self._opened.done() and self._opened.exception() is None
+        with contextlib.suppress(RuntimeError):  # The loop has ended already.
+            loop.soon(leave.set if has_opened else scope.cancel)
+        with shielded(waiter):
+            await waiter.wait(self._ended, _CLOSING_SECONDS if has_opened else _ABORTING_SECONDS)
 
-    def _own(self) -> None:
+    def _run(self) -> None:
+        """Run the connection's loop, on its thread."""
         try:
-            anyio.run(self._hold)
-        except Exception as error:
-            while isinstance(error, ExceptionGroup):
-                error = error.exceptions[0]
-            if not self._listed.done():
-                failure = ConnectionError(
-                    f"The MCP server cannot be reached: {type(error).__name__}: {safe_str(error)}"
-                )
-                failure.__cause__ = error
-                self._listed.set_exception(failure)
+            anyio.run(self._stay_connected)
+        except BaseException as error:
+            if not self._opened.done():
+                self._opened.set_exception(unreachable(error))
         finally:
             self._is_open = False
             self._ended.set_result(None)
 
-    async def _hold(self) -> None:
-        with anyio.CancelScope() as scope:
+    async def _stay_connected(self) -> None:
+        async with anyio.create_task_group() as tasks:
             leave = anyio.Event()
-            self._started.set_result((loops.current_loop(), scope, leave))
-            async with self._client as client:
-                tools: list[types.Tool] = []
-                cursors: list[str | None] = [None]
-                while True:
-                    page = await client.list_tools(cursor=cursors[-1])
-                    tools += page.tools
-                    if not page.next_cursor or page.next_cursor in cursors:
-                        break
-                    cursors.append(page.next_cursor)
-                self._listed.set_result(tools)
-                await leave.wait()
+            self._started.set_result((loops.current_loop(), tasks.cancel_scope, leave))
+            sessions = Sessions(self._client, tasks, self._options.get("timeout"))
+            await self._listing.read(await sessions.first_client())
+            self._opened.set_result(sessions)
+            await leave.wait()
+            sessions.close()
+            tasks.cancel_scope.deadline = anyio.current_time() + _CLOSING_SECONDS / 2
 
-    async def _screen(self, message: Any, call_next: Any) -> Any:
-        """Take malformed tools out of a listing, as the SDK would refuse their whole page."""
-        result = await call_next(message)
-        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
-            return result
-        usable = []
-        for each in result["tools"]:
+    def _make_registry(self) -> ToolRegistry:
+        registry, skipped = ToolRegistry(), list(self._listing.skipped)
+        for definition in self._listing.definitions:
             try:
-                remote = types.Tool.model_validate({key: each.get(key) for key in _USED_KEYS})
-                if remote.input_schema.get("type") != "object":
-                    raise ValueError("the root of its schema is not an object")
-                usable.append(remote.model_dump(by_alias=True, exclude_none=True))
-            except (ValueError, AttributeError):
-                self._skipped.append(f"{each!r:.200}. It needs a name and a schema of type object.")
-        return {**result, "tools": usable}
-
-    def _registry(self, listed: list[types.Tool]) -> ToolRegistry:
-        registry = ToolRegistry()
-        for remote in listed:
-            try:
-                registry.register(
-                    FunctionTool.from_spec(
-                        remote.model_dump(by_alias=True), self._caller(remote.name), **self._options
-                    )
-                )
+                registry.register(self._make_tool(definition))
             except DefinitionError as error:
-                self._skipped.append(f"{remote.name!r}. {error}")
-        for reason in self._skipped:
+                skipped.append(f"{definition['name']!r}. {error}")
+        for reason in dict.fromkeys(skipped):
             warnings.warn(printable(f"Skipped the MCP tool {reason}"), stacklevel=2)
         return registry
 
-    def _caller(self, name: str) -> Any:
+    def _make_tool(self, definition: dict[str, Any]) -> FunctionTool:
+        function = self._remote_function(definition["name"])
+        tool = FunctionTool.from_spec(definition, function).replace(stringify=text_for_model)
+        return tool.replace(**self._options)
+
+    def _remote_function(self, name: str) -> Callable[[dict[str, Any]], Awaitable[Any]]:
         async def call(arguments: dict[str, Any], /) -> Any:
-            closed = ToolError(f'"{name}" gave no result: the connection to its server is closed.')
-            if not self._is_open:
-                raise closed
-            task = loops.Task(
-                lambda: self._client.call_tool(name, arguments), contextvars.Context()
-            )
-            self._calls.add(task)
-            try:
-                task.start_on(self._started.result()[0])
-                return _value(await wait_for_task(AWAITING, task))
-            except mcp.MCPError as error:
-                raise ToolError(f'The MCP server could not run "{name}": {error}') from error
-            except asyncio.CancelledError:
-                if self._is_open or not task.future.done():
-                    raise
-                raise closed from None
-            finally:
-                self._calls.discard(task)
+            return read_result(await self._call(name, arguments), structured=self._structured)
 
         return call
 
-
-def _value(result: types.CallToolResult) -> Any:
-    """The text, else the structured content. With pictures, a list of that and them."""
-    texts, images = [], []
-    for block in result.content:
-        if isinstance(block, types.ImageContent):
-            images.append(Image(base64.b64decode(block.data), block.mime_type))
-        elif isinstance(block, types.TextContent):
-            texts.append(block.text)
-        else:
-            source = getattr(block, "resource", block)
-            what = getattr(source, "uri", None) or getattr(source, "mime_type", "")
-            texts.append(getattr(source, "text", None) or f"[{block.type}: {what}]")
-    value = (
-        "\n".join(texts)
-        if texts or result.structured_content is None
-        else result.structured_content
-    )
-    if result.is_error:
-        raise ToolError(value or "The MCP server reported an error.")
-    return [*([value] if value else []), *images] if images else value
+    async def _call(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        """Make a call on the connection's loop, from any other."""
+        if self._process_id != os.getpid():
+            raise ToolError(
+                f'"{name}" was not run: the connection to its server belongs to the process that '
+                "this one was forked from. Call connect() in this process."
+            )
+        closed = ToolError(f'"{name}" gave no result: the connection to its server is closed.')
+        if not self._is_open:
+            raise closed
+        sessions = self._opened.result()
+        task = loops.Task(lambda: sessions.call_tool(name, arguments, None), contextvars.Context())
+        self._calls.add(task)
+        try:
+            task.start_on(self._started.result()[0])
+            result: types.CallToolResult = await wait_for_task(AWAITING, task)
+            return result
+        except (asyncio.CancelledError, CancelledError):
+            if self._is_open or not task.future.done():
+                raise
+            raise closed from None
+        finally:
+            self._calls.discard(task)

@@ -1,0 +1,207 @@
+"""Sessions with one MCP server: a lost one is replaced, and a call that may have run is not resent.
+
+All of this runs on the event loop of one `Connection`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import AsyncIterator
+from typing import Any
+
+import anyio
+import httpx2
+import mcp
+from anyio.abc import TaskGroup
+from mcp import types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.dispatcher import ProgressFnT
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from fntools._support.text import safe_str
+from fntools.errors import ToolError
+
+_PROBE_SECONDS = 5
+_HTTP_TIMEOUT = httpx2.Timeout(30, read=300)
+"""The same as the SDK's default."""
+
+
+class NotConnected(ConnectionError):
+    """There is no session with the server, so no call was sent."""
+
+
+def unreachable(error: BaseException) -> NotConnected:
+    """Make the one error that stands for every failure to connect or to list the tools."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, NotConnected):
+        return error
+    reason = f"{type(error).__name__}: {safe_str(error)}".removesuffix(": ")
+    failure = NotConnected(f"The MCP server cannot be reached: {reason}")
+    failure.__cause__ = error
+    return failure
+
+
+class _Session:
+    """One entered `mcp.Client`. The SDK requires that the task that enters it also leaves it."""
+
+    def __init__(self, client: mcp.Client) -> None:
+        self.client = client
+        self.failure: BaseException | None = None
+        self.has_opened_or_failed = anyio.Event()
+        self.needs_probe = False
+        self._is_retired = False
+        self._calls = 0
+        self._may_close = anyio.Event()
+
+    async def hold(self, timeout: float | None) -> None:
+        """Connect within `timeout`, and stay connected until the session is retired and idle."""
+        try:
+            with anyio.fail_after(timeout) as limit:
+                async with self.client:
+                    limit.deadline = math.inf
+                    self.has_opened_or_failed.set()
+                    await self._may_close.wait()
+        except Exception as error:
+            self.failure = error
+        finally:
+            self._is_retired = True
+            self.has_opened_or_failed.set()
+
+    def retire(self) -> None:
+        """Take no more calls, and close when those under way have ended."""
+        self._is_retired = True
+        if not self._calls:
+            self._may_close.set()
+
+    async def is_usable(self) -> bool:
+        """Tell whether a call can be sent. After an error, ask the server first."""
+        # The SDK has no public way to tell that a server's process ended between two calls.
+        if self._is_retired or getattr(self.client.session._dispatcher, "_closed", False):
+            return False
+        if self.needs_probe and not await self._answers_probe():
+            return False
+        self.needs_probe = False
+        return not self._is_retired
+
+    async def _answers_probe(self) -> bool:
+        session, version = self.client.session, self.client.protocol_version
+        try:
+            with anyio.move_on_after(_PROBE_SECONDS):  # A slow server is busy, and not lost.
+                if version in MODERN_PROTOCOL_VERSIONS:
+                    await session.send_discover(version)
+                else:
+                    await session.send_ping()
+        except mcp.SessionNotFoundError:
+            return False
+        except mcp.MCPError as error:
+            return error.code == types.METHOD_NOT_FOUND
+        return True
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], on_progress: ProgressFnT | None
+    ) -> types.CallToolResult:
+        self._calls += 1
+        try:
+            return await self.client.call_tool(name, arguments, progress_callback=on_progress)
+        except mcp.SessionNotFoundError:
+            self.retire()
+            raise
+        except mcp.MCPError as error:
+            # Servers report a session that they have lost with all kinds of codes.
+            if error.code != types.INVALID_PARAMS:
+                self.needs_probe = True
+            raise
+        finally:
+            self._calls -= 1
+            if self._is_retired:
+                self.retire()
+
+
+class Sessions:
+    """The present session with a server, and the way to the next."""
+
+    def __init__(self, client: mcp.Client, tasks: TaskGroup, timeout: float | None) -> None:
+        self._first_client = client
+        self._tasks = tasks
+        self._timeout = timeout
+        self._is_closed = False
+        self._session = self._start(client)
+
+    async def first_client(self) -> mcp.Client:
+        """Wait for the first session. Raises `ConnectionError` if it does not open."""
+        return (await _opened(self._session)).client
+
+    def close(self) -> None:
+        """End the present session, and start no other."""
+        self._is_closed = True
+        self._session.retire()
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], on_progress: ProgressFnT | None
+    ) -> types.CallToolResult:
+        """Call a tool, connecting again first if need be. Raises `ToolError` if no result comes."""
+        try:
+            # A server that does not know the session has not run the call, so it is sent again.
+            with contextlib.suppress(mcp.SessionNotFoundError):
+                return await (await self._usable()).call_tool(name, arguments, on_progress)
+            return await (await self._usable()).call_tool(name, arguments, on_progress)
+        except NotConnected as error:
+            raise ToolError(f'"{name}" was not run. {error}') from error.__cause__
+        except mcp.ConnectionClosedError as error:
+            if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+                raise ToolError(f'"{name}" was not run. {unreachable(error.__cause__)}') from error
+            raise ToolError(
+                f'"{name}" gave no result: the connection to its server was lost ({error}). '
+                "It may have run, so check before you call it again."
+            ) from error
+        except mcp.MCPError as error:
+            raise ToolError(f'The MCP server could not run "{name}": {error}') from error
+
+    async def _usable(self) -> _Session:
+        session = self._session
+        if session.has_opened_or_failed.is_set():
+            if await session.is_usable():
+                return session
+            session.retire()
+            if self._session is session:  # Otherwise a concurrent call has replaced it.
+                self._session = self._start(self._next_client())
+        return await _opened(self._session)
+
+    def _next_client(self) -> mcp.Client:
+        if self._is_closed:
+            raise NotConnected("The connection to its server is closed.")
+        if hasattr(self._first_client.server, "__aenter__"):
+            raise NotConnected(
+                "The connection to its server was lost, and a transport cannot be opened twice."
+            )
+        return dataclasses.replace(self._first_client)
+
+    def _start(self, client: mcp.Client) -> _Session:
+        if isinstance(client.server, str):
+            # A client made from a URL has no setting for the size of an event.
+            client._connect = mcp.Client(_http_transport(client.server, client.auth))._connect
+        session = _Session(client)
+        self._tasks.start_soon(session.hold, self._timeout)
+        return session
+
+
+async def _opened(session: _Session) -> _Session:
+    await session.has_opened_or_failed.wait()
+    if session.failure is not None:
+        raise unreachable(session.failure)
+    return session
+
+
+@contextlib.asynccontextmanager
+async def _http_transport(url: str, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
+    """Open the SDK's transport, so that it takes a result of any size and outlives a lost call."""
+    async with (
+        httpx2.AsyncClient(auth=auth, timeout=_HTTP_TIMEOUT) as http,
+        streamable_http_client(
+            url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
+        ) as streams,
+    ):
+        yield streams

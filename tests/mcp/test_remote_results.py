@@ -1,0 +1,118 @@
+"""What a server gives reaches the model, and the value stays plain to use."""
+
+import base64
+import json
+
+import mcp
+import pytest
+from mcp import types
+from mcp.server.lowlevel import Server
+
+from fntools import Image
+from fntools.mcp import connect
+from tests.mcp.servers import ScriptedServer, page, text
+from tests.support import PNG
+
+IN_BASE64 = base64.b64encode(PNG).decode()
+PICTURE = {"type": "image", "mimeType": "image/png", "data": IN_BASE64}
+
+
+def answering(*content, data=None, is_error=False):
+    async def list_tools(*_):
+        return types.ListToolsResult.model_validate(page("t"))
+
+    async def call_tool(*_):
+        fields = {"content": content, "structuredContent": data, "isError": is_error}
+        return types.CallToolResult.model_validate(fields)
+
+    return Server("fixed", on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def result_of(*content, data=None, is_error=False, **options):
+    with connect(answering(*content, data=data, is_error=is_error), **options) as tools:
+        return tools.call("t")
+
+
+@pytest.mark.parametrize(
+    ("texts", "data", "shown"),
+    [
+        (["Found 1."], {"trees": ["élm"]}, 'Found 1.\n{"trees":["élm"]}'),
+        ([""], {"n": 1}, '{"n":1}'),
+        (["3"], {"deleted": 3}, '3\n{"deleted":3}'),
+        (["Found 2."], [1, 2], "Found 2.\n[1,2]"),
+        (['{"a": 1}'], {"a": 1, "b": 2}, '{"a": 1}\n{"a":1,"b":2}'),
+    ],
+)
+def test_structured_content_is_added_to_the_text_and_not_to_the_value(texts, data, shown):
+    result = result_of(*map(text, texts), data=data)
+    assert (result.text, result.value) == (shown, "\n".join(texts))
+
+
+@pytest.mark.parametrize(
+    ("texts", "data"),
+    [
+        (['{\n "b": 2,\n "a": 1\n}'], {"a": 1, "b": 2}),
+        (["Found:", '{"a": 1}'], {"a": 1}),
+        (['Found {"a": 1}.'], {"a": 1}),
+        (["5"], {"result": 5}),
+        (["hello"], {"result": "hello"}),
+        (["hello"], {"content": "hello"}),
+        (["oak", '{"a": 1}'], {"result": ["oak", {"a": 1}]}),
+    ],
+)
+def test_structured_content_that_the_text_carries_is_not_repeated(texts, data):
+    result = result_of(*map(text, texts), data=data)
+    assert (result.text, type(result.value)) == ("\n".join(texts), str)
+
+
+def test_an_error_keeps_its_structured_content():
+    result = result_of(text("Too many."), data={"retry_after": 3}, is_error=True)
+    assert (result.is_error, result.text) == (True, 'Too many.\n{"retry_after":3}')
+    assert "reported an error" in result_of(is_error=True).text
+
+
+def test_a_step_gets_the_value_and_the_text_is_capped():
+    with connect(answering(text("Found."), data={"rows": "x" * 9000}), max_output=500) as tools:
+        assert len(tools.call("t").text) <= 500
+        assert tools["t"].then(str.upper).call().text == "FOUND."
+        assert tools["t"].then(lambda said: {"said": said}).call().text == '{"said":"Found."}'
+        assert json.dumps(tools.execute("t")) == '"Found."'
+
+
+@pytest.mark.parametrize("media_type", ["image/png", "application/octet-stream", None])
+def test_an_embedded_picture_is_a_picture(media_type):
+    resource = {"uri": "chart://1", "mimeType": media_type, "blob": IN_BASE64}
+    result = result_of({"type": "resource", "resource": resource})
+    assert (result.images, result.text) == ((Image(PNG),), "[resource: chart://1]")
+
+
+def test_pictures_come_with_structured_content():
+    result = result_of(PICTURE, data={"n": 1})
+    assert (result.value, result.text) == ([{"n": 1}, Image(PNG)], '{"n":1}')
+    assert result_of(PICTURE).value == [Image(PNG)]
+
+
+def test_what_cannot_be_shown_is_named_and_the_rest_is_kept():
+    pdf = {"uri": "doc://1", "mimeType": "application/pdf", "blob": "JVBERg=="}
+    result = result_of(
+        text("Here."),
+        PICTURE | {"data": "A"},
+        {"type": "audio", "mimeType": "audio/wav", "data": ""},
+        {"type": "resource", "resource": pdf},
+    )
+    assert result.text == "Here.\n[image: image/png]\n[audio: audio/wav]\n[resource: doc://1]"
+
+
+def test_a_link_keeps_its_name_and_description():
+    link = {"type": "resource_link", "uri": "doc://1", "name": "q3", "description": "Sales"}
+    assert result_of(link).text == "[resource_link: doc://1] q3: Sales"
+
+
+@pytest.mark.parametrize("wrap", [str, mcp.Client], ids=["url", "own client"])
+def test_a_result_of_several_mebibytes_arrives_as_one_event(wrap):
+    long = "x" * 5_000_000
+    with (
+        ScriptedServer({"content": [text(long)]}) as scripted,
+        connect(wrap(scripted.url)) as tools,
+    ):
+        assert len(tools.execute("t")) == len(long)

@@ -1,0 +1,68 @@
+import subprocess
+import sys
+
+import anyio
+import mcp
+import pytest
+
+from fntools import DefinitionError, tool
+from fntools.mcp import connect, serve, server
+from tests.mcp.servers import SERVE
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_the_official_client_in_both_eras(target, mode):
+    async def main():
+        async with mcp.Client(target, mode=mode) as client:
+            assert (client.protocol_version >= "2026") == (mode == "auto")
+            assert (await client.list_tools()).tools[1].input_schema["required"] == ["a", "b"]
+            assert (await client.call_tool("add", {"a": 1, "b": "2"})).content[0].text == "3"
+            assert (await client.call_tool("whoami")).content[0].text == "Ann"
+            assert (await client.call_tool("draw")).content[1].mime_type == "image/gif"
+            for name, arguments, words in (
+                ("add", {}, "missing"),
+                ("fail", {}, "no luck"),
+                ("wipe", {"rows": {}}, "approval"),
+            ):
+                result = await client.call_tool(name, arguments)
+                assert (result.is_error, words in result.content[0].text) == (True, True)
+            with pytest.raises(mcp.MCPError, match="did you mean"):
+                await client.call_tool("ad")
+
+    anyio.run(main)
+
+
+def test_nothing_but_the_protocol_reaches_stdout():
+    requests = [
+        '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25",'
+        '"capabilities":{},"clientInfo":{"name":"t","version":"0"}}}',
+        '{"jsonrpc":"2.0","method":"notifications/initialized"}\n'
+        '{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"add","arguments":{"a":1,"b":2}}}',
+    ]
+    with subprocess.Popen([sys.executable, *SERVE], stdin=-1, stdout=-1, text=True) as process:
+        for request in requests:
+            print(request, file=process.stdin, flush=True)
+            assert process.stdout.readline().startswith('{"jsonrpc"')
+        assert process.communicate(timeout=60)[0] == ""
+    assert process.returncode == 0
+
+
+def test_http_is_stateless(url):
+    import httpx
+
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "whoami"}}
+    reply = httpx.post(url, json=body, headers={"accept": "application/json, text/event-stream"})
+    assert "Ann" in reply.text
+    assert "mcp-session-id" not in reply.headers
+
+
+def test_a_tool_cannot_end_the_server():
+    with connect(
+        server([tool(lambda: sys.exit(2), name="quit"), tool(lambda: 1, name="one")])
+    ) as tools:
+        assert ("exit" in tools.call("quit").text, tools.execute("one")) == (True, "1")
+
+
+def test_an_unknown_transport_is_refused():
+    with pytest.raises(DefinitionError, match="transport"):
+        serve([], transport="sse")
