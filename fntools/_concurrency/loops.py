@@ -12,6 +12,8 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
+from fntools._support.log import log_exception
+
 BLOCKED_LOOP_SECONDS = 2.0
 """Seconds after which a background loop that does not start a task counts as blocked."""
 
@@ -35,6 +37,11 @@ def running_backend() -> str | None:
         if asyncio and asyncio.get_running_loop():
             return "asyncio"
     return None
+
+
+def running_asyncio_loop() -> Any:
+    """Return the asyncio loop that runs on this thread, or None."""
+    return sys.modules["asyncio"].get_running_loop() if running_backend() == "asyncio" else None
 
 
 def current_loop() -> Loop:
@@ -107,11 +114,11 @@ class Task:
     def start_in_background(self) -> None:
         """Start on the first background loop that the callers of this task do not block."""
         backend, blocked = self._context.run(_caller.get)
-        loops = list(_background.get(backend, ()))
-        self._enqueue(
-            backend,
-            max((i + 1 for i, each in enumerate(loops) if each.thread in blocked), default=0),
-        )
+        index = 0
+        for (kind, position), loop in _background.copy().items():
+            if kind == backend and loop.thread in blocked:
+                index = max(index, position + 1)
+        self._enqueue(backend, index)
 
     def _enqueue(self, backend: str, index: int) -> None:
         loop = _background_loop(backend, index)
@@ -121,7 +128,8 @@ class Task:
             if _queued.pop(self, None):
                 self.start_here(loop)
 
-        loop.soon(accept)
+        with contextlib.suppress(RuntimeError):  # It has just ended, so the task will be moved.
+            loop.soon(accept)
 
     async def _run(self, loop: Loop) -> None:
         try:
@@ -129,7 +137,9 @@ class Task:
                 if not self._cancelled:
                     self.future.set_result(await self._function())
         except BaseException as error:
-            self.future.set_exception(error)
+            # Only the end of the whole loop can cancel a trio task from outside its own scope.
+            has_ended = loop.backend == "trio" and isinstance(error, sys.modules["trio"].Cancelled)
+            self.future.set_exception(RuntimeError("its event loop ended") if has_ended else error)
         finally:
             self.future.cancel()  # Has an effect only if it was cancelled.
             self._interrupt = self._native = None
@@ -157,7 +167,9 @@ class Task:
 
 _running: set[Task] = set()
 _queued: dict[Task, tuple[str, int, float]] = {}
-_background: dict[str, list[Loop]] = {}
+"""The tasks that a background loop has yet to start: its backend and index, and since when."""
+_background: dict[tuple[str, int], Loop] = {}
+"""The background loops, by backend and index."""
 _lock = threading.Lock()
 
 
@@ -172,25 +184,56 @@ def move_stalled_tasks() -> None:
 
 
 def _background_loop(backend: str, index: int) -> Loop:
-    import anyio
-
-    async def serve(ready: Future[Loop]) -> None:
-        ready.set_result(current_loop())
-        await anyio.sleep_forever()
-
+    """Return a background loop, which is started on first use."""
     with _lock:
-        loops = _background.setdefault(backend, [])
-        while len(loops) <= index:
+        loop = _background.get((backend, index))
+        if loop is None:
             ready: Future[Loop] = Future()
             threading.Thread(
                 target=contextvars.Context().run,
-                args=(anyio.run, serve, ready),
-                kwargs={"backend": backend},
+                args=(_serve, backend, index, ready),
                 name="fntools-loop",
                 daemon=True,
             ).start()
-            loops.append(ready.result())
-        return loops[index]
+            loop = _background[backend, index] = ready.result()
+        return loop
+
+
+def _serve(backend: str, index: int, ready: Future[Loop]) -> None:
+    """Run a background loop. If it ends, the next call starts another."""
+    try:
+        if backend == "trio":
+            _run_trio(ready)
+        else:
+            _run_asyncio(ready)
+    except BaseException as error:
+        if not ready.done():
+            ready.set_exception(error)
+            return
+        with _lock:
+            _background.pop((backend, index), None)
+        log_exception("A background event loop crashed, and will be replaced.", error)
+
+
+def _run_trio(ready: Future[Loop]) -> None:
+    async def main() -> None:
+        ready.set_result(current_loop())
+        await sys.modules["trio"].sleep_forever()
+
+    sys.modules["trio"].run(main)
+
+
+def _run_asyncio(ready: Future[Loop]) -> None:
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    ready.set_result(Loop("asyncio", loop.call_soon_threadsafe, threading.get_ident()))
+    # A task or callback stops the loop by raising one of these, or by `loop.stop()`. Other calls
+    # are under way there, so run it again. Whoever awaits that task still gets the exception.
+    while True:
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def _forget_after_fork() -> None:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
+import trio
 
 from fntools import ToolFailed, ToolTimeout, tool
 from tests.support import run_script
@@ -193,3 +194,56 @@ def test_the_process_exits_despite_functions_that_never_end(tmp_path):
             assert os.wait()[1] == 0
     """
     assert run_script(tmp_path, source) == "{'ToolTimeout'}"
+
+
+def raises(error):
+    raise error
+
+
+async def raises_in_a_child_task(error):
+    async def child():
+        raise error
+
+    await asyncio.gather(child())
+
+
+@pytest.mark.parametrize("error", [SystemExit, KeyboardInterrupt])
+def test_the_background_loop_survives_an_exit_in_a_child_task(error):
+    loop = tool(lambda: running_loop(), name="loop")
+    before = loop.execute()
+    with pytest.raises(error):
+        tool(lambda: raises_in_a_child_task(error), name="quitter").call()
+    assert loop.execute() is before
+
+
+async def running_loop():
+    return asyncio.get_running_loop()
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda loop: loop.call_soon(raises, SystemExit),
+        lambda loop: loop.call_soon(raises, KeyboardInterrupt),
+        lambda loop: loop.stop(),
+    ],
+)
+def test_the_background_loop_survives_a_callback_that_stops_it(harm):
+    async def harmful():
+        harm(asyncio.get_running_loop())
+        await asyncio.sleep(0)
+        return "went on"
+
+    assert [tool(harmful).execute(), nap.execute()] == ["went on", "unset"]
+
+
+def test_a_trio_background_loop_that_crashed_is_replaced():
+    async def crashes():
+        trio.lowlevel.current_trio_token().run_sync_soon(raises, SystemExit)
+        await trio.sleep_forever()
+
+    async def main():
+        return tool(crashes).call(), nap.call()
+
+    crashed, later = trio.run(main)
+    assert (type(crashed.error), later.value) == (ToolFailed, "unset")
