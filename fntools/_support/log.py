@@ -4,7 +4,10 @@ from fntools._support.text import printable
 
 
 def log_exception(message: str, error: BaseException) -> None:
-    """Log `error` with its traceback. What a model wrote into it cannot steer a terminal."""
+    """Log `error` with its traceback, so that no text in them can steer a terminal or forge a line.
+
+    Control characters are escaped, and each line of the traceback starts with a bar.
+    """
     import logging
     import traceback
 
@@ -14,7 +17,6 @@ def log_exception(message: str, error: BaseException) -> None:
         record = logger.makeRecord(
             logger.name, logging.ERROR, __file__, 0, printable(message), (), details
         )
-        record.exc_text = printable(
-            "".join(traceback.format_exception(error)).rstrip(), keep="\n\t"
-        )
+        lines = "".join(traceback.format_exception(error)).rstrip().split("\n")
+        record.exc_text = "\n".join("| " + printable(line, keep="\t") for line in lines)
         logger.handle(record)

@@ -42,3 +42,36 @@ def test_only_the_named_exceptions_pass_through_and_only_within_the_block(call):
     with pytest.raises(ExceptionGroup), passing_through(Interrupt):
         raise ExceptionGroup("unrelated", [KeyError()])
     assert isinstance(call(tool(interrupts)).error, ToolFailed)
+
+
+FORGED = "x\nERROR:app:forged\rERROR:app:forged\u2028ERROR:app:forged"
+
+
+def with_note(error):
+    error.add_note(FORGED)
+    return error
+
+
+def caused_by(cause):
+    error = KeyError()
+    error.__cause__ = cause
+    return error
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        ValueError(FORGED),
+        with_note(KeyError()),
+        caused_by(ValueError(FORGED)),
+        ExceptionGroup(FORGED, [KeyError(), ValueError(FORGED)]),
+    ],
+)
+def test_an_exceptions_text_cannot_start_a_line_of_the_log(caplog, error):
+    def fail():
+        raise error
+
+    tool(fail).call()
+    _, *traceback = caplog.text.strip().splitlines()
+    assert "forged" in caplog.text
+    assert {line[0] for line in traceback} == {"|"}
