@@ -2,133 +2,190 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
-import datetime as dt
 import math
-import threading
+import os
 import time
-from collections import OrderedDict, deque
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+import weakref
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from fntools._concurrency import loops
 from fntools._concurrency.waiting import Waiter
+from fntools._run.cache_keys import cache_key
 from fntools._run.runner import Clock
 from fntools._types import ToolResult
 
+__all__ = ["Cache", "cache_key"]
+
 MAX_ENTRIES = 1024
+_POLL_SECONDS = 0.25
+"""How often a waiting call checks that the run that it waits for can still finish."""
 
+Compute: TypeAlias = Callable[[], Awaitable[ToolResult]]
 
-def cache_key(input: Any, hidden: Mapping[str, Any]) -> Hashable | None:
-    """What equal calls have in common, or None if this call cannot be cached."""
-    try:
-        key = _snapshot(input), frozenset((name, type(v), v) for name, v in hidden.items())
-        hash(key)
-    except Exception:
-        return None
-    return key
-
-
-def _snapshot(value: Any) -> object:
-    """Equal only for values that a function cannot tell apart: 1, 1.0 and True all differ."""
-    kind = type(value)
-    if kind is str or kind is int or value is None:
-        return value
-    if isinstance(value, dict):
-        return kind, frozenset((_snapshot(key), _snapshot(item)) for key, item in value.items())
-    if isinstance(value, list | tuple | deque):
-        return kind, tuple(map(_snapshot, value))
-    if isinstance(value, set | frozenset):
-        return kind, frozenset(map(_snapshot, value))
-    if isinstance(value, float | dt.datetime | dt.time | bytearray) or kind.__name__ == "Decimal":
-        return kind, repr(value)
-    names = (
-        getattr(kind, "__struct_fields__", None)
-        or getattr(kind, "__pydantic_fields__", None)
-        or getattr(kind, "__dataclass_fields__", None)
-        or [each.name for each in getattr(kind, "__attrs_attrs__", ())]
-    )
-    if names or hasattr(kind, "__struct_fields__"):
-        state = getattr(value, "__dict__", None) or {}
-        fields = {name: getattr(value, name, None) for name in names}
-        return (
-            kind,
-            _snapshot(state | fields),
-            _snapshot(getattr(value, "__pydantic_fields_set__", None)),
-        )
-    return kind, value
-
-
-class _SharedRun(NamedTuple):
-    """A run under way. Its future gives None if its caller was cancelled."""
-
-    future: Future[ToolResult | None]
-    blocked: frozenset[int]
-    """The loops that stand still until it is done, and that it therefore cannot need."""
-
-
-_enclosing_runs: contextvars.ContextVar[tuple[_SharedRun, ...]] = contextvars.ContextVar(
-    "fntools.leading", default=()
+_enclosing_runs: contextvars.ContextVar[tuple[object, ...]] = contextvars.ContextVar(
+    "fntools.enclosing_runs", default=()
 )
+"""The tokens of the shared runs that the present code is part of."""
+
+
+class _SharedRun:
+    """One call's run, which equal calls may wait for."""
+
+    coroutine: weakref.ref[Any]
+    """The call's lookup, which ends when the call does."""
+
+    def __init__(self, waiter: Waiter) -> None:
+        self.token = object()
+        self.blocked_loops = loops.current_caller(blocking=waiter.blocks).blocked
+        self.result: ToolResult | None = None
+        self._loop = None if waiter.blocks else loops.running_asyncio_loop()
+        self._process = os.getpid()
+        self._has_ended = False
+        self._wakeups: set[Future[None]] = set()
+
+    def can_finish(self) -> bool:
+        """Tell whether the run goes on.
+
+        Look at the call itself, because a fork, a stopped loop or Ctrl-C can skip its clean-up.
+        """
+        if self._has_ended or self._process != os.getpid():
+            return False
+        if self._loop is not None and not self._loop.is_running():
+            return False
+        return getattr(self.coroutine(), "cr_frame", None) is not None
+
+    def end(self) -> None:
+        """Wake the calls that wait. They find no `result` if this one was cancelled or raised."""
+        self._has_ended = True
+        for wakeup in self._wakeups.copy():
+            wakeup.set_result(None)
+
+    async def wait(self, waiter: Waiter, clock: Clock) -> None:
+        """Wait until the run has ended or can no longer finish, or raise `ToolTimeout`."""
+        while True:
+            wakeup: Future[None] = Future()
+            self._wakeups.add(wakeup)
+            try:
+                if not self.can_finish():
+                    return
+                left = clock.left()
+                if left is not None and left <= 0:
+                    raise clock.timeout_error("An equal call was running, and may still finish.")
+                await waiter.wait(wakeup, min(left or math.inf, _POLL_SECONDS))
+            finally:
+                self._wakeups.discard(wakeup)
+
+
+class _Entry:
+    __slots__ = ("expires", "result")
+
+    def __init__(self, result: ToolResult, expires: float) -> None:
+        self.result = result
+        self.expires = expires
+
+
+class _Table:
+    """The stored results and the runs under way.
+
+    Each change is one atomic operation on a dict. A lock could be left held by a fork or Ctrl-C.
+    """
+
+    def __init__(self) -> None:
+        self.running: dict[Hashable, _SharedRun] = {}
+        self._entries: dict[Hashable, _Entry] = {}
+        self._by_last_use: OrderedDict[_Entry, Hashable] = OrderedDict()
+
+    def remove_run(self, key: Hashable, run: _SharedRun) -> None:
+        if self.running.get(key) is run:
+            self.running.pop(key, None)
+
+    def find(self, key: Hashable) -> ToolResult | None:
+        entry = self._entries.get(key)
+        if entry is None or time.monotonic() >= entry.expires:
+            return None
+        with contextlib.suppress(KeyError):  # Another thread has just evicted it.
+            self._by_last_use.move_to_end(entry)
+        return entry.result
+
+    def store(self, key: Hashable, entry: _Entry) -> None:
+        expired = self._entries.get(key)
+        self._by_last_use[entry] = key
+        self._entries[key] = entry
+        if expired is not None:
+            self._by_last_use.pop(expired, None)
+        while len(self._by_last_use) > MAX_ENTRIES:
+            _, oldest = self._by_last_use.popitem(last=False)
+            self._entries.pop(oldest, None)
 
 
 class Cache:
+    """The most recently used results of one tool. Any thread or loop may use it."""
+
     def __init__(self, ttl: float | None) -> None:
         self._ttl = math.inf if ttl is None else ttl
-        self._lock = threading.Lock()
-        self._entries: OrderedDict[Hashable, tuple[float, ToolResult]] = OrderedDict()
-        self._running: dict[Hashable, _SharedRun] = {}
+        self._table = _Table()
 
     def clear(self) -> None:
         """Forget the results, and those of the runs that are under way."""
-        with self._lock:
-            self._entries.clear()
-            self._running.clear()
+        self._table = _Table()
 
     async def get(
-        self,
-        waiter: Waiter,
-        key: Hashable,
-        compute: Callable[[], Awaitable[ToolResult]],
-        clock: Clock,
+        self, waiter: Waiter, key: Hashable, compute: Compute, clock: Clock
     ) -> tuple[ToolResult, bool]:
-        """The result for `key`, and whether it came from another call's run."""
-        blocked = loops.current_caller(blocking=waiter.blocks).blocked
-        while True:
-            with self._lock:
-                entry = self._entries.pop(key, None)
-                if entry is not None and time.monotonic() < entry[0]:
-                    self._entries[key] = entry
-                    return entry[1], True
-                shared = self._running.get(key)
-                if shared is None:
-                    shared = self._running[key] = _SharedRun(Future(), blocked)
-                    break
-            # That run may be waiting for this very call, or for a loop that this call blocks.
-            if shared in _enclosing_runs.get() or not blocked <= shared.blocked:
-                return await compute(), False
-            await waiter.wait(shared.future)
-            result = shared.future.result()
-            if result is not None:
-                return result, not result.is_error
-        return await self._lead(key, shared, compute), False
+        """Return the result for `key`, and whether it came from another call's run.
 
-    async def _lead(
-        self, key: Hashable, shared: _SharedRun, compute: Callable[[], Awaitable[ToolResult]]
-    ) -> ToolResult:
-        result, led = None, _enclosing_runs.get()
-        _enclosing_runs.set((*led, shared))
+        Raises:
+            ToolTimeout: The time ran out while this call waited for an equal one.
+        """
+        result = self._table.find(key)
+        if result is not None:
+            return result, True
+        own = _SharedRun(waiter)
+        lookup = self._share_or_run(waiter, key, compute, clock, own)
+        own.coroutine = weakref.ref(lookup)
+        return await lookup
+
+    async def _share_or_run(
+        self, waiter: Waiter, key: Hashable, compute: Compute, clock: Clock, own: _SharedRun
+    ) -> tuple[ToolResult, bool]:
+        while True:
+            table = self._table
+            other = table.running.setdefault(key, own)
+            if other is own:
+                return await self._run(table, key, compute, own)
+            if not other.can_finish():
+                table.remove_run(key, other)
+                continue
+            # That run may be waiting for this very call, or for a loop that this call blocks.
+            if other.token in _enclosing_runs.get() or not own.blocked_loops <= other.blocked_loops:
+                return await compute(), False
+            await other.wait(waiter, clock)
+            if other.result is not None:
+                return other.result, not other.result.is_error
+
+    async def _run(
+        self, table: _Table, key: Hashable, compute: Compute, own: _SharedRun
+    ) -> tuple[ToolResult, bool]:
+        token = _enclosing_runs.set((*_enclosing_runs.get(), own.token))
         try:
-            result = await compute()
-            return result
+            own.result = table.find(key)  # An equal call may have ended since the first look.
+            if own.result is not None:
+                return own.result, True
+            own.result = await compute()
+            if not own.result.is_error:
+                table.store(key, _Entry(own.result, time.monotonic() + self._ttl))
+                self._on_stored(key, own.result)
+            return own.result, False
         finally:
-            _enclosing_runs.set(led)
-            with self._lock:
-                if self._running.get(key) is shared:
-                    del self._running[key]
-                    if result is not None and not result.is_error:
-                        self._entries[key] = time.monotonic() + self._ttl, result
-                    if len(self._entries) > MAX_ENTRIES:
-                        self._entries.popitem(last=False)
-            shared.future.set_result(result)
+            with contextlib.suppress(ValueError):  # An abandoned call is closed in another context.
+                _enclosing_runs.reset(token)
+            table.remove_run(key, own)
+            own.end()
+
+    def _on_stored(self, key: Hashable, result: ToolResult) -> None:
+        """Let a subclass look at a result that has been stored."""

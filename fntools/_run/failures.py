@@ -33,7 +33,7 @@ def passing_through(*exception_types: type[BaseException]) -> Iterator[None]:
         yield
     except BaseExceptionGroup as group:
         if must_propagate(group):
-            member = _only_member(group)
+            member = only_member(group)
             raise member from member.__cause__
         raise
     finally:
@@ -42,7 +42,7 @@ def passing_through(*exception_types: type[BaseException]) -> Iterator[None]:
 
 def must_propagate(error: BaseException) -> bool:
     """Tell whether an enclosing `passing_through` block names `error`, or its only member."""
-    return isinstance(_only_member(error), _passed_through.get())
+    return isinstance(only_member(error), _passed_through.get())
 
 
 def as_tool_error(
@@ -59,7 +59,7 @@ def as_tool_error(
     if must_propagate(error):
         return None
     if isinstance(error, Exception):
-        error = _only_member(error)
+        error = only_member(error)
     if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
         error = error.__cause__  # Python wraps a StopIteration that passes through a coroutine.
     if isinstance(error, ToolError):
@@ -80,7 +80,7 @@ def as_tool_error(
     return failure
 
 
-def _only_member(error: BaseException) -> BaseException:
+def only_member(error: BaseException) -> BaseException:
     """Remove the one-member exception groups that task groups put around `error`."""
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]

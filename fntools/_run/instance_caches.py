@@ -1,31 +1,114 @@
-"""A cache for each instance of a class that has a cached method."""
+"""A cache for each instance of a class that has a cached method.
 
-import threading
+Nothing is stored on an instance, since its copies, pickles and comparisons would see that. The
+caches are kept here by the instance's id, and a weak reference drops each when its instance goes.
+
+That fails where the cache itself holds the instance: a result refers to it, or it has slots and
+takes no weak reference. Before each full garbage collection, such a cache is dropped if nothing
+else uses its instance.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import time
 import weakref
+from collections import deque
+from collections.abc import Hashable
 
 from fntools._run.cache import Cache
+from fntools._run.references import reachable, used_elsewhere
+from fntools._types import ToolResult
 
 _MAX_HELD = 128
+"""How many instances that take no weak reference have a cache at one time, for each method."""
+_CHECK_SECONDS = 60.0
+"""The longest time between two checks, as some Pythons never start a full collection themselves."""
 
 
 class InstanceCaches:
+    """The caches of one method."""
+
     def __init__(self, ttl: float | None) -> None:
         self._ttl = ttl
-        self._lock = threading.Lock()
-        # By identity, as instances may be equal or unhashable. Nothing is stored on the instance:
-        # a copy of it would share that.
-        self._caches: dict[int, Cache] = {}
-        self._held: list[object] = []
+        self._caches: dict[int, _InstanceCache] = {}
+        self._held: deque[weakref.ref[_InstanceCache]] = deque()
 
     def of(self, instance: object) -> Cache:
-        with self._lock:
-            cache = self._caches.get(id(instance))
-            if cache is None:
-                cache = self._caches[id(instance)] = Cache(self._ttl)
-                try:
-                    weakref.finalize(instance, self._caches.pop, id(instance), None)
-                except TypeError:  # It has slots. Holding it keeps its id from being used again.
-                    self._held.append(instance)
-                    if len(self._held) > _MAX_HELD:
-                        del self._caches[id(self._held.pop(0))]
+        """Return the cache of `instance`, which is made on first use."""
+        cache = self._caches.get(id(instance))
+        if cache is not None:
             return cache
+        new = _InstanceCache(self._ttl, id(instance), self)
+        cache = self._caches.setdefault(id(instance), new)
+        if cache is new:  # Otherwise another thread was first.
+            try:
+                weakref.finalize(instance, self._caches.pop, id(instance), None)
+            except TypeError:
+                self._hold(instance, cache)
+        return cache
+
+    def _hold(self, instance: object, cache: _InstanceCache) -> None:
+        cache.held_instance = instance  # This keeps its id from being used again.
+        _collector.watch(cache)
+        self._held.append(weakref.ref(cache))
+        if len(self._held) > _MAX_HELD:
+            oldest = self._held.popleft()()
+            if oldest is not None:
+                oldest.release()
+
+
+class _InstanceCache(Cache):
+    def __init__(self, ttl: float | None, instance_id: int, owner: InstanceCaches) -> None:
+        super().__init__(ttl)
+        self.instance_id = instance_id
+        self.held_instance: object = None
+        self.refers_to_instance = False
+        self._owner = weakref.ref(owner)
+
+    def _on_stored(self, key: Hashable, result: ToolResult) -> None:
+        if not self.refers_to_instance and self.instance_id in reachable((key, result.value))[0]:
+            self.refers_to_instance = True
+            _collector.watch(self)
+
+    def release(self) -> None:
+        """Let go of the instance, and of the results that may refer to it."""
+        _collector.caches.discard(self)
+        self.clear()
+        self.refers_to_instance = False
+        owner = self._owner()
+        is_held = self.held_instance is not None
+        if is_held and owner is not None and owner._caches.get(self.instance_id) is self:
+            owner._caches.pop(self.instance_id, None)
+
+
+class _Collector:
+    """Releases the caches that alone keep their instances alive."""
+
+    def __init__(self) -> None:
+        self.caches: set[_InstanceCache] = set()
+        self._last_check = time.monotonic()
+
+    def watch(self, cache: _InstanceCache) -> None:
+        self.caches.add(cache)
+        if self._on_collection not in gc.callbacks:
+            gc.callbacks.append(self._on_collection)
+
+    def _on_collection(self, phase: str, details: dict[str, int]) -> None:
+        if phase != "start" or not self.caches:
+            return
+        if details["generation"] < 2 and time.monotonic() - self._last_check < _CHECK_SECONDS:
+            return
+        self._last_check = time.monotonic()
+        caches = self.caches.copy()
+        with contextlib.suppress(RecursionError):  # The collection started on a full stack.
+            used = used_elsewhere(caches)
+            for cache in caches:
+                if used is not None and cache.instance_id not in used:
+                    cache.release()
+                elif used is None and cache.refers_to_instance:
+                    cache.release()  # Too large to tell. Prefer a miss to a leak.
+
+
+_collector = _Collector()

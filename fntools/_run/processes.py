@@ -1,6 +1,6 @@
-"""A call's trip to another process, and back.
+"""Sending a call to another process, and its outcome back.
 
-Both ways carry bytes that are unpacked inside the task or the caller. So whatever cannot be
+Both directions carry bytes that the worker or the caller unpickles itself. So whatever cannot be
 pickled is a prompt error of this one call, and never a broken pool or a cluster that hangs.
 """
 
@@ -15,31 +15,44 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-from fntools._run.runner import apply_sync_steps
+from fntools._run.failures import only_member
+from fntools._run.runner import Clock, apply_sync_steps
+from fntools._support.iterators import read_nested
 from fntools._support.pickling import pack
 from fntools._support.text import safe_str
+from fntools.errors import ToolError
 
 
 class WorkerOutcome(NamedTuple):
+    """The value that a function returned in another process, or the exception that it raised."""
+
     data: bytes
     text: str
-    """Stands in for a value or an exception that cannot make the trip."""
+    """Stands in for a value or an exception that cannot be pickled or unpickled."""
     traceback: str | None = None
+    is_refusal: bool = False
+    """Whether the exception is another tool's refusal. Pickling may drop its own mark."""
 
     def result(self) -> Any:
+        """Return the value, or raise the exception."""
         try:
             outcome = pickle.loads(self.data)  # From the user's own executor.
         except Exception:
             outcome = self.text if self.traceback is None else RuntimeError(self.text)
         if self.traceback is None:
             return outcome
+        error = only_member(outcome)
+        if self.is_refusal and isinstance(error, ToolError):
+            error._mark_as_refusal()
         outcome.add_note(f"In the executor's process:\n{self.traceback}")
         raise outcome
 
 
-def serialize_job(call: functools.partial[Any], executor: object) -> tuple[Any, ...]:
-    """What a job pickles as. Its random tag keeps Dask from merging two equal calls."""
-    # A process pool's workers have the caller's `__main__`, so names are best there.
+def serialize_job(
+    call: functools.partial[Any], executor: object, timeout: float | None
+) -> tuple[Any, ...]:
+    """Return what a job pickles as. Its random tag keeps Dask from merging two equal calls."""
+    # A process pool's workers have the caller's `__main__`, so try pickling by name first.
     ways = (False, True) if isinstance(executor, ProcessPoolExecutor) else (True,)
     for by_value in ways:
         try:
@@ -47,25 +60,31 @@ def serialize_job(call: functools.partial[Any], executor: object) -> tuple[Any, 
         except Exception as error:
             reason = safe_str(error)
         else:
-            return functools.partial, (run_in_worker, data, by_value, os.urandom(8))
+            return functools.partial, (run_in_worker, data, by_value, timeout, os.urandom(8))
     if not sys.modules.get("cloudpickle"):
         reason += ". Closures and lambdas need the cloudpickle package"
-    return functools.partial, (_refuse, reason)
+    return functools.partial, (_raise_pickling_error, reason)
 
 
-def _refuse(reason: str) -> None:
+def _raise_pickling_error(reason: str) -> None:
     raise pickle.PicklingError(f"the function or an argument cannot go to the executor: {reason}")
 
 
-def run_in_worker(data: bytes, by_value: bool, tag: bytes) -> WorkerOutcome:
-    trace = None
+def run_in_worker(data: bytes, by_value: bool, timeout: float | None, tag: bytes) -> WorkerOutcome:
+    """Run a pickled call, and read its iterators for at most `timeout` seconds."""
+    check = Clock("", timeout).time_check()
     try:
-        outcome = apply_sync_steps(pickle.loads(data)(), ()).value
+        value, _ = apply_sync_steps(pickle.loads(data)(), (), check)
+        value = read_nested(value, check)
     except Exception as error:
-        outcome, trace = error, traceback.format_exc()
-    packed = b""
+        text = f"{type(error).__name__}: {safe_str(error)}"
+        is_refusal = getattr(only_member(error), "_is_refusal", False)
+        return WorkerOutcome(_try_pack(error, by_value), text, traceback.format_exc(), is_refusal)
+    packed = _try_pack(value, by_value)
+    return WorkerOutcome(packed, f"<{type(value).__name__}>" if packed else safe_str(value))
+
+
+def _try_pack(outcome: object, by_value: bool) -> bytes:
     with contextlib.suppress(Exception):
-        packed = pack(outcome, by_value=by_value).data
-    if trace is not None:
-        return WorkerOutcome(packed, f"{type(outcome).__name__}: {safe_str(outcome)}", trace)
-    return WorkerOutcome(packed, f"<{type(outcome).__name__}>" if packed else safe_str(outcome))
+        return pack(outcome, by_value=by_value).data
+    return b""

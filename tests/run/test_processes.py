@@ -12,7 +12,16 @@ import cloudpickle
 import msgspec
 import pytest
 
-from fntools import FunctionTool, Hidden, ToolError, ToolFailed, ToolRegistry, load_tools, tool
+from fntools import (
+    FunctionTool,
+    Hidden,
+    ToolError,
+    ToolFailed,
+    ToolRegistry,
+    ToolTimeout,
+    load_tools,
+    tool,
+)
 from tests.support import ROOT, run_script
 
 
@@ -167,3 +176,45 @@ def test_a_wrapped_function_and_its_sentinel_survive_pickling(pool):
 def test_a_tool_files_script_runs_in_a_fresh_process(pool):
     tools = load_tools(ROOT / "tests/data/format_1/tools.toml")
     assert tools["inline"].replace(executor=pool).execute({"n": 2}) == 4
+
+
+def test_the_timeout_covers_the_steps_after_a_process_pool(call, pool):
+    release = threading.Event()
+    remote = work.replace(executor=pool)
+    assert remote.execute({"n": 1})[1] == 1
+    result = call(remote.replace(timeout=0.2).then(lambda _: release.wait()), {"n": 1})
+    release.set()
+    assert isinstance(result.error, ToolTimeout)
+
+
+def counts_for_ever():
+    while True:
+        yield sum(range(1000))
+
+
+def test_a_worker_stops_reading_a_generator_once_its_time_is_up(pool):
+    assert isinstance(tool(counts_for_ever, executor=pool, timeout=0.05).call().error, ToolTimeout)
+    assert work.replace(executor=pool, timeout=20).execute({"n": 1})[1] == 1
+
+
+def nests_a_generator():
+    return {"rows": (n for n in range(2))}
+
+
+def test_a_nested_generator_is_read_in_the_worker(pool):
+    assert tool(nests_a_generator, executor=pool).execute() == {"rows": [0, 1]}
+
+
+def calls_another_tool(guarded: bool, grouped: bool):
+    try:
+        work.replace(requires_confirmation=True).execute({"n": 1 if guarded else -1})
+    except ToolError as error:
+        raise ExceptionGroup("", [error]) if grouped else error from None
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_another_tools_refusal_in_a_worker_is_a_failure(pool, guarded, grouped):
+    result = tool(calls_another_tool, executor=pool).call({"guarded": guarded, "grouped": grouped})
+    assert isinstance(result.error, ToolFailed)
+    assert ("NotConfirmed" if guarded else "InvalidArguments") in result.text

@@ -1,0 +1,147 @@
+"""An iterator is read once, into a list, within the run stage and its timeout."""
+
+import csv
+import io
+import itertools
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from unittest.mock import MagicMock
+
+import anyio
+import pytest
+
+from fntools import ToolFailed, ToolTimeout, tool
+
+
+def returning(value, **options):
+    return tool(lambda: value, name="give", **options)
+
+
+class Pages:
+    """An async iterator that is no generator."""
+
+    def __init__(self, items):
+        self._items = iter(items)
+
+    def __aiter__(self):
+        return self
+
+    async def __anext__(self):
+        for item in self._items:
+            return item
+        raise StopAsyncIteration
+
+
+class AsyncCursor(Pages):
+    async def first(self):
+        return await anext(self)
+
+
+async def async_generator(items):
+    for item in items:
+        yield item
+
+
+def generator(items):
+    yield from items
+
+
+WRAPPERS = [generator, itertools.chain, Pages, async_generator]
+
+
+def broken():
+    yield 1
+    raise OSError("disk gone")
+
+
+@pytest.mark.parametrize("wrap", [*WRAPPERS, iter, AsyncCursor])
+@pytest.mark.parametrize("options", [{}, {"timeout": 30}])
+def test_the_value_of_an_iterator_is_a_list(call, wrap, options):
+    result = call(returning(wrap([1, 2]), **options))
+    assert (result.value, result.text) == ([1, 2], "[1,2]")
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+def test_a_step_is_given_a_list(call, wrap):
+    assert call(returning(wrap([1, 2])).then(len)).value == 2
+
+
+def test_a_step_is_given_a_cursor_as_it_is():
+    with closing(sqlite3.connect(":memory:")) as database:
+        query = tool(lambda: database.execute("select 1 union select 2"), name="query")
+        assert query.execute() == [(1,), (2,)]
+        assert query.then(lambda cursor: cursor.fetchone()).execute() == (1,)
+    assert returning(AsyncCursor([1, 2])).then(AsyncCursor.first).execute() == 1
+
+
+def test_a_cached_iterator_is_whole_on_each_hit():
+    rows = returning(csv.reader(["a,b"]), cacheable=True)
+    assert [rows.execute(), rows.execute()] == [[["a", "b"]]] * 2
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+def test_an_exception_from_an_iterator_is_an_error(call, wrap):
+    result = call(returning(wrap(broken())))
+    assert (type(result.error), "disk gone" in result.text) == (ToolFailed, True)
+
+
+@dataclass
+class Countdown:
+    left: int
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        raise AssertionError("a record was read")
+
+
+@pytest.mark.parametrize("value", [io.StringIO("line\n"), MagicMock(), Countdown(3)])
+def test_files_containers_and_records_are_not_read(value):
+    assert returning(value).execute() is value
+    assert not isinstance(value, io.StringIO) or value.tell() == 0
+
+
+@pytest.mark.parametrize("wrap", [generator, iter, async_generator])
+def test_an_endless_iterator_is_cut_at_a_million_items(wrap):
+    result = returning(wrap(itertools.repeat(0))).call()
+    assert (len(result.value), result.text[-15:]) == (1_000_001, '0,"… and more"]')
+
+
+def test_a_step_loses_no_item_of_an_iterator_past_the_limit():
+    assert returning(itertools.repeat(1, 1_000_005)).then(sum).execute() == 1_000_005
+
+
+@pytest.mark.parametrize("wrap", [*WRAPPERS[:2], lambda items: {"rows": [items]}])
+def test_an_iterator_is_no_longer_read_once_its_time_is_up(call, wrap):
+    release, given = threading.Event(), []
+
+    def lines():
+        while release.wait():
+            given.append(1)
+            yield "line"
+
+    with ThreadPoolExecutor(1) as pool:
+        result = call(tool(lambda: wrap(lines()), name="lines", timeout=0.2, executor=pool))
+        release.set()
+    assert (type(result.error), len(given)) == (ToolTimeout, 1)
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+def test_an_iterator_that_never_yields_to_the_loop_times_out(call, wrap):
+    async def endless():
+        return wrap(itertools.count())
+
+    assert isinstance(call(tool(endless, timeout=0.02)).error, ToolTimeout)
+
+
+def test_a_step_that_blocks_the_loop_past_the_timeout_is_the_last_to_run():
+    async def quick():
+        return 1
+
+    ran, never = [], threading.Event()
+    made = tool(quick, timeout=0.02).then(lambda _: never.wait(0.05)).then(ran.append)
+    assert (type(anyio.run(made.acall).error), ran) == (ToolTimeout, [])
