@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from fntools._define.binding.bound_input import tracking_records
 from fntools._define.binding.definition import InputDefinition
 from fntools._define.types.fields import (
     Field,
 )
 from fntools._schema.shape import Contract, Shape
 from fntools._schema.user_schema import validator, without
-from fntools._support.json_data import to_data
 
 Values: TypeAlias = Callable[[Any], dict[str, Any]]
 
@@ -32,8 +32,19 @@ class Plan(msgspec.Struct, frozen=True):
     """From the input to the values of `spread_names`: a quicker way than `values`."""
     spread_names: tuple[str, ...] | None
     """None if the parameters that get a value vary from call to call."""
-    enforce_bindings: Callable[[Any], Any] = lambda input: input
-    """Puts the bound arguments into an input that a replaced `parse` has made."""
+    enforce_bindings: Callable[[Any], Any]
+    """Puts the bound arguments into an input that was not parsed here. It may raise ValueError."""
+    masked: Plan | None = None
+    """The plan for `on_error="mask"`, if a record's validators can see bound values."""
+
+    def bound_parse(self, parse: Callable[[str], Any]) -> Callable[[str], Any]:
+        """Wrap a replaced `parse`, which knows nothing of `bind`, so that the bound values hold."""
+
+        def parse_and_enforce(text: str) -> Any:
+            with tracking_records():
+                return self.enforce_bindings(parse(text))
+
+        return parse_and_enforce
 
 
 def contract_of(
@@ -61,8 +72,3 @@ def with_fixed(fields: list[Field], fixed: Mapping[str, Any]) -> list[Field]:
         Field(f.name, f.key, Any, f.scope, fixed[f.key], fixed=True) if f.key in fixed else f
         for f in fields
     ]
-
-
-def shown(input: Any, wrapped: bool = False) -> dict[str, Any]:
-    data = to_data(input, str)
-    return data if isinstance(data, dict) and not wrapped else {"input": data}

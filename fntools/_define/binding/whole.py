@@ -7,10 +7,12 @@ from typing import Annotated, Any, get_origin
 
 from msgspec.structs import replace
 
+from fntools._define.binding.bound_input import BoundInput
 from fntools._define.binding.definition import InputDefinition
-from fntools._define.binding.plan import Plan, contract_of, shown, with_fixed
+from fntools._define.binding.plan import Plan, contract_of, with_fixed
+from fntools._define.binding.redaction import redacting
 from fntools._define.signature.reader import Parameter
-from fntools._define.signature.scope import Scope
+from fntools._define.signature.scope import Scope, Unresolved
 from fntools._define.types.compiler import MAPPINGS, Compiler, split_metadata
 from fntools._define.types.constraints import followed_by
 from fntools._define.types.fields import (
@@ -21,7 +23,6 @@ from fntools._define.types.fields import (
 from fntools._schema.shape import UNBOUNDED, Shape, ValidationFailure
 from fntools._schema.walk import declared
 from fntools._support.compat import NO_DEFAULT
-from fntools._support.text import safe_str
 from fntools.errors import DefinitionError
 
 
@@ -60,55 +61,55 @@ def input_parameter(
     return taker
 
 
-def whole_plan(definition: InputDefinition, taker: Parameter | None, scope: Scope) -> Plan:
+def whole_plan(
+    definition: InputDefinition, taker: Parameter | None, scope: Scope, *, masked: bool = False
+) -> Plan:
     annotation = definition.input_type
     if definition.style == "text":
         annotation = Annotated[str, definition.description] if definition.description else str
     elif annotation is None:
         annotation = taker.annotation if taker and taker.kind != "*" else Any
-    shape, wrapped = _whole_shape(definition, annotation, scope, taker.name if taker else "input")
-    fixed = definition.bindings.bound_arguments
     name = taker.name if taker else ""
-
-    def show(input: Any) -> dict[str, Any]:
-        data = shown(input, wrapped)
-        return {key: value for key, value in data.items() if key not in fixed}
-
-    contract = contract_of(definition, shape, tuple(fixed))
-    record = object_record(annotation, scope)
-    names = {f.key: f.name for f in record.fields if f.key != f.name} if record else {}
+    record = None if definition.wrapped else object_record(annotation, scope)
+    aliased = {f.key: f.name for f in record.fields if f.key != f.name} if record else {}
+    bound = BoundInput(definition.bindings.bound_arguments, (), aliased, masked)
+    shape, wrapped = _whole_shape(definition, annotation, record, bound, scope, name or "input")
+    if record is not None:
+        offered = shape.schema.get("properties", ())
+        left_out = (n for f in record.fields if f.key not in offered for n in (f.key, f.name))
+        bound = replace(bound, forbidden=tuple(left_out))
+    sees_bound = record is not None and bound.values and not masked
     return Plan(
-        contract,
+        contract_of(definition, shape, tuple(bound.values)),
         values=lambda input: {name: input} if name else {},
-        show=show,
+        show=bound.show_wrapped if wrapped else bound.show,
         by_name=False,
-        names=names,
+        names=aliased,
         spread=lambda input: (input,) if name else (),
         spread_names=(name,) if name else (),
+        enforce_bindings=bound.enforce_wrapped if wrapped else bound.enforce,
+        masked=whole_plan(definition, taker, scope, masked=True) if sees_bound else None,
     )
 
 
 def _whole_shape(
-    definition: InputDefinition, annotation: Any, scope: Scope, name: str
+    definition: InputDefinition,
+    annotation: Any,
+    record: Record | None,
+    bound: BoundInput,
+    scope: Scope,
+    name: str,
 ) -> tuple[Shape, bool]:
     """The shape of an input that is passed as one value, and whether it goes under `input`."""
-    compiler, fixed = Compiler(definition.signature.evaluated), definition.bindings.bound_arguments
-    bare, extras = split_metadata(annotation, scope)
-    record = None if definition.wrapped else object_record(annotation, scope)
-    if record is not None and (fixed or definition.signature.descriptions):
-        record = replace(record, fields=with_fixed(record.fields, fixed))
-        cls = get_origin(bare) or bare
-        shape = compiler.annotate(
-            [compiler.documented(cls, record, definition.signature.descriptions)],
-            bare,
-            extras,
-            scope,
-        )
-        shape = _discreet(shape, fixed)
+    compiler = Compiler(scope.evaluated, has_user_schema=definition.user_schema is not None)
+    fixed = bound.values
+    bare, descriptions = split_metadata(annotation, scope)[0], definition.signature.descriptions
+    if record is not None and (fixed or descriptions):
+        shape = _record_shape(compiler, annotation, record, bound, scope, descriptions)
     elif (
         definition.user_schema is not None
         and not definition.wrapped
-        and bare in (Any, dict, dict[str, Any])
+        and (bare in (Any, dict, dict[str, Any]) or isinstance(bare, Unresolved))
     ):
         return _with_entries(Shape({}, dict, None, UNBOUNDED), fixed), False
     else:
@@ -128,24 +129,27 @@ def _whole_shape(
     return shape, wrapped
 
 
-def _discreet(shape: Shape, fixed: Mapping[str, Any]) -> Shape:
-    """`shape`, with bound values cut from what the record's own validators tell the model."""
-    build = shape.build
-    if not fixed or build is None:
-        return shape
-
-    def discreetly(decoded: Any) -> Any:
-        try:
-            return build(decoded)
-        except ValidationFailure as failure:
-            spellings = (spell(value) for value in fixed.values() for spell in (repr, safe_str))
-            for secret in (text for text in spellings if len(text) > 3):
-                failure.problems = [
-                    (at, text.replace(secret, "…")) for at, text in failure.problems
-                ]
-            raise
-
-    return replace(shape, build=discreetly)
+def _record_shape(
+    compiler: Compiler,
+    annotation: Any,
+    record: Record,
+    bound: BoundInput,
+    scope: Scope,
+    descriptions: Mapping[str, str],
+) -> Shape:
+    """Compile a record that is the whole input, without the fields that are bound."""
+    bare, extras = split_metadata(annotation, scope)
+    if bound.values and record.make:
+        make = redacting(record.make, bound.values, masked=bound.masked)
+        record = Record(with_fixed(record.fields, bound.values), make)
+    shape = compiler.documented(get_origin(bare) or bare, record, descriptions)
+    annotated = compiler.annotate([shape], bare, extras, scope)
+    if not bound.values:
+        return annotated
+    if annotated.build and annotated.build is not shape.build:  # It has validators around it.
+        build = redacting(annotated.build, bound.values, masked=bound.masked)
+        annotated = replace(annotated, build=build)
+    return followed_by(annotated, bound.track)
 
 
 def _with_entries(shape: Shape, fixed: Mapping[str, Any]) -> Shape:

@@ -9,6 +9,8 @@ _ENTRIES = "Args|Arguments|Parameters|Params|Keyword Args|Keyword Arguments|Attr
 _FIELDS = "param|parameter|arg|argument|key|keyword|[ic]?var"
 _OTHERS = "Returns?|Yields?|Raises|Exceptions|Examples?"
 _BLOCK = r"(?:\n(?:[ \t]*\n)*[ \t]+\S.*)*"  # The indented lines that follow.
+# The same, with any line that has lost its indentation between two that have kept theirs.
+_LOOSE_BLOCK = r"(?:\n(?:[ \t]*\n)*[ \t]+\S.*(?:\n\S[^:\n]*(?=\n[ \t]+\S))?)*"
 _UNDERLINE = r"[ \t]*\n-{3,}[ \t]*$"
 
 # What each style writes for programmers. The rest, notes and warnings too, is for the model.
@@ -16,9 +18,12 @@ _SECTIONS = {
     "numpydoc": rf"^({_ENTRIES}|Other Parameters|{_OTHERS}|See Also|References){_UNDERLINE}"
     rf"(?:\n(?!.*{_UNDERLINE}).*)*",
     "rest": rf"^:({_FIELDS}|\w*type|returns?|raises?|yields?)\b.*{_BLOCK}",
-    "google": rf"^(?:({_ENTRIES}):[ \t]*$|(?<=\n)(?:{_OTHERS}):.*){_BLOCK}",
+    "google": rf"^(?:({_ENTRIES}):[ \t]*${_LOOSE_BLOCK}|(?<=\n)(?:{_OTHERS}):.*{_BLOCK})",
 }
 _HAS_ENTRIES = rf"{_ENTRIES}|Other Parameters|{_FIELDS}"
+_NAME = r"(?:[-*] )?[-*`\\\w.]+"
+_GOOGLE_ENTRY = rf"({_NAME}(?:, ?{_NAME})*) *(?:\(.*?\) *|\[.*?\] *)?:(?!//)(.*)"
+_RETURNS = rf"(?::returns?:|Returns?:|Returns{_UNDERLINE})(.*(?:\n.+)*)"
 
 
 class Docstring(NamedTuple):
@@ -35,10 +40,35 @@ def read_docstring(text: object) -> Docstring:
     if re.fullmatch(rf"\s*({_ENTRIES}):\s*", first) and not re.match(r".*\n\s", text):
         text = first.strip() + "\n" + re.sub(r"(?m)^", "  ", inspect.cleandoc("\n" + rest))
     parameters: dict[str, str] = {}
+    whole = text
     for style, pattern in _SECTIONS.items():
         if (":" if style != "numpydoc" else "---") in text:
             text = re.sub(pattern, functools.partial(_take, style, parameters), text, flags=re.M)
-    return Docstring(re.sub(r"\n{3,}", "\n\n", text).strip(), parameters)
+    description = re.sub(r"\n{3,}", "\n\n", text).strip()
+    return Docstring(description or _what_is_returned(whole), parameters)
+
+
+def _what_is_returned(text: str) -> str:
+    """Make a description from the section on the return value, for want of any other."""
+    section = re.search(f"^{_RETURNS}", text, flags=re.M)
+    said = re.split(r"\n:|\n\w+:$", section[1], flags=re.M)[0].split() if section else []
+    return " ".join(["Returns", *said]) if said else ""
+
+
+def _tidy_google(source: str) -> str:
+    """Rewrite a section in the form that docstring-parser needs: it gives up on one odd line.
+
+    Types are dropped, as they may hold colons, and a line that starts no entry is indented.
+    """
+    heading, *lines = source.strip("\n").split("\n")
+    margin = next((len(line) - len(line.lstrip()) for line in lines if line.strip()), 0)
+    tidied = [heading]
+    for line in lines:
+        entry = None if line[: margin + 1].isspace() else re.fullmatch(_GOOGLE_ENTRY, line.strip())
+        if not entry and len(tidied) == 1 and line.strip():
+            return source
+        tidied.append(f"  {entry[1]}:{entry[2]}" if entry else f"    {line.strip()}")
+    return "\n" + "\n".join(tidied)
 
 
 def _take(style: str, parameters: dict[str, str], section: re.Match[str]) -> str:
@@ -51,6 +81,10 @@ def _take(style: str, parameters: dict[str, str], section: re.Match[str]) -> str
     source = "\n" + section[0].replace(section[1], heading, 1)
     if style == "numpydoc":
         source = re.sub("-{3,}", "-" * len(heading), source, count=1)
+    elif style == "google":
+        source = _tidy_google(source)
+    else:  # A role in the type, as in ":param :class:`int` x:", would end the field's name.
+        source = re.sub(r"^(\n:param [^:\n]*)(?::\w+)+:`[^`]*`", r"\1type", source)
     try:
         entries = getattr(docstring_parser, style).parse(source).params
     except docstring_parser.ParseError:
@@ -63,6 +97,12 @@ def _take(style: str, parameters: dict[str, str], section: re.Match[str]) -> str
     # NumPy's style has no end to a section, so the prose after one is read as entries.
     prose = [each.arg_name for each in entries if " " in each.arg_name and not each.description]
     return "\n".join(prose) if entries else section[0]
+
+
+def without_signature(text: str, function: object) -> str:
+    """Drop the signature with which a docstring written in C often starts."""
+    name = re.escape(str(getattr(function, "__name__", "")))
+    return re.sub(rf"\A\s*{name}\((?:.+\n)*?.*\)(?: *->.*)?\n\s*\n", "", text) or text
 
 
 def class_docstring(cls: type) -> str | None:

@@ -18,6 +18,34 @@ Hidden: TypeAlias = Annotated[_T, HiddenMark]
 
 UNIONS = (typing.Union, types.UnionType)
 
+_INJECTED = {
+    "RunContextWrapper": ("agents",),
+    "RunContext": ("pydantic_ai",),
+    "InjectedToolArg": ("langchain_core",),
+    "_DirectlyInjectedToolArg": ("langchain_core",),
+    "RunnableConfig": ("langchain_core",),
+    "ToolRuntime": ("langchain", "langgraph"),
+    "Runtime": ("langgraph",),
+    "Context": ("mcp", "fastmcp"),
+    "ServerRequestContext": ("mcp",),
+    "Resolve": ("mcp",),
+    "Depends": ("fastapi",),
+}
+"""The classes by which frameworks know a parameter that they fill in, and their packages."""
+
+
+def is_injected(marker: Any) -> bool:
+    """Tell whether this class or instance asks a framework, and not the model, for a value."""
+    for cls in (marker if isinstance(marker, type) else type(marker)).__mro__:
+        if cls.__name__ in _INJECTED and cls.__module__.split(".")[0] in _INJECTED[cls.__name__]:
+            return True
+    return False
+
+
+def skips_schema(marker: Any) -> bool:
+    """Tell whether `marker` is pydantic's `SkipJsonSchema`."""
+    return (marker if isinstance(marker, type) else type(marker)).__name__ == "SkipJsonSchema"
+
 
 def is_alias(value: Any) -> bool:
     """Whether `value` was made by a `type` statement, or by its backport."""
@@ -25,14 +53,18 @@ def is_alias(value: Any) -> bool:
 
 
 def is_hidden(annotation: Any, scope: Scope, depth: int = 0) -> bool:
+    """Tell whether a parameter with this annotation gets its value from the application."""
     annotation = scope.resolve(annotation)
     origin, inner = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:
-        if any(mark is HiddenMark for mark in inner[1:]):
+        if any(mark is HiddenMark or is_injected(mark) for mark in inner[1:]):
+            return True
+        # On a member of a union, it only takes that member out of the schema.
+        if depth == 0 and any(map(skips_schema, inner[1:])):
             return True
         inner = inner[:1]
     elif is_alias(origin or annotation):
         inner = ((origin or annotation).__value__,)
     elif origin not in UNIONS:
-        return False
+        return is_injected(origin or annotation)
     return depth < 10 and any(is_hidden(member, scope, depth + 1) for member in inner)

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from fntools._define.signature.docstrings import class_docstring
-from fntools._define.signature.hidden import is_hidden
+from fntools._define.signature.docstrings import class_docstring, without_signature
+from fntools._define.signature.hidden import is_hidden, is_injected
 from fntools._define.signature.scope import Evaluated, Scope
 from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools.errors import DefinitionError
@@ -111,11 +111,12 @@ def docstrings_of(function: Any) -> Iterator[str]:
             text = None if getattr(layer, "__name__", "") == "__init__" else inspect.getdoc(layer)
             text = None if text == "Call self as a function." else layer.__doc__ or text
         else:
-            text = getattr(layer, "__dict__", {}).get("__doc__")
+            # An object written in C, such as a ufunc, may keep its docstring outside `__dict__`.
+            text = None if layer.__doc__ == type(layer).__doc__ else layer.__doc__
             if not isinstance(layer, functools.partial) and not hasattr(layer, "__wrapped__"):
                 later.append(class_docstring(type(layer)))
-        if text:
-            yield text
+        if isinstance(text, str) and text:
+            yield text if inspect.isfunction(layer) else without_signature(text, layer)
     yield from filter(None, later)
 
 
@@ -135,10 +136,10 @@ def read_signature(function: Any, *, named: bool) -> Signature:
     scope = Scope(inner, {})
     partials = [each for each in layers(function) if isinstance(each, functools.partial)]
     filled = {name for each in partials for name in each.keywords}
-    parameters = [
-        _parameter(each, scope) for each in signature.parameters.values() if each.name not in filled
-    ]
-    if named and _wants_positions(function):
+    own = _wrappers_own_parameters(function, signature) if named else None
+    written = signature.parameters.values() if own is None else own
+    parameters = [_parameter(each, scope) for each in written if each.name not in filled]
+    if named and own is None and _wants_positions(function):
         parameters = list(by_position(parameters))
     code = getattr(inner, "__code__", None)
     if code is not None:
@@ -180,6 +181,40 @@ def is_plain(function: Any) -> bool:
     }
 
 
+def _wrappers_own_parameters(
+    function: Any, claimed: inspect.Signature
+) -> list[inspect.Parameter] | None:
+    """List what a wrapper really takes, if `functools.wraps` has made it claim something else.
+
+    A wrapper may supply an argument itself. Returns None if the claim can be relied on.
+    """
+    *outer, wrapped = layers(function)
+    if not any(hasattr(layer, "__wrapped__") for layer in outer):
+        return None
+    try:
+        inner = signature_of(wrapped).parameters
+        for layer in outer:
+            if hasattr(layer, "__signature__"):
+                return None
+            if inspect.isfunction(layer) or isinstance(layer, functools.partial):
+                own = inspect.signature(layer, follow_wrapped=False).parameters
+                if not any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in own.values()):
+                    break
+        else:
+            return None
+    except (ValueError, TypeError, NameError):
+        return None
+    only_renames = len(own) == len(inner) and own.keys() != inner.keys()
+    if only_renames or list(own)[: len(inner)] == list(inner):
+        return None
+    bound = inner.keys() - claimed.parameters.keys()  # By a method or a partial further out.
+    return [
+        p.replace(default=inner[name].default) if p.default is NO_DEFAULT and name in inner else p
+        for name, p in own.items()
+        if name not in bound or isinstance(layer, functools.partial)
+    ]
+
+
 def _wants_positions(function: Any) -> bool:
     """Whether it is a wrapper that takes no keywords, or that dispatches on its first argument."""
     if not inspect.isfunction(function) or is_plain(function):
@@ -200,6 +235,8 @@ def _parameter(parameter: inspect.Parameter, scope: Scope) -> Parameter:
         hidden = is_hidden(annotation, scope)
     except DefinitionError as error:
         raise DefinitionError(f"parameter {name!r}: {error}") from None
+    if is_injected(parameter.default):  # `db=Depends(...)` is a marker, and no value to pass.
+        return Parameter(name, kind, role="hidden")
     if hidden and kind in ("*", "**"):
         raise DefinitionError(
             f"parameter {name!r}: Hidden needs a parameter with a name of its own."

@@ -18,10 +18,13 @@ Evaluated: TypeAlias = dict[tuple[type | None, str], Any]
 
 
 class Unresolved:
-    """Stands for an undefined name, which matters only if the model must supply its value."""
+    """Stands for an annotation that only type checkers can read, such as an undefined name.
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    That matters only if the model must supply the value, and no given schema describes it.
+    """
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
 
     def __getattr__(self, attribute: str) -> Unresolved:
         if attribute.startswith("_"):
@@ -41,8 +44,9 @@ class Unresolved:
 
     def error(self) -> DefinitionError:
         return DefinitionError(
-            f"the name {self._name!r} is not defined when the tool is made. Import it outside "
-            "`if TYPE_CHECKING`, or define it before the tool."
+            f"{self._reason}. Make it work at run time, outside `if TYPE_CHECKING`; or describe "
+            "the arguments with tool(fn, parameters=schema); or, if the model must not set it, "
+            "mark the parameter Hidden[...]."
         )
 
 
@@ -85,7 +89,10 @@ class Scope:
                 # The text is the programmer's annotation, never anything that a model sent.
                 self.evaluated[key] = eval(text, self._globals(), _Names(self))
             except Exception as error:
-                raise DefinitionError(f"the annotation {text!r} does not work: {error}") from None
+                reason = f"the annotation {text!r} does not work: {error}"
+                if "Hidden" in text:  # A given schema must not hand this parameter to the model.
+                    raise DefinitionError(reason) from None
+                self.evaluated[key] = Unresolved(reason)
         return self.evaluated[key]
 
     def _globals(self) -> dict[str, Any]:
@@ -133,4 +140,4 @@ class _Names(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         found = (names[name] for names in self._scope.namespaces() if name in names)
-        return next(found, Unresolved(name))
+        return next(found, Unresolved(f"the name {name!r} is not defined when the tool is made"))

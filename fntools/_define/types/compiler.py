@@ -8,24 +8,24 @@ import enum
 import os
 import typing
 from collections import abc
-from collections.abc import Callable, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec.structs import replace
 
 from fntools._define.signature.docstrings import class_docstring, read_docstring
-from fntools._define.signature.hidden import UNIONS, is_alias
+from fntools._define.signature.hidden import UNIONS, is_alias, is_injected
 from fntools._define.signature.scope import Evaluated, Scope, Unresolved
 from fntools._define.types import constraints, containers
+from fntools._define.types.definitions import Definitions
 from fntools._define.types.fields import Field, Record, record_of
-from fntools._define.types.metadata import read_metadata, wants_json
+from fntools._define.types.metadata import read_metadata, refuse_if_not_the_models, wants_json
 from fntools._define.types.mirror import mirror
 from fntools._define.types.unions import choice, union
+from fntools._define.types.unsendable import Unsendable, no_json_form, not_the_models
 from fntools._schema.formats import formats
 from fntools._schema.shape import UNBOUNDED, Shape
-from fntools._schema.walk import Schema, descend
 from fntools.errors import DefinitionError
 
 ANY = Shape({}, Any, None, UNBOUNDED)
@@ -41,6 +41,9 @@ _SIMPLE: dict[Any, Shape] = {
     Any: ANY,
     object: ANY,
     typing.LiteralString: _STRING,
+    abc.Hashable: Shape(
+        {"type": ["string", "number", "boolean", "null"]}, str | int | float | bool | None
+    ),
     msgspec.Raw: Shape({}, msgspec.Raw, None, UNBOUNDED),
 }
 _SEQUENCES: dict[Any, Any] = {
@@ -53,8 +56,6 @@ MAPPINGS: dict[Any, Any] = {
     collections.OrderedDict: collections.OrderedDict,
 }
 _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
-_MAX_REPEATED = 200
-"""How many subschemas a type may have and still be spelt out each time that it is used."""
 
 
 def split_metadata(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
@@ -95,54 +96,67 @@ def _is_optional(annotation: Any, scope: Scope, depth: int = 0) -> bool:
 
 
 class Compiler:
-    """Compiles the annotations of one tool, and gathers the `$defs` of the recursive ones."""
+    """Compiles the annotations of one tool.
 
-    def __init__(self, evaluated: Evaluated) -> None:
+    Args:
+        evaluated: The postponed annotations that have been evaluated so far.
+        has_user_schema: Whether a given schema checks the values, so that an annotation that
+            cannot be resolved can stand for any value.
+    """
+
+    def __init__(self, evaluated: Evaluated, *, has_user_schema: bool = False) -> None:
         self._evaluated = evaluated
-        self._done: dict[Any, Shape] = {}
-        self._open: dict[Any, Callable[[], Shape]] = {}
-        self._definitions: dict[str, Schema] = {}
-        self._has_shared = False
+        self._has_user_schema = has_user_schema
+        self._definitions = Definitions()
         self._kept_alive: list[Any] = []
-        """The objects whose ids are in the keys of `_done`."""
+        """The objects whose ids are in the keys of `_definitions`."""
 
     def root(self, shape: Shape) -> Shape:
-        """`shape` as the root of a schema: spelt out, and with the definitions that it needs."""
-        name = shape.schema.get("$ref", "").rpartition("/")[2]
-        schema = {**self._definitions.get(name, {}), **shape.schema}
-        schema.pop("$ref", None)
-        return replace(
-            shape, schema=schema | ({"$defs": self._definitions} if self._definitions else {})
-        )
+        """Make `shape` the root of a schema: spelt out, and with the definitions that it needs."""
+        return replace(shape, schema=self._definitions.root(shape.schema))
 
     def shape(self, annotation: Any, scope: Scope) -> Shape:
         """Compile `annotation`. A generic type or a union that is used twice is compiled once."""
         if type(annotation) is type or not get_args(annotation):
             return self._compile(annotation, scope)
-        key = id(annotation), id(scope)
-        if key in self._done:
-            return self._reuse(key, "Shared")
         self._kept_alive += annotation, scope
-        self._done[key] = self._compile(annotation, scope)
-        return self._done[key]
+        key = id(annotation), id(scope)
+        return self._definitions.unnamed(key, lambda: self._compile(annotation, scope))
 
     def _compile(self, annotation: Any, scope: Scope) -> Shape:
         text = getattr(annotation, "__forward_arg__", annotation)
         if isinstance(text, str) and text.isidentifier():  # May be an alias that holds itself.
             meaning = scope.resolve(text)
             if get_origin(meaning):
-                return self._named((text, id(meaning)), text, lambda: self.shape(meaning, scope))
+                return self._definitions.named(
+                    (text, id(meaning)), text, lambda: self.shape(meaning, scope)
+                )
         annotation, extras = split_metadata(annotation, scope)
+        refuse_if_not_the_models(extras)
+        if self._has_user_schema:
+            extras = [each for each in extras if not isinstance(each, Unresolved)]
         if extras and is_alias(get_origin(annotation) or annotation):
             value, inner = _alias_value(annotation, scope)
             if get_origin(value) in UNIONS:  # Constraints must reach its members.
                 annotation, scope = value, inner
         if get_origin(annotation) in UNIONS:
-            written = [each for each in get_args(annotation) if each is not msgspec.UnsetType]
-            members = [self.shape(member, scope) for member in written]
+            members = self._sendable_members(annotation, scope)
         else:
             members = [self._bare(annotation, scope)]
         return self.annotate(members, annotation, extras, scope) if extras else union(members)
+
+    def _sendable_members(self, annotation: Any, scope: Scope) -> list[Shape]:
+        """Compile the members of a union that can be sent. None alone does not make it sendable."""
+        members, refusal = [], None
+        for member in get_args(annotation):
+            try:
+                if member is not msgspec.UnsetType:
+                    members.append(self.shape(member, scope))
+            except Unsendable as error:
+                refusal = refusal or error
+        if refusal and all(member.decoded_type is None for member in members):
+            raise refusal
+        return members
 
     def annotate(
         self, members: list[Shape], annotation: Any, extras: list[Any], scope: Scope
@@ -160,13 +174,15 @@ class Compiler:
     def _bare(self, annotation: Any, scope: Scope) -> Shape:
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if isinstance(annotation, Unresolved):
+            if self._has_user_schema:
+                return ANY
             raise annotation.error()
+        if is_injected(origin):
+            raise not_the_models(origin)
         if type(origin).__hash__ is None:
-            raise _unsupported(annotation)
+            raise no_json_form(annotation)
         if getattr(annotation, "__unpacked__", False):
-            raise DefinitionError(
-                "a tuple of fixed and repeated items is not supported. Use a record."
-            )
+            raise Unsendable("a tuple of fixed and repeated items is not supported. Use a record.")
         if origin in _SIMPLE:
             return _SIMPLE[origin]
         if origin is Literal:
@@ -175,7 +191,9 @@ class Compiler:
             if origin.__name__ == "JsonValue" and origin.__module__.startswith("pydantic"):
                 return ANY
             value, inner = _alias_value(annotation, scope)
-            return self._named(_key(annotation), origin.__name__, lambda: self.shape(value, inner))
+            return self._definitions.named(
+                _key(annotation), origin.__name__, lambda: self.shape(value, inner)
+            )
         if origin is tuple and hasattr(annotation, "__args__") and arguments[-1:] != (...,):
             return containers.fixed_tuple([self.shape(each, scope) for each in arguments])
         if origin in _SEQUENCES:
@@ -184,14 +202,14 @@ class Compiler:
                 _SEQUENCES[origin] in (set, frozenset)
                 and (get_origin(item) or item).__hash__ is None
             ):
-                raise DefinitionError("a set cannot hold unhashable items. Use a list.")
+                raise Unsendable("a set cannot hold unhashable items. Use a list.")
             return containers.sequence(self.shape((*arguments, Any)[0], scope), _SEQUENCES[origin])
         if origin in MAPPINGS:
             key, value = (self.shape(each, scope) for each in (*arguments, Any, Any)[:2])
             return containers.mapping(key, value, MAPPINGS[origin])
         if not isinstance(origin, type):
-            raise _unsupported(annotation)
-        return self._named(
+            raise no_json_form(annotation)
+        return self._definitions.named(
             _key(annotation), origin.__name__, lambda: self._class(annotation, origin)
         )
 
@@ -215,69 +233,40 @@ class Compiler:
         return _described(shape, docstrings[0].description)
 
     def record(self, name: str, record: Record, descriptions: Mapping[str, str]) -> Shape:
-        fields = record.fields
-        shapes = [_NULL if field.fixed else self.field(field, descriptions) for field in fields]
+        """Compile a record. A field that has a default and cannot be sent is left out."""
+        fields, shapes = [], []
+        for field in record.fields:
+            try:
+                shapes.append(_NULL if field.fixed else self.field(field, descriptions))
+                fields.append(field)
+            except Unsendable:
+                if record.as_array or not field.has_default():
+                    raise
+                shapes.append(_NULL)
+                fields.append(replace(field, fixed=True))
         optional = [not f.fixed and _is_optional(f.annotation, f.scope) for f in fields]
-        return mirror(name, record, shapes, optional)
+        return mirror(name, replace(record, fields=fields), shapes, optional)
 
     def field(self, field: Field, descriptions: Mapping[str, str]) -> Shape:
         try:
             shape = self.shape(field.annotation, field.scope)
         except DefinitionError as error:
-            owner = field.scope.owner
-            where = f"field {owner.__name__}.{field.name}" if isinstance(owner, type) else None
-            raise DefinitionError(f"{where or f'parameter {field.name!r}'}: {error}") from None
+            raise type(error)(_located(error, field)) from None
         description = descriptions.get(field.name) or descriptions.get(field.key)
         if description and not _describes_itself(field):
             return constraints.enforced(shape, {"description": description})
         return shape
 
-    def _named(self, key: Any, name: str, compile_it: Callable[[], Shape]) -> Shape:
-        """Compile a type once. Where it is met inside itself, it becomes a reference."""
-        if key in self._open:
-            return self._open[key]()
-        if key in self._done:
-            return self._reuse(key, name)
-        decoders: list[Callable[[Any], Any]] = []
-        references: list[Shape] = []
 
-        def refer() -> Shape:
-            if not references:
-                schema = self._define(name, {})
-                references.append(Shape(schema, msgspec.Raw, lambda r: decoders[0](r), UNBOUNDED))
-            return references[0]
-
-        self._open[key] = refer
-        shape = compile_it()
-        del self._open[key]
-        if references:
-            decoders.append(shape.decoder())
-            self._definitions[references[0].schema["$ref"].rpartition("/")[2]] = shape.schema
-            shape = replace(shape, schema=references[0].schema)
-        self._done[key] = shape
-        # Once types are shared, spelling out even the first use would grow with the depth squared.
-        return self._reuse(key, name) if self._has_shared else shape
-
-    def _reuse(self, key: Any, name: str) -> Shape:
-        """Give a compiled type again, as a reference if it is large.
-
-        Types that each use the next one twice would otherwise double the schema with each level.
-        """
-        shape = self._done[key]
-        if next(islice(descend(shape.schema), _MAX_REPEATED, None), None) is not None:
-            self._has_shared = True
-            reference = self._define(name, shape.schema)
-            if "type" in shape.schema:  # It decides which constraints apply.
-                reference["type"] = shape.schema["type"]
-            self._done[key] = Shape(reference, msgspec.Raw, shape.decoder(), UNBOUNDED)
-        return self._done[key]
-
-    def _define(self, name: str, schema: Schema) -> Schema:
-        """Put `schema` in `$defs` under a name that is still free, and give a reference to it."""
-        if name in self._definitions:
-            name = f"{name}{len(self._definitions) + 1}"
-        self._definitions[name] = schema
-        return {"$ref": f"#/$defs/{name}"}
+def _located(error: DefinitionError, field: Field) -> str:
+    """Word `error` with its place. For a parameter, add what to do if the function is another's."""
+    owner, name = field.scope.owner, field.name
+    if isinstance(owner, type):
+        return f"field {owner.__name__}.{name}: {error}"
+    return (
+        f"parameter {name!r}: {error} If you cannot edit the function, fill the parameter in with "
+        f"functools.partial(fn, {name}=...), or wrap it in a function that takes JSON types."
+    )
 
 
 def _key(annotation: Any) -> Any:
@@ -296,6 +285,7 @@ def _describes_itself(field: Field) -> bool:
     annotation, extras = split_metadata(field.annotation, field.scope)
     for member in get_args(annotation) if get_origin(annotation) in UNIONS else ():
         extras = split_metadata(member, field.scope)[1] + extras
+    extras = [each for each in extras if not isinstance(each, Unresolved)]
     return bool(extras) and "description" in read_metadata(extras).keywords
 
 
@@ -322,12 +312,4 @@ def _scalar(annotation: Any, cls: type) -> Shape:
     for base in (str, int, float):
         if issubclass(cls, base):
             return constraints.followed_by(_SIMPLE[base], cls)
-    raise _unsupported(annotation)
-
-
-def _unsupported(annotation: Any) -> DefinitionError:
-    name = annotation.__qualname__ if isinstance(annotation, type) else repr(annotation)
-    return DefinitionError(
-        f"a model cannot send {name} as JSON. Use a JSON type or a record such as a dataclass, "
-        "or mark the parameter Hidden[...] and supply it with bind() or context=."
-    )
+    raise no_json_form(annotation)

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fntools._define.types.metadata import Metadata, timezone, wants_json
+from fntools._define.types.unsendable import no_json_form
 from fntools._schema.limits import LIMITS, Limit, python_pattern
 from fntools._schema.shape import UNBOUNDED, VALIDATOR_ERRORS, Shape, ValidationFailure, path_of
 from fntools._schema.user_schema import validator
@@ -207,9 +208,11 @@ def as_sent(shape: Shape) -> Shape:
 def pydantic_type(annotation: Any) -> Shape:
     """The shape of a type that describes itself to pydantic, such as `HttpUrl`."""
     adapter = _adapter(annotation)
-    schema = transform(
-        inline(adapter.json_schema()), lambda s: {k: v for k, v in s.items() if k != "title"}
-    )
+    try:
+        described = inline(adapter.json_schema())
+    except (RuntimeError, TypeError):  # pydantic's error for it has had both of these bases.
+        raise no_json_form(annotation) from None
+    schema = transform(described, lambda s: {k: v for k, v in s.items() if k != "title"})
     raw = Shape(schema, msgspec.Raw, None, UNBOUNDED)
     return followed_by(raw, lambda text: adapter.validate_json(bytes(text), strict=True))
 

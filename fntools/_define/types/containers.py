@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from fntools._define.types.constraints import followed_by, with_keywords
+from fntools._define.types.unsendable import Unsendable
 from fntools._schema.shape import VALIDATION_FAILURES, Shape, ValidationFailure
 from fntools._schema.walk import Schema
-from fntools.errors import DefinitionError
 
 _ENOUGH_PROBLEMS = 20
 _KEY_PATTERNS = {
@@ -112,5 +112,5 @@ def _keys(key: Shape) -> tuple[Schema, Callable[[str], Any]]:
         return {"pattern": _KEY_PATTERNS[kind]}, decode
     members = key.schema.get("anyOf", [key.schema])
     if not any("string" in member.get("type", ()) for member in members):
-        raise DefinitionError("JSON keys are strings or numbers. Take a list of pairs instead.")
+        raise Unsendable("JSON keys are strings or numbers. Take a list of pairs instead.")
     return key.schema, lambda name: decode(msgspec.json.encode(name))

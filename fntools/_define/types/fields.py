@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from fntools._define.signature.hidden import is_injected
 from fntools._define.signature.scope import Evaluated, Scope
 from fntools._define.types.metadata import AsSent, is_field_info
 from fntools._support.compat import NO_DEFAULT, own_annotations, signature_of, struct_fields
@@ -32,6 +33,9 @@ class Field(msgspec.Struct, frozen=True):
     """If it is not sent, it is not passed on: the constructor knows what to do."""
     fixed: bool = False
     """It always has its default. The model does not see it."""
+
+    def has_default(self) -> bool:
+        return self.default is not NO_DEFAULT or self.factory is not None or self.omissible
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -110,6 +114,8 @@ def with_field_info(field: Field, info: Any) -> Field:
 
 
 def with_default(field: Field, default: Any) -> Field:
+    if is_injected(default):
+        return replace(field, annotation=Annotated[Any, default])
     if not is_field_info(default):
         return replace(field, default=default)
     annotation: Any = Annotated[(field.scope.resolve(field.annotation), default)]

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from fntools._define.signature.hidden import HiddenMark
+from fntools._define.signature.hidden import HiddenMark, is_injected, skips_schema
 from fntools._define.signature.scope import Unresolved
+from fntools._define.types.unsendable import not_the_models
 from fntools._schema.walk import Schema
 from fntools._support.json_data import is_data, to_data
 from fntools.errors import DefinitionError
@@ -47,6 +48,15 @@ def read_metadata(items: Iterable[Any]) -> Metadata:
     for item in items:
         _read(item, found)
     return found
+
+
+def refuse_if_not_the_models(items: Iterable[Any]) -> None:
+    """Raise `Unsendable` if any metadata says that the value is not for the model to set."""
+    for item in items:
+        if is_injected(item) or skips_schema(item):
+            raise not_the_models(item)
+        if is_field_info(item):
+            refuse_if_not_the_models(item.metadata)
 
 
 def _read(item: Any, found: Metadata) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal, Union, get_origin
 
 import msgspec
 
+from fntools._define.types.unsendable import Unsendable
 from fntools._schema.shape import (
     INTERNAL_MARKER,
     UNBOUNDED,
@@ -51,7 +52,7 @@ def _sent_as(option: Any) -> Any:
         return to_data(option)
     if isinstance(option, enum.Enum):
         return option.name
-    raise DefinitionError(f"the choice {option!r} is not JSON. Use strings or numbers.")
+    raise Unsendable(f"the choice {option!r} is not JSON. Use strings or numbers.")
 
 
 def union(members: list[Shape]) -> Shape:

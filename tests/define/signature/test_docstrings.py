@@ -109,3 +109,37 @@ def test_no_prose_is_lost():
         documented("F.\n\nArgs:\n    - query: Q.").parameters["properties"]["query"]["description"]
         == "Q."
     )
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "Args:\n    x: Steps to the right, which\n    may be negative.\n    y: Steps up.",
+        "Args:\n    x: Steps to the right, which\nmay be negative.\n    y: Steps up.",
+        "Args:\n  x (T) : Steps to the right, which may be negative.\n  y (:obj:`int`): Steps up.",
+        ":param x: Steps to the right, which may be negative.\n:param :class:`int` y: Steps up.",
+    ],
+)
+def test_one_odd_line_does_not_lose_a_description(section):
+    def move(x: int, y: int): ...
+
+    move.__doc__ = f"Move.\n\n{section}"
+    made = tool(move)
+    described = [each["description"] for each in made.parameters["properties"].values()]
+    assert described == ["Steps to the right, which may be negative.", "Steps up."]
+    assert made.description == "Move."
+
+
+@pytest.mark.parametrize(
+    "docstring",
+    [
+        ":returns: the data\n  folder\n:rtype: str",
+        "Returns\n-------\nthe data folder",
+        "Args:\n    user: Whose.\n\nReturns:\n    the data folder\nRaises:\n    OSError: Never.",
+    ],
+)
+def test_a_docstring_that_only_says_what_is_returned_is_the_description(docstring):
+    def home(user: str): ...
+
+    home.__doc__ = docstring
+    assert tool(home).description == "Returns the data folder"

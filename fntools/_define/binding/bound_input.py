@@ -1,0 +1,170 @@
+"""Bound values in an input that fntools did not parse: putting them in, and not showing them."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import copy
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from fntools._define.binding.redaction import redacting
+from fntools._define.types.fields import Field, Record, record_of
+from fntools._schema.shape import ValidationFailure
+from fntools._support.json_data import to_data
+
+_UNREADABLE: Any = object()
+
+_tracked: contextvars.ContextVar[list[tuple[Any, Mapping[str, Any]]] | None] = (
+    contextvars.ContextVar("fntools.tracked_records", default=None)
+)
+"""The records that fntools has made during a replaced `parse`, each with its bound values."""
+
+
+@contextlib.contextmanager
+def tracking_records() -> Iterator[None]:
+    """Within the block, let `BoundInput.enforce` know the records that a tool's own parse made."""
+    token = _tracked.set([])
+    try:
+        yield
+    finally:
+        _tracked.reset(token)
+
+
+class BoundInput(msgspec.Struct, frozen=True):
+    """The parts of a tool's input that are not the model's to set or to read."""
+
+    values: dict[str, Any]
+    """The bound arguments, by their keys in the input."""
+    forbidden: tuple[str, ...] = ()
+    """Other keys that the model must not set, such as those of hidden parameters."""
+    names: dict[str, str] = {}
+    """The Python names of the keys that are aliases."""
+    masked: bool = False
+    by_name: bool = False
+    """Whether the function gets the bound values by name, even if the input lacks them."""
+
+    def track(self, record: Any) -> Any:
+        """Note that `record` was made from the bound values, whatever its validators did."""
+        tracked = _tracked.get()
+        if tracked is not None:
+            tracked.append((record, self.values))
+        return record
+
+    def enforce(self, input: Any) -> Any:
+        """Give `input`, or a copy of it, with the bound values. Raises ValueError if it cannot."""
+        if isinstance(input, Mapping):
+            return self.in_mapping(input)
+        by_name = {self.names.get(key, key): value for key, value in self.values.items()}
+        if not by_name or self._is_tracked(input):
+            return input
+        record = record_of(type(input), {})
+        if record is None:
+            if self.by_name and not any(hasattr(input, name) for name in by_name):
+                return input
+            return _with_attributes(input, by_name)
+        return self._rebuild(input, record, by_name | self.values)
+
+    def enforce_wrapped(self, input: Any) -> Any:
+        """Do as `enforce`, for an input that is the one argument `input`."""
+        return self.values.get("input", input)
+
+    def in_mapping(self, input: Mapping[str, Any]) -> Mapping[str, Any]:
+        if not self.values and not any(key in input for key in self.forbidden):
+            return input
+        return self.without_forbidden(input) | self.values
+
+    def without_forbidden(self, entries: Mapping[str, Any]) -> dict[str, Any]:
+        withheld = self._withheld()
+        return {key: value for key, value in entries.items() if key not in withheld}
+
+    def show(self, input: Any) -> dict[str, Any]:
+        """Give the model's part of `input` as JSON data."""
+        if isinstance(input, Mapping):
+            return shown(self.without_forbidden(input))
+        if not self._withheld():
+            return shown(input)
+        # Field by field: a record's own way to JSON may rename a bound value, or derive from it.
+        record = record_of(type(input), {})
+        if record is not None:
+            entries = {field.key: _read(input, field) for field in record.fields}
+            return self.show({k: v for k, v in entries.items() if v is not _UNREADABLE})
+        return self.show(vars(input)) if hasattr(input, "__dict__") else shown(input)
+
+    def show_wrapped(self, input: Any) -> dict[str, Any]:
+        """Do as `show`, for an input that is the one argument `input`."""
+        return self.show({"input": input})
+
+    def _withheld(self) -> set[str]:
+        keys = {*self.values, *self.forbidden}
+        return keys | {self.names[key] for key in keys & self.names.keys()}
+
+    def _is_tracked(self, input: Any) -> bool:
+        return any(
+            record is input and all(values.get(k, _UNREADABLE) is v for k, v in self.values.items())
+            for record, values in _tracked.get() or ()
+        )
+
+    def _rebuild(self, input: Any, record: Record, bound: dict[str, Any]) -> Any:
+        """Make the record again, so that what its validators derive comes from the bound values."""
+        assert record.make is not None
+        found = {field.name: _read(input, field) for field in record.fields}
+        bound = {name: value for name, value in bound.items() if name in found}
+        if all(_is_same(found[name], value) for name, value in bound.items()):
+            return input
+        values = found | bound
+        if any(value is _UNREADABLE for value in values.values()):
+            raise _cannot_bind(input)
+        try:
+            rebuilt = redacting(record.make, self.values, masked=self.masked)(*values.values())
+        except ValidationFailure as failure:
+            raise ValueError("; ".join(text for _, text in failure.problems)) from None
+        # A validator that converts a value has now done so twice.
+        others = [field for field in record.fields if field.name not in bound]
+        if not all(_is_same(_read(rebuilt, field), found[field.name]) for field in others):
+            raise _cannot_bind(input)
+        return rebuilt
+
+
+def shown(input: Any) -> dict[str, Any]:
+    """Give `input` as a JSON object: under the key `input`, if it is none itself."""
+    data = to_data(input, str)
+    return data if isinstance(data, dict) else {"input": data}
+
+
+def _read(record: Any, field: Field) -> Any:
+    """Read the value that the constructor of `record` would need for `field`."""
+    config: Any = getattr(record, "__struct_config__", None)
+    if config is not None and field.name == config.tag_field:
+        return config.tag
+    if isinstance(field.scope.resolve(field.annotation), dataclasses.InitVar):
+        return _UNREADABLE
+    private = f"_{field.name}"  # attrs takes `_token` as `token`.
+    return getattr(record, field.name if hasattr(record, field.name) else private, _UNREADABLE)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    try:
+        return one is other or (type(one) is type(other) and bool(one == other))
+    except ValueError:  # Arrays compare item by item.
+        return False
+
+
+def _with_attributes(input: Any, attributes: dict[str, Any]) -> Any:
+    try:
+        changed = copy.copy(input)
+        for name, value in attributes.items():
+            setattr(changed, name, value)
+    except (AttributeError, TypeError):
+        raise _cannot_bind(input) from None
+    return changed
+
+
+def _cannot_bind(input: Any) -> ValueError:
+    return ValueError(
+        f"the tool's parse gave a {type(input).__name__} that cannot take its bound values. "
+        "Its parse must give a dict, or end with the bound tool's own parse"
+    )
