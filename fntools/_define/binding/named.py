@@ -15,7 +15,8 @@ from fntools._define.binding.plan import Plan, contract_of, with_fixed
 from fntools._define.signature.reader import Parameter
 from fntools._define.signature.scope import Scope
 from fntools._define.types import containers
-from fntools._define.types.compiler import Compiler, split_metadata
+from fntools._define.types.annotations import split_metadata
+from fntools._define.types.compiler import Compiler
 from fntools._define.types.fields import (
     Field,
     Record,

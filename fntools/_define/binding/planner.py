@@ -8,7 +8,7 @@ from fntools._define.binding.plan import Plan
 from fntools._define.binding.whole import input_parameter, object_record, whole_plan
 from fntools._define.signature.docstrings import class_docstring, read_docstring
 from fntools._define.signature.reader import Parameter
-from fntools._define.types.compiler import split_metadata
+from fntools._define.types.annotations import split_metadata
 from fntools._schema.walk import declared
 from fntools._support.compat import NO_DEFAULT
 

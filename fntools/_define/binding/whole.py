@@ -13,7 +13,8 @@ from fntools._define.binding.plan import Plan, contract_of, with_fixed
 from fntools._define.binding.redaction import redacting
 from fntools._define.signature.reader import Parameter
 from fntools._define.signature.scope import Scope, Unresolved
-from fntools._define.types.compiler import MAPPINGS, Compiler, split_metadata
+from fntools._define.types.annotations import split_metadata
+from fntools._define.types.compiler import MAPPINGS, Compiler
 from fntools._define.types.constraints import followed_by
 from fntools._define.types.fields import (
     Field,

@@ -24,6 +24,7 @@ _HAS_ENTRIES = rf"{_ENTRIES}|Other Parameters|{_FIELDS}"
 _NAME = r"(?:[-*] )?[-*`\\\w.]+"
 _GOOGLE_ENTRY = rf"({_NAME}(?:, ?{_NAME})*) *(?:\(.*?\) *|\[.*?\] *)?:(?!//)(.*)"
 _RETURNS = rf"(?::returns?:|Returns?:|Returns{_UNDERLINE})(.*(?:\n.+)*)"
+_LIBRARIES = ("builtins", "typing", "msgspec", "pydantic", "abc", "enum")
 
 
 class Docstring(NamedTuple):
@@ -103,6 +104,16 @@ def without_signature(text: str, function: object) -> str:
     """Drop the signature with which a docstring written in C often starts."""
     name = re.escape(str(getattr(function, "__name__", "")))
     return re.sub(rf"\A\s*{name}\((?:.+\n)*?.*\)(?: *->.*)?\n\s*\n", "", text) or text
+
+
+def read_class_docstring(cls: type) -> Docstring:
+    """Read the description of `cls`, and those of its fields from its bases as well."""
+    own = read_docstring(class_docstring(cls))
+    parameters = own.parameters
+    for base in cls.__mro__[1:]:
+        if base.__module__.partition(".")[0] not in _LIBRARIES:
+            parameters = read_docstring(class_docstring(base)).parameters | parameters
+    return Docstring(own.description, parameters)
 
 
 def class_docstring(cls: type) -> str | None:

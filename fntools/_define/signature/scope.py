@@ -24,7 +24,7 @@ class Unresolved:
     """
 
     def __init__(self, reason: str) -> None:
-        self._reason = reason
+        self.reason = reason
 
     def __getattr__(self, attribute: str) -> Unresolved:
         if attribute.startswith("_"):
@@ -44,7 +44,7 @@ class Unresolved:
 
     def error(self) -> DefinitionError:
         return DefinitionError(
-            f"{self._reason}. Make it work at run time, outside `if TYPE_CHECKING`; or describe "
+            f"{self.reason}. Make it work at run time, outside `if TYPE_CHECKING`; or describe "
             "the arguments with tool(fn, parameters=schema); or, if the model must not set it, "
             "mark the parameter Hidden[...]."
         )

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import collections
-import dataclasses
 import enum
 import os
 import typing
 from collections import abc
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec.structs import replace
 
-from fntools._define.signature.docstrings import class_docstring, read_docstring
+from fntools._define.signature.docstrings import read_class_docstring
 from fntools._define.signature.hidden import UNIONS, is_alias, is_injected
 from fntools._define.signature.scope import Evaluated, Scope, Unresolved
 from fntools._define.types import constraints, containers
+from fntools._define.types.annotations import alias_value, is_optional, split_metadata, type_key
 from fntools._define.types.definitions import Definitions
 from fntools._define.types.fields import Field, Record, record_of
 from fntools._define.types.metadata import read_metadata, refuse_if_not_the_models, wants_json
@@ -55,44 +55,6 @@ MAPPINGS: dict[Any, Any] = {
     **dict.fromkeys((dict, abc.Mapping, abc.MutableMapping), dict),
     collections.OrderedDict: collections.OrderedDict,
 }
-_QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
-
-
-def split_metadata(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
-    """The type within `annotation`, and the metadata that `Annotated` put around it."""
-    metadata: list[Any] = []
-    while True:
-        annotation = scope.resolve(annotation)
-        origin = get_origin(annotation)
-        if origin is Annotated:
-            annotation, *more = get_args(annotation)
-            metadata = more + metadata
-        elif getattr(origin, "_name", None) in _QUALIFIERS:
-            annotation = get_args(annotation)[0]
-        elif isinstance(annotation, dataclasses.InitVar):
-            annotation = annotation.type
-        elif isinstance(annotation, typing.NewType):
-            annotation = annotation.__supertype__
-        elif isinstance(annotation, TypeVar):
-            limits = annotation.__constraints__
-            annotation = annotation.__bound__ or (typing.Union[limits] if limits else Any)  # noqa: UP007
-        else:
-            return annotation, metadata
-
-
-def _alias_value(annotation: Any, scope: Scope) -> tuple[Any, Scope]:
-    alias = get_origin(annotation) or annotation
-    typevars = dict(zip(alias.__type_params__, get_args(annotation), strict=False))
-    return alias.__value__, Scope(alias, scope.evaluated, typevars, pydantic=scope.pydantic)
-
-
-def _is_optional(annotation: Any, scope: Scope, depth: int = 0) -> bool:
-    """Whether it is written `X | None`."""
-    annotation = split_metadata(annotation, scope)[0]
-    if is_alias(get_origin(annotation) or annotation) and depth < 10:
-        return _is_optional(*_alias_value(annotation, scope), depth + 1)
-    members = get_args(annotation) if get_origin(annotation) in UNIONS and depth < 10 else ()
-    return any(m is type(None) or _is_optional(m, scope, depth + 1) for m in members)
 
 
 class Compiler:
@@ -134,9 +96,9 @@ class Compiler:
         annotation, extras = split_metadata(annotation, scope)
         refuse_if_not_the_models(extras)
         if self._has_user_schema:
-            extras = [each for each in extras if not isinstance(each, Unresolved)]
+            extras = _resolved(extras)
         if extras and is_alias(get_origin(annotation) or annotation):
-            value, inner = _alias_value(annotation, scope)
+            value, inner = alias_value(annotation, scope)
             if get_origin(value) in UNIONS:  # Constraints must reach its members.
                 annotation, scope = value, inner
         if get_origin(annotation) in UNIONS:
@@ -190,9 +152,9 @@ class Compiler:
         if is_alias(origin):
             if origin.__name__ == "JsonValue" and origin.__module__.startswith("pydantic"):
                 return ANY
-            value, inner = _alias_value(annotation, scope)
+            value, inner = alias_value(annotation, scope)
             return self._definitions.named(
-                _key(annotation), origin.__name__, lambda: self.shape(value, inner)
+                type_key(annotation), origin.__name__, lambda: self.shape(value, inner)
             )
         if origin is tuple and hasattr(annotation, "__args__") and arguments[-1:] != (...,):
             return containers.fixed_tuple([self.shape(each, scope) for each in arguments])
@@ -210,13 +172,13 @@ class Compiler:
         if not isinstance(origin, type):
             raise no_json_form(annotation)
         return self._definitions.named(
-            _key(annotation), origin.__name__, lambda: self._class(annotation, origin)
+            type_key(annotation), origin.__name__, lambda: self._class(annotation, origin)
         )
 
     def _class(self, annotation: Any, cls: Any) -> Shape:
         if issubclass(cls, enum.Enum):
             members = list(dict.fromkeys(cls.__members__.values()))
-            return _described(choice(members), read_docstring(class_docstring(cls)).description)
+            return _described(choice(members), read_class_docstring(cls).description)
         record = record_of(annotation, self._evaluated)
         if record is None:
             return _scalar(annotation, cls)
@@ -226,11 +188,9 @@ class Compiler:
 
     def documented(self, cls: type, record: Record, descriptions: Mapping[str, str]) -> Shape:
         """The shape of the record `cls`, described by its docstring and those of its bases."""
-        docstrings = [read_docstring(class_docstring(base)) for base in _own_bases(cls)]
-        for docstring in docstrings:
-            descriptions = {**docstring.parameters, **descriptions}
-        shape = self.record(cls.__name__, record, descriptions)
-        return _described(shape, docstrings[0].description)
+        docstring = read_class_docstring(cls)
+        shape = self.record(cls.__name__, record, {**docstring.parameters, **descriptions})
+        return _described(shape, docstring.description)
 
     def record(self, name: str, record: Record, descriptions: Mapping[str, str]) -> Shape:
         """Compile a record. A field that has a default and cannot be sent is left out."""
@@ -244,7 +204,7 @@ class Compiler:
                     raise
                 shapes.append(_NULL)
                 fields.append(replace(field, fixed=True))
-        optional = [not f.fixed and _is_optional(f.annotation, f.scope) for f in fields]
+        optional = [not f.fixed and is_optional(f.annotation, f.scope) for f in fields]
         return mirror(name, replace(record, fields=fields), shapes, optional)
 
     def field(self, field: Field, descriptions: Mapping[str, str]) -> Shape:
@@ -269,24 +229,15 @@ def _located(error: DefinitionError, field: Field) -> str:
     )
 
 
-def _key(annotation: Any) -> Any:
-    """Make a hashable key for a type, whose metadata may be unhashable."""
-    if arguments := get_args(annotation):
-        return get_origin(annotation), *map(_key, arguments)
-    return annotation if isinstance(annotation, type) or is_alias(annotation) else repr(annotation)
-
-
-def _own_bases(cls: type) -> list[type]:
-    libraries = ("builtins", "typing", "msgspec", "pydantic", "abc")
-    return [cls, *(b for b in cls.__mro__[1:] if b.__module__.partition(".")[0] not in libraries)]
-
-
 def _describes_itself(field: Field) -> bool:
     annotation, extras = split_metadata(field.annotation, field.scope)
     for member in get_args(annotation) if get_origin(annotation) in UNIONS else ():
         extras = split_metadata(member, field.scope)[1] + extras
-    extras = [each for each in extras if not isinstance(each, Unresolved)]
-    return bool(extras) and "description" in read_metadata(extras).keywords
+    return bool(extras) and "description" in read_metadata(_resolved(extras)).keywords
+
+
+def _resolved(extras: list[Any]) -> list[Any]:
+    return [each for each in extras if not isinstance(each, Unresolved)]
 
 
 def _described(shape: Shape, description: str) -> Shape:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fntools._define.types.unsendable import Unsendable
 from fntools._schema.shape import UNBOUNDED, Shape
-from fntools._schema.walk import Schema, descend
+from fntools._schema.walk import Schema, descend, transform
 
 _MAX_REPEATED = 200
 """How many subschemas a type may have and still be spelt out each time that it is used."""
@@ -30,6 +30,15 @@ class Definitions:
     def root(self, schema: Schema) -> Schema:
         """Spell `schema` out if it is a reference, and add the definitions that it needs."""
         return with_definitions(schema, self._schemas)
+
+    def adopt(self, schema: Schema) -> Schema:
+        """Take over the `$defs` of a schema that another library wrote, and give the rest of it."""
+        theirs = schema.get("$defs", {})
+        references = {name: self._define(name, {}) for name in theirs}
+        rest = transform(schema, lambda node: node | references.get(_name_in(node), {}))
+        for name, definition in rest.pop("$defs", {}).items():
+            self._schemas[_name_in(references[name])] = definition
+        return rest
 
     def unnamed(self, key: Hashable, compile_type: Callable[[], Shape]) -> Shape:
         """Compile a type once, whose only way to hold itself is through a named one."""

@@ -43,6 +43,8 @@ class Record(msgspec.Struct, frozen=True):
     make: Callable[..., Any] | None
     """Takes the values in order. None keeps the decoded Struct itself."""
     as_array: bool = False
+    struct: type | None = None
+    """The Struct class whose fields these are, if they are unchanged."""
 
 
 def is_typed_dict(cls: Any) -> bool:
@@ -58,11 +60,11 @@ def record_of(annotation: Any, evaluated: Evaluated) -> Record | None:
         return _pydantic(cls, evaluated)
     for recognises, read in _KINDS:
         if recognises(cls):
-            return read(cls, _annotated(annotation, evaluated))
+            return read(cls, annotated_fields(annotation, evaluated))
     return None
 
 
-def _annotated(annotation: Any, evaluated: Evaluated) -> dict[str, Field]:
+def annotated_fields(annotation: Any, evaluated: Evaluated) -> dict[str, Field]:
     """A field for each annotation of a class and its bases, in the scope that wrote it."""
     cls = typing.get_origin(annotation) or annotation
     typevars = dict(
@@ -73,7 +75,7 @@ def _annotated(annotation: Any, evaluated: Evaluated) -> dict[str, Field]:
     for base in reversed(vars(cls).get("__orig_bases__", cls.__bases__)):
         if isinstance(typing.get_origin(base) or base, type):
             generic = typing.get_origin(base) in (typing.Generic, typing.Protocol)
-            fields |= {} if generic else _annotated(scope.resolve(base), evaluated)
+            fields |= {} if generic else annotated_fields(scope.resolve(base), evaluated)
     for name, written in own_annotations(cls).items():
         # A TypedDict repeats the annotations of its bases, and may not name those bases.
         module = getattr(written, "__forward_module__", None) or cls.__module__
@@ -136,7 +138,7 @@ def _struct(cls: Any, annotated: dict[str, Field]) -> Record:
         tag = Field(config.tag_field, config.tag_field, Literal[config.tag], Scope(cls, {}))
         make: Any = record.make
         record = Record([tag, *fields], lambda _tag, *values: make(*values))
-    return replace(record, as_array=config.array_like)
+    return replace(record, as_array=config.array_like, struct=cls)
 
 
 def _constructor(cls: Any, annotated: dict[str, Field]) -> Record:

@@ -15,7 +15,7 @@ from fntools._schema.walk import Schema
 from fntools._support.json_data import is_data, to_data
 from fntools.errors import DefinitionError
 
-_LIMITS = ("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length", "pattern")
+LIMIT_NAMES = ("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length", "pattern")
 
 
 class Metadata(NamedTuple):
@@ -47,6 +47,19 @@ def read_metadata(items: Iterable[Any]) -> Metadata:
     found = Metadata({}, [], [], [])
     for item in items:
         _read(item, found)
+    return found
+
+
+def description_in(items: Iterable[Any]) -> str | None:
+    """Find the last description among this metadata, without reading its constraints."""
+    found = None
+    for item in items:
+        if isinstance(item, str):
+            found = item
+        elif isinstance(item, msgspec.Meta) or is_field_info(item):
+            found = item.description or found
+        elif not isinstance(item, Unresolved):
+            found = getattr(item, "documentation", found)
     return found
 
 
@@ -115,7 +128,7 @@ def _read_annotated_type(item: Any, found: Metadata) -> None:
 
 
 def _read_limits(item: Any, found: Metadata) -> bool:
-    limits = [(name, getattr(item, name, None)) for name in _LIMITS]
+    limits = [(name, getattr(item, name, None)) for name in LIMIT_NAMES]
     limits = [(name, bound) for name, bound in limits if bound is not None]
     found.limits.extend(limits)
     return bool(limits)

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import astuple
 
+from fntools._define.types.closed_structs import decodes_alike
 from fntools._define.types.containers import row_schema
 from fntools._define.types.fields import Field, Record
 from fntools._schema.shape import (
@@ -96,6 +97,8 @@ def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool])
         schema = row_schema(list(properties.values()), len(required))
         schema["description"] = f"[{', '.join(properties)}]"
     depth = max((shape.depth for shape in shapes), default=0) + 1
+    if _needs_no_mirror(record, shapes, nullable):
+        return Shape(schema, record.struct, None, depth)
     try:
         decoded_type = msgspec.defstruct(
             name,
@@ -109,6 +112,16 @@ def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool])
     except ValueError as error:  # Two fields with one alias, or a key with a quote in it.
         raise DefinitionError(f"{error}. Rename the field, or give a JSON Schema.") from None
     return Shape(schema, decoded_type, _builder(steps, record.make), depth)
+
+
+def _needs_no_mirror(record: Record, shapes: list[Shape], nullable: list[bool]) -> bool:
+    if record.struct is None or any(field.fixed for field in record.fields):
+        return False
+    # msgspec demands a field that has no default, even if it is written `X | None`.
+    pairs = zip(record.fields, nullable, strict=True)
+    if any(is_nullable and not field.has_default() for field, is_nullable in pairs):
+        return False
+    return decodes_alike(record.struct, shapes)
 
 
 def _or_else(build: Callable[[Any], Any], absent: Callable[[], Any]) -> Callable[[Any], Any]:

@@ -1,22 +1,172 @@
-"""The JSON Schema of what a function returns."""
+"""The JSON Schema of the text that stringify writes for a function's value.
+
+It differs from the schema for arguments of the same type. Defaults are written, so their fields
+are required; a subclass may add fields, so records are open; and no constraint is checked.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+import collections
+import datetime as dt
+import decimal
+import enum
+import os
+import typing
+import uuid
+from collections import abc
+from typing import Any, Literal, get_args, get_origin
 
+import msgspec
+
+from fntools._define.signature.docstrings import read_class_docstring
+from fntools._define.signature.hidden import UNIONS, is_alias
 from fntools._define.signature.reader import innermost
-from fntools._define.signature.scope import Scope
-from fntools._define.types.compiler import Compiler
+from fntools._define.signature.scope import Scope, Unresolved
+from fntools._define.types.annotations import alias_value, split_metadata, type_key
+from fntools._define.types.containers import row_schema
+from fntools._define.types.definitions import Definitions
+from fntools._define.types.metadata import description_in
+from fntools._define.types.output_records import pydantic_schema, written_record
+from fntools._define.types.unions import choice
+from fntools._schema.shape import Shape
 from fntools._schema.walk import Schema
 from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools.errors import DefinitionError
 
+# A subclass comes before its base. A moment may lack the offset that the format "date-time" needs.
+_SCALARS: tuple[tuple[Any, Schema], ...] = (
+    (type(None), {"type": "null"}),
+    (bool, {"type": "boolean"}),
+    (int | enum.Flag, {"type": "integer"}),
+    (float, {"type": "number"}),
+    (str | bytes | bytearray | memoryview | os.PathLike | decimal.Decimal, {"type": "string"}),
+    (dt.datetime | dt.time | dt.timedelta, {"type": "string"}),
+    (dt.date, {"type": "string", "format": "date"}),
+    (uuid.UUID, {"type": "string", "format": "uuid"}),
+)
+_ARRAYS = (list, tuple, range, collections.deque, abc.Set, abc.Iterator, abc.AsyncIterable)
+_ABSTRACT_ARRAYS = (abc.Iterable, abc.Collection, abc.Sequence, abc.MutableSequence)
+
 
 def output_schema_of(annotation: Any, function: Any) -> Schema:
-    """Describe the JSON text of a value of `function`. True stands for its return annotation."""
+    """Describe the JSON text of a value of `function`. True stands for its return annotation.
+
+    Raises:
+        DefinitionError: There is no such annotation, or the type has no JSON form.
+    """
     if annotation is True:
+        annotation = _return_annotation(function)
+    scope, describer = Scope(innermost(function), {}), _Describer()
+    try:
+        return describer.definitions.root(describer.schema(_awaited(annotation, scope), scope))
+    except DefinitionError as error:
+        raise DefinitionError(
+            f"the return type cannot be described: {error} "
+            "Give output_schema= another type or a JSON Schema, or leave it out."
+        ) from None
+
+
+def _return_annotation(function: Any) -> Any:
+    if isinstance(function, type):
+        return function
+    try:
         annotation = signature_of(function).return_annotation
-        if annotation is NO_DEFAULT:
-            raise DefinitionError("output_schema=True needs a return annotation. Or give a type.")
-    compiler = Compiler({})
-    return compiler.root(compiler.shape(annotation, Scope(innermost(function), {}))).schema
+    except (ValueError, TypeError):
+        annotation = NO_DEFAULT
+    if annotation is NO_DEFAULT:
+        raise DefinitionError("output_schema=True needs a return annotation. Or give a type.")
+    return annotation
+
+
+def _awaited(annotation: Any, scope: Scope) -> Any:
+    """Give the type of the result, if `annotation` is something to wait for."""
+    bare = split_metadata(annotation, scope)[0]
+    origin = get_origin(bare) or bare
+    if isinstance(origin, type) and issubclass(origin, abc.Awaitable):
+        return _awaited((Any, *get_args(bare))[-1], scope)
+    return annotation
+
+
+class _Describer:
+    def __init__(self) -> None:
+        self.definitions = Definitions()
+
+    def schema(self, annotation: Any, scope: Scope) -> Schema:
+        text = getattr(annotation, "__forward_arg__", annotation)
+        if isinstance(text, str) and text.isidentifier():  # May be an alias that holds itself.
+            meaning = scope.resolve(text)
+            if get_origin(meaning):
+                return self._once((text, id(meaning)), text, lambda: self.schema(meaning, scope))
+        annotation, extras = split_metadata(annotation, scope)
+        schema, description = self._bare(annotation, scope), description_in(extras)
+        return {**schema, "description": description} if description else schema
+
+    def _once(self, key: Any, name: str, describe: abc.Callable[[], Schema]) -> Schema:
+        return self.definitions.named(key, name, lambda: Shape(describe(), Any)).schema
+
+    def _bare(self, annotation: Any, scope: Scope) -> Schema:
+        annotation = type(None) if annotation is None else annotation
+        annotation = str if annotation is typing.LiteralString else annotation
+        origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+        if isinstance(annotation, Unresolved):
+            raise DefinitionError(f"{annotation.reason}.")
+        if origin in (Any, object, msgspec.Raw):
+            return {}
+        if origin is Literal:
+            return choice(arguments, by_name=False).schema
+        if origin in UNIONS:
+            members = [self.schema(m, scope) for m in arguments if m is not msgspec.UnsetType]
+            if len(members) == 1:
+                return members[0]
+            return {"anyOf": members} if all(members) else {}
+        if is_alias(origin):
+            value, inner = alias_value(annotation, scope)
+            key = type_key(annotation)
+            return self._once(key, origin.__name__, lambda: self.schema(value, inner))
+        if not isinstance(origin, type):
+            raise DefinitionError(f"{annotation!r} has no JSON form.")
+        if origin.__module__ in ("builtins", "collections", "collections.abc"):
+            return self._class(annotation, origin, scope)
+        key = type_key(annotation)
+        return self._once(key, origin.__name__, lambda: self._class(annotation, origin, scope))
+
+    def _class(self, annotation: Any, cls: Any, scope: Scope) -> Schema:
+        arguments = get_args(annotation)
+        if issubclass(cls, enum.Enum) and not issubclass(cls, enum.Flag):
+            return choice(list(cls), by_name=False).schema
+        if hasattr(cls, "model_dump"):
+            return pydantic_schema(cls, self.definitions)
+        if (schema := self._record(annotation, cls, scope)) is not None:
+            return schema
+        for kinds, schema in _SCALARS:
+            if issubclass(cls, kinds):
+                return dict(schema)
+        if issubclass(cls, abc.Mapping):
+            values = self.schema(arguments[1], scope) if len(arguments) == 2 else {}
+            return {"type": "object", **({"additionalProperties": values} if values else {})}
+        if cls is tuple and arguments and arguments[-1] is not ...:
+            return row_schema([self.schema(each, scope) for each in arguments], len(arguments))
+        if cls in _ABSTRACT_ARRAYS or issubclass(cls, _ARRAYS):
+            return {"type": "array", "items": self.schema((*arguments, Any)[0], scope)}
+        if cls.__module__.startswith("pydantic"):  # A URL or a secret is written by its `str`.
+            return {"type": "string"}
+        raise DefinitionError(f"{cls.__qualname__} has no JSON form.")
+
+    def _record(self, annotation: Any, cls: type, scope: Scope) -> Schema | None:
+        record = written_record(annotation, scope.evaluated)
+        if record is None:
+            return None
+        docstring, properties = read_class_docstring(cls), {}
+        for field in record.fields:
+            try:
+                properties[field.key] = self.schema(field.annotation, field.scope)
+            except DefinitionError as error:
+                raise DefinitionError(f"field {cls.__name__}.{field.name}: {error}") from None
+            if description := docstring.parameters.get(field.name):
+                properties[field.key] = {"description": description, **properties[field.key]}
+        required = [field.key for field in record.fields if not field.omissible]
+        if record.as_array:
+            return row_schema(list(properties.values()), len(required))
+        schema = {"type": "object", "properties": properties}
+        schema |= {"required": required} if required else {}
+        return schema | ({"description": docstring.description} if docstring.description else {})

@@ -24,11 +24,14 @@ from fntools.errors import DefinitionError
 _CHOSEN = f'["{INTERNAL_MARKER}",'.encode()
 
 
-def choice(options: Sequence[Any]) -> Shape:
-    """The shape of a `Literal`'s values or an enum's members."""
+def choice(options: Sequence[Any], *, by_name: bool = True) -> Shape:
+    """Compile a `Literal`'s values or an enum's members.
+
+    If `by_name`, a member whose value is not JSON goes by its name.
+    """
     if not options:
         raise DefinitionError("an enum without members admits nothing. Give it members.")
-    values = [_sent_as(option) for option in options]
+    values = [_sent_as(option, by_name) for option in options]
     kinds = list(dict.fromkeys(map(kind_of, values)))
     if "number" in kinds and "integer" in kinds:
         kinds.remove("integer")
@@ -47,10 +50,10 @@ def choice(options: Sequence[Any]) -> Shape:
     return Shape(schema, Any, build, UNBOUNDED)
 
 
-def _sent_as(option: Any) -> Any:
+def _sent_as(option: Any, by_name: bool) -> Any:
     if is_data(option):
         return to_data(option)
-    if isinstance(option, enum.Enum):
+    if by_name and isinstance(option, enum.Enum):
         return option.name
     raise Unsendable(f"the choice {option!r} is not JSON. Use strings or numbers.")
 

@@ -349,6 +349,37 @@ def test_a_number_is_not_rounded_until_it_fits(limit, fits, fits_only_if_rounded
     assert isinstance(made.call(f'{{"v": [{fits_only_if_rounded}]}}').error, InvalidArguments)
 
 
+class Closed(msgspec.Struct, forbid_unknown_fields=True, rename="camel"):
+    item_count: Annotated[int, Meta(ge=1, le=9, description="How many.")]
+    tags: list[Literal["a", "b"]] = []
+
+
+def closed(*fields, **options):
+    return msgspec.defstruct("Closed", fields, forbid_unknown_fields=True, **options)
+
+
+@pytest.mark.parametrize(
+    ("record", "good", "bad"),
+    [
+        (Closed, {"itemCount": 1}, {"itemCount": 10}),
+        (closed(("v", list[Closed])), {"v": []}, {"v": [{"itemCount": 1, "more": 1}]}),
+        (closed(("v", Annotated[int, at.Gt(0)])), {"v": 1}, {"v": 0}),
+        (closed(("v", Annotated[str, Meta(pattern="^a$")])), {"v": "a"}, {"v": "a\n"}),
+        (closed(("v", int, Field(1, gt=0))), {}, {"v": 0}),
+        (closed(("v", int | None)), {}, {"v": "a"}),
+        (closed(("v", set[int])), {"v": [1]}, {"v": [1, 1]}),
+        (closed(("v", int), tag="t"), {"type": "t", "v": 1}, {"v": 1}),
+        (closed(("v", msgspec.defstruct("Open", []))), {"v": {}}, {"v": {"more": 1}}),
+        (closed(("v", Annotated[int, at.Gt(0)] | Annotated[int, at.Lt(0)])), {"v": 1}, {"v": 0}),
+    ],
+)
+def test_a_closed_struct_is_held_to_the_same_rules_as_any_record(record, good, bad):
+    made = FunctionTool.new("t", "", record, lambda value: value)
+    result = made.call(good)
+    assert (type(result.value), result.repairs) == (record, ())
+    assert isinstance(made.call(bad).error, InvalidArguments)
+
+
 def test_a_validators_message_has_its_path():
     error = (
         taking(dict[str, list[Model | Tree]])

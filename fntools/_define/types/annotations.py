@@ -1,0 +1,56 @@
+"""Taking an annotation apart: its metadata, its aliases and its members."""
+
+from __future__ import annotations
+
+import dataclasses
+import typing
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+from fntools._define.signature.hidden import UNIONS, is_alias
+from fntools._define.signature.scope import Scope
+
+_QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
+
+
+def split_metadata(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
+    """The type within `annotation`, and the metadata that `Annotated` put around it."""
+    metadata: list[Any] = []
+    while True:
+        annotation = scope.resolve(annotation)
+        origin = get_origin(annotation)
+        if origin is Annotated:
+            annotation, *more = get_args(annotation)
+            metadata = more + metadata
+        elif getattr(origin, "_name", None) in _QUALIFIERS:
+            annotation = get_args(annotation)[0]
+        elif isinstance(annotation, dataclasses.InitVar):
+            annotation = annotation.type
+        elif isinstance(annotation, typing.NewType):
+            annotation = annotation.__supertype__
+        elif isinstance(annotation, TypeVar):
+            limits = annotation.__constraints__
+            annotation = annotation.__bound__ or (typing.Union[limits] if limits else Any)  # noqa: UP007
+        else:
+            return annotation, metadata
+
+
+def alias_value(annotation: Any, scope: Scope) -> tuple[Any, Scope]:
+    alias = get_origin(annotation) or annotation
+    typevars = dict(zip(alias.__type_params__, get_args(annotation), strict=False))
+    return alias.__value__, Scope(alias, scope.evaluated, typevars, pydantic=scope.pydantic)
+
+
+def is_optional(annotation: Any, scope: Scope, depth: int = 0) -> bool:
+    """Whether it is written `X | None`."""
+    annotation = split_metadata(annotation, scope)[0]
+    if is_alias(get_origin(annotation) or annotation) and depth < 10:
+        return is_optional(*alias_value(annotation, scope), depth + 1)
+    members = get_args(annotation) if get_origin(annotation) in UNIONS and depth < 10 else ()
+    return any(m is type(None) or is_optional(m, scope, depth + 1) for m in members)
+
+
+def type_key(annotation: Any) -> Any:
+    """Make a hashable key for a type, whose metadata may be unhashable."""
+    if arguments := get_args(annotation):
+        return get_origin(annotation), *map(type_key, arguments)
+    return annotation if isinstance(annotation, type) or is_alias(annotation) else repr(annotation)

@@ -1,0 +1,96 @@
+"""The fields that stringify writes for each kind of record."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, get_args, get_origin
+
+import msgspec
+from msgspec.structs import replace
+
+from fntools._define.signature.scope import Evaluated, Scope
+from fntools._define.types.annotations import split_metadata
+from fntools._define.types.definitions import Definitions
+from fntools._define.types.fields import Field, Record, annotated_fields, record_of
+from fntools._schema.walk import Schema, transform
+from fntools.errors import DefinitionError
+
+
+def written_record(annotation: Any, evaluated: Evaluated) -> Record | None:
+    """List the fields that are written for a record, or give None for another type.
+
+    A field is `omissible` here if it may be missing from the text.
+    """
+    cls = get_origin(annotation) or annotation
+    if dataclasses.is_dataclass(cls) or hasattr(cls, "__attrs_attrs__"):
+        record: Record | None = Record(_attributes(annotation, evaluated), None)
+    else:
+        record = record_of(annotation, evaluated)
+    if record is None:
+        return None
+    omits_defaults = issubclass(cls, msgspec.Struct) and cls.__struct_config__.omit_defaults
+    fields = [
+        replace(field, omissible=True)
+        if _may_be_unset(field) or (omits_defaults and field.has_default())
+        else field
+        for field in record.fields
+    ]
+    return replace(record, fields=fields)
+
+
+def _attributes(annotation: Any, evaluated: Evaluated) -> list[Field]:
+    """List the attributes of a dataclass or an attrs class, which `__init__` may not take."""
+    cls = get_origin(annotation) or annotation
+    annotated = annotated_fields(annotation, evaluated)
+    infos = getattr(cls, "__pydantic_fields__", {})
+    if dataclasses.is_dataclass(cls):
+        attributes: Any = dataclasses.fields(cls)
+    else:
+        attributes = [each for each in cls.__attrs_attrs__ if not each.name.startswith("_")]
+    fields = []
+    for each in attributes:
+        field = annotated.get(each.name) or Field(each.name, each.name, Any, Scope(cls, evaluated))
+        info = infos.get(each.name)
+        if not getattr(info, "exclude", False):
+            may_be_missing = not each.init or getattr(info, "exclude_if", None) is not None
+            fields.append(replace(field, omissible=may_be_missing))
+    return fields
+
+
+def _may_be_unset(field: Field) -> bool:
+    members = get_args(split_metadata(field.annotation, field.scope)[0])
+    return field.default is msgspec.UNSET or msgspec.UnsetType in members
+
+
+def pydantic_schema(model: Any, definitions: Definitions) -> Schema:
+    """Describe `model_dump(mode="json")`, and add what that refers to to `definitions`."""
+    import pydantic
+    from pydantic.json_schema import GenerateJsonSchema
+
+    class AsDumped(GenerateJsonSchema):
+        def model_schema(self, schema: Any) -> Any:
+            """Use aliases where each model's own configuration says so, as a dump does."""
+            outer = self.by_alias
+            self.by_alias = schema["cls"].model_config.get("serialize_by_alias", False)
+            try:
+                return super().model_schema(schema)
+            finally:
+                self.by_alias = outer
+
+    try:
+        schema = model.model_json_schema(
+            by_alias=False, mode="serialization", schema_generator=AsDumped
+        )
+    except pydantic.PydanticUserError as error:
+        reason = str(error).partition("\n")[0]
+        raise DefinitionError(f"{model.__name__} has no JSON form. {reason}.") from None
+    return definitions.adopt(transform(schema, _as_written))
+
+
+def _as_written(schema: Schema) -> Schema:
+    schema.pop("title", None)
+    if schema.get("format") in ("date-time", "time", "path"):  # A client may demand an offset.
+        del schema["format"]
+    if schema.get("additionalProperties") is False:  # A field may skip the schema and be written.
+        del schema["additionalProperties"]
+    return schema
