@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any
@@ -17,9 +18,12 @@ MAX_DEPTH = 100
 SURELY_SMALL = MAX_BYTES // 4
 """A string of this many characters is within the limit, whatever they are."""
 
-TOO_DEEP = f"the arguments are nested deeper than the limit of {MAX_DEPTH} levels"
-NOT_UNICODE = "holds a lone surrogate, which is not valid Unicode"
+TOO_DEEP = (
+    f"the arguments are nested deeper than the limit of {MAX_DEPTH} levels. Send flatter ones."
+)
+NOT_UNICODE = "holds a lone surrogate, which is not valid Unicode. Send the character itself."
 
+_SAFE_RECURSION = 3000
 _encode = msgspec.json.Encoder(enc_hook=simplify).encode
 _SCALARS = frozenset((str, int, bool, type(None)))
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -27,7 +31,7 @@ _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
 def as_text(arguments: object) -> str:
-    """`arguments` as valid Unicode within the size limit. A mapping becomes its JSON text."""
+    """Give `arguments` as valid Unicode within the size limit. A mapping becomes its JSON text."""
     try:
         if arguments is None:
             return "{}"
@@ -51,8 +55,21 @@ def as_text(arguments: object) -> str:
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise ValidationFailure(
-            "the arguments are larger than the limit of 16 MiB. Send less in one call"
+            "the arguments are larger than the limit of 16 MiB. Send less in one call."
         )
+
+
+def quick_text(arguments: dict[str, Any]) -> str | None:
+    """Encode a dict without looking through it first. Returns None if `as_text` must decide."""
+    if sys.getrecursionlimit() > _SAFE_RECURSION:  # A dict that holds itself would crash Python.
+        return None
+    try:
+        text = _encode(arguments).decode()
+        # msgspec writes NaN as null, so only then does it take a look.
+        is_faithful = "null" not in text or _is_ordinary(arguments, 1)
+    except Exception:
+        return None
+    return text if is_faithful and len(text) < SURELY_SMALL else None
 
 
 def _json(arguments: object) -> bytes:
@@ -73,7 +90,7 @@ def _json(arguments: object) -> bytes:
 
 
 def _is_ordinary(value: Any, depth: int) -> bool:
-    """Whether `value` holds only JSON's own types and finite numbers. Too deep a one is refused."""
+    """Tell whether `value` holds only JSON's types and finite numbers. Refuse too deep a one."""
     kind = type(value)
     if kind is float:
         return math.isfinite(value)

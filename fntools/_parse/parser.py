@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 
-from fntools._parse.input import MAX_DEPTH, SURELY_SMALL, TOO_DEEP, as_text, check_depth
+from fntools._parse.input import MAX_DEPTH, SURELY_SMALL, TOO_DEEP, as_text, check_depth, quick_text
 from fntools._schema.shape import VALIDATION_FAILURES, Contract, ValidationFailure
 from fntools.errors import InvalidArguments
 
 if TYPE_CHECKING:
+    from fntools._parse.messages import Refusals
     from fntools._parse.slow_path import SlowPath
 
 Parsed: TypeAlias = tuple[Any, tuple[str, ...]]
@@ -29,69 +31,95 @@ class Parser:
         "_custom",
         "_decode",
         "_fast",
-        "_mend",
+        "_fast_below",
+        "_may_repair",
         "_name",
-        "_quick_below",
+        "_refusals",
         "_slow",
     )
 
     def __init__(
-        self, contract: Contract, name: str, mend: bool, custom: Callable[[str], Any] | None
+        self, contract: Contract, name: str, repair: bool, custom: Callable[[str], Any] | None
     ) -> None:
         self._contract = contract
         self._name = name
-        self._mend = mend
+        self._may_repair = repair
         self._custom = custom
         """A `parse` of the user's, which replaces both paths."""
         self._decode = contract.shape.decoder()
         self._fast = _checked(contract, self._decode)
-        self._quick_below = 0 if contract.takes_text or custom else SURELY_SMALL
+        self._fast_below = 0 if contract.takes_text or custom is not None else SURELY_SMALL
+        """Text below this length goes straight to the decoder."""
         self._slow: SlowPath | None = None
+        self._refusals: Refusals | None = None
 
     def read(self, arguments: Any) -> Parsed:
-        if type(arguments) is str and len(arguments) < self._quick_below:
+        if type(arguments) is dict and self._fast_below:
+            arguments = quick_text(arguments) or arguments
+        if type(arguments) is str and len(arguments) < self._fast_below:
             try:
                 return self._fast(arguments), ()
             except _LEAVES_FAST_PATH:
-                return self._carefully(arguments, tried=True)
+                return self._read_any(arguments, try_fast=False)[:2]
         if self._custom is not None:
             return self._read_with(self._custom, arguments)
-        return self._carefully(arguments, tried=False)
+        return self._read_any(arguments, try_fast=True)[:2]
 
-    def _carefully(self, arguments: Any, *, tried: bool) -> Parsed:
+    def read_validated(self, arguments: Any) -> tuple[Any, tuple[str, ...], dict[str, Any] | None]:
+        """Do as `read`, and also give the JSON that the input is built from, with its defaults.
+
+        With a `parse` of the user's there is no such JSON, and None is given.
+        """
+        from fntools._parse.repair.text import read_json
+
+        if self._custom is not None:
+            return *self._read_with(self._custom, arguments), None
+        input, repairs, validated = self._read_any(arguments, try_fast=True)
+        try:
+            if isinstance(validated, str):
+                validated = read_json(validated, [], repair=False)
+        except ValidationFailure as failure:
+            raise self._refusal(failure) from None
+        return input, repairs, self._slow_path().with_defaults(validated)
+
+    def _read_any(self, arguments: Any, *, try_fast: bool) -> tuple[Any, tuple[str, ...], Any]:
+        """Give the input, the repairs, and what passed: the text itself, or its repaired value."""
         try:
             text = as_text(arguments)
             if self._contract.takes_text:
                 text = _as_object(text)
-            if not tried:
-                try:
-                    return self._fast(text), ()
-                except _LEAVES_FAST_PATH:
-                    pass
-            if self._slow is None:
-                from fntools._parse.slow_path import SlowPath
-
-                self._slow = SlowPath(self._contract, self._decode, self._name, self._mend)
-            return self._slow.read(text)
+            if try_fast:
+                with contextlib.suppress(*_LEAVES_FAST_PATH):
+                    return self._fast(text), (), text
+            return self._slow_path().read(text)
         except ValidationFailure as failure:
-            raise self._invalid(failure) from None
+            raise self._refusal(failure) from None
         except RecursionError:
-            raise self._invalid(ValidationFailure(TOO_DEEP)) from None
+            raise self._refusal(ValidationFailure(TOO_DEEP)) from None
 
     def _read_with(self, parse: Callable[[str], Any], arguments: Any) -> Parsed:
         try:
             return parse(as_text(arguments)), ()
         except (ValidationFailure, ValueError, msgspec.DecodeError) as error:
-            raise self._invalid(ValidationFailure.of(error)) from error
+            raise self._refusal(ValidationFailure.of(error)) from error
 
-    def _invalid(self, failure: ValidationFailure) -> InvalidArguments:
-        from fntools._parse.messages import invalid
+    def _slow_path(self) -> SlowPath:
+        if self._slow is None:
+            from fntools._parse.slow_path import SlowPath
 
-        return invalid(self._name, failure.problems, self._contract.advertised)._mark_as_refusal()
+            self._slow = SlowPath(self._contract, self._decode, self._name, self._may_repair)
+        return self._slow
+
+    def _refusal(self, failure: ValidationFailure) -> InvalidArguments:
+        if self._refusals is None:
+            from fntools._parse.messages import Refusals
+
+            self._refusals = Refusals(self._name, self._contract.advertised)
+        return self._refusals.error(failure.problems)
 
 
 def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str], Any]:
-    """`decode`, with only those checks before it that this contract needs."""
+    """Put only those checks before `decode` that this contract needs."""
     shape, validator = contract.shape, contract.validator
     if validator is None and shape.depth <= MAX_DEPTH:
         return decode
@@ -110,7 +138,7 @@ def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str]
 
 
 def _as_object(text: str) -> str:
-    """A text tool's arguments as `{"input": ...}`, unless they are, or try to be, an object."""
+    """Wrap a text tool's arguments in `{"input": ...}`, unless they are meant as an object."""
     from fntools._parse.repair.text import CUT_OFF, read_json
 
     start = text.lstrip("\ufeff").strip()
@@ -118,7 +146,7 @@ def _as_object(text: str) -> str:
         return text
     names_input = start[0] == "{" and re.search(r"""["']input["']\s*:""", start) is not None
     try:
-        value = read_json(start, [], mend=names_input) if start[0] in '{"' else None
+        value = read_json(start, [], repair=names_input) if start[0] in '{"' else None
     except ValidationFailure as failure:
         value = {} if names_input and failure.problems[0][1] == CUT_OFF else None
     if isinstance(value, dict):

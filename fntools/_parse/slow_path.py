@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from fntools._parse import messages
+from fntools._parse.advice import Advisor
+from fntools._parse.describe import quote
 from fntools._parse.input import NOT_UNICODE
+from fntools._parse.messages import describe_repair
 from fntools._parse.repair.rules import Document, Rules
-from fntools._parse.repair.text import read_arguments, unwrap
-from fntools._parse.repair.values import MAX_VALUES, Fault, Mender, count_values, encode
+from fntools._parse.repair.text import read_arguments, remove_wrapper
+from fntools._parse.repair.values import MAX_VALUES, ValueRepairer, Violation, count_values, encode
 from fntools._schema.shape import VALIDATION_FAILURES, Contract, ValidationFailure, path_of
-from fntools._schema.walk import declared, descend
+from fntools._schema.walk import declared, descend, resolve
 from fntools._support.names import wire_name
 from fntools._support.text import shorten
 
-# The mender leaves these to the validator, which has the last word on a given schema anyway.
+# Repair leaves these to the validator, which has the last word on a given schema anyway.
 _LEFT_TO_VALIDATOR = frozenset(
     ("not", "if", "then", "else", "contains", "minContains", "maxContains", "$dynamicRef")
 ) | {
@@ -29,82 +31,119 @@ _LEFT_TO_VALIDATOR = frozenset(
 }
 
 
+_ALTERNATIVES = {
+    "anyOf": "must fit at least one of",
+    "oneOf": "must fit exactly one of",
+    "not": "must not fit",
+}
+
+
+class Repaired(NamedTuple):
+    input: Any
+    repairs: tuple[str, ...]
+    validated: Any
+    """The JSON value that the input was built from."""
+
+
 class SlowPath:
     def __init__(
-        self, contract: Contract, decode: Callable[[Any], Any], name: str, mend: bool
+        self, contract: Contract, decode: Callable[[Any], Any], name: str, repair: bool
     ) -> None:
         self._contract = contract
         self._decode = decode
         self._names = (name, wire_name(name))
-        self._mend = mend
+        self._may_repair = repair
         self._declared = declared(contract.advertised)
         closed = {"type": "object", "properties": dict.fromkeys(contract.forbidden_keys, False)}
         schemas = [(contract.user_schema, False), (contract.shape.schema, True), (closed, True)]
-        parts = [(each, Document(each, inferred=inferred)) for each, inferred in schemas if each]
-        self._rules = Rules(parts, {})
-        self._is_intricate = any(
+        documents = [Document(each, inferred=inferred) for each, inferred in schemas if each]
+        self._rules = Rules([(each.root, each) for each in documents], {})
+        self._advisor = Advisor()
+        self._needs_validator = any(
             _LEFT_TO_VALIDATOR & s.keys() for s in descend(contract.user_schema or {})
         )
 
-    def read(self, text: str) -> tuple[Any, tuple[str, ...]]:
-        """The input that `text` means, and the repairs that it took."""
+    def read(self, text: str) -> Repaired:
+        """Repair `text` and decode it, or raise a `ValidationFailure` with all its problems."""
         notes: list[str] = []
-        value = read_arguments(text, notes, mend=self._mend)
-        if self._mend:
-            value = unwrap(value, self._declared, self._names, notes)
+        value = read_arguments(text, notes, repair=self._may_repair)
+        if self._may_repair:
+            value = remove_wrapper(value, self._declared, self._names, notes)
         room = MAX_VALUES - count_values(value, MAX_VALUES)
         if room >= 0:
-            value, faults, repairs = Mender(mend=self._mend, room=room).attempt(value, self._rules)
-            if faults:
-                more = self._left_to_validator(value, faults) if self._is_intricate else []
-                raise ValidationFailure.many(messages.problems(faults) + more)
-            notes += map(messages.describe, repairs)
+            value, violations, repairs = ValueRepairer(repair=self._may_repair, room=room).attempt(
+                value, self._rules
+            )
+            if violations:
+                more = self._left_to_validator(value, violations) if self._needs_validator else []
+                raise ValidationFailure.many(self._advisor.problems(violations) + more)
+            notes += map(describe_repair, repairs)
         try:
             self._validate(value, every_problem=room >= 0)
-            return self._decode(encode(value, marked=True)), tuple(notes)
+            return Repaired(self._decode(encode(value, marked=True)), tuple(notes), value)
         except (*VALIDATION_FAILURES, UnicodeEncodeError) as error:
-            failure = (
-                ValidationFailure(NOT_UNICODE)
-                if isinstance(error, UnicodeError)
-                else ValidationFailure.of(error)
-            )
+            is_unicode_error = isinstance(error, UnicodeError)
+            failure = ValidationFailure.of(ValueError(NOT_UNICODE) if is_unicode_error else error)
             raise failure if room >= 0 else _first_of_many(failure) from None
+
+    def with_defaults(self, validated: Any) -> Any:
+        """Give arguments that have passed as plain data, with the defaults that never vary."""
+        from fntools._parse.defaults import DefaultFiller, plain
+
+        filled, validator = DefaultFiller().fill(validated, self._rules), self._contract.validator
+        # A default may break one of the conditions of a given schema.
+        return filled if validator is None or validator.is_valid(filled) else plain(validated)
 
     def _validate(self, value: Any, *, every_problem: bool) -> None:
         validator = self._contract.validator
         if validator is None or validator.is_valid(data := _plain(value)):
             return
         if every_problem:
-            raise ValidationFailure.many([_problem(error) for error in validator.iter_errors(data)])
+            raise ValidationFailure.many(
+                [self._problem(error) for error in validator.iter_errors(data)]
+            )
         try:
             validator.validate(data)
         except ValueError as error:
-            raise ValidationFailure.many([_problem(error)]) from None
+            raise ValidationFailure.many([self._problem(error)]) from None
 
-    def _left_to_validator(self, value: Any, faults: list[Fault]) -> list[tuple[str, str]]:
-        """The problems that only the validator can see, so that one message tells them all."""
-        validator, seen = self._contract.validator, {fault.path for fault in faults}
+    def _left_to_validator(self, value: Any, violations: list[Violation]) -> list[tuple[str, str]]:
+        """Find the problems that only the validator can see, so that one message tells them all."""
+        validator, seen = self._contract.validator, {violation.path for violation in violations}
         try:
             errors = validator.iter_errors(_plain(value)) if validator else ()
         except (ValueError, msgspec.DecodeError):  # NaN and the like are among the faults already.
             return []
         return [
-            _problem(error)
+            self._problem(error)
             for error in errors
             if _LEFT_TO_VALIDATOR.intersection(error.evaluation_path)
             and tuple(error.instance_path) not in seen
         ]
 
+    def _problem(self, error: Any) -> tuple[str, str]:
+        """Word an error of the validator's."""
+        path, keyword = path_of(error.instance_path), (*error.schema_path[-1:], "")[0]
+        clause = self._schema_at(error.schema_path) if keyword in _ALTERNATIVES else None
+        if clause is not None:
+            written = shorten(msgspec.json.encode(clause).decode(), 400)
+            subject = "" if path else "the arguments "
+            demand = f"{subject}{_ALTERNATIVES[keyword]} {written}, got {quote(error.instance)}"
+            return path, f"{demand}. Add, change or remove what that calls for."
+        if keyword in ("required", "dependentRequired", "dependencies"):
+            return path, f"{shorten(error.message, 300)}. Add it."
+        message = error.message
+        if len(message) > 300:  # It repeats the value, and what is wrong with it comes after.
+            message = f"{message[:100]}…{message[-199:]}"
+        return path, message
+
+    def _schema_at(self, steps: list[str | int]) -> Any:
+        pointer = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in steps)
+        return resolve(self._contract.user_schema or {}, f"#{pointer}")
+
 
 def _plain(value: Any) -> Any:
     return msgspec.json.decode(encode(value))
-
-
-def _problem(error: Any) -> tuple[str, str]:
-    message = error.message
-    if len(message) > 300:  # It repeats the value, and what is wrong with it comes after.
-        message = f"{message[:100]}…{message[-199:]}"
-    return path_of(error.instance_path), message
 
 
 def _first_of_many(failure: ValidationFailure) -> ValidationFailure:

@@ -19,6 +19,8 @@ class Limit(NamedTuple):
     """The types of value that it applies to."""
     holds: Callable[[Any, Any], object]
     wording: str
+    advice: str
+    """What the model should send instead."""
 
 
 def _is_multiple(value: Any, step: Any) -> bool:
@@ -31,13 +33,13 @@ def _is_multiple(value: Any, step: Any) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def ecma_pattern(pattern: str) -> Callable[[str], object]:
-    """A test for `pattern` as a given schema means it, which cannot backtrack for long."""
+    """Make a test for `pattern` as a given schema means it, which cannot backtrack for long."""
     return validator({"pattern": pattern}).is_valid
 
 
 @functools.lru_cache(maxsize=256)
 def python_pattern(pattern: str) -> Callable[[str], object]:
-    """The same for a pattern from an annotation, where a word has letters of any script.
+    """Do the same for a pattern from an annotation, where a word has letters of any script.
 
     Python's own engine is only a fallback: its `$` lets a final line break through, and it can
     backtrack for hours.
@@ -47,8 +49,8 @@ def python_pattern(pattern: str) -> Callable[[str], object]:
     def translate(token: re.Match[str]) -> str:
         nonlocal in_class
         in_class = {"[": True, "]": False}.get(token[0], in_class)
-        spelt = {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]", r"\Z": "$"}
-        return ({r"\w": _WORD} if in_class else spelt).get(token[0], token[0])
+        replacements = {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]", r"\Z": "$"}
+        return ({r"\w": _WORD} if in_class else replacements).get(token[0], token[0])
 
     translated = re.sub(r"\\.|[\[\]]", translate, pattern)
     try:
@@ -70,25 +72,30 @@ def _at_most(value: Any, bound: int) -> bool:
     return len(value) <= bound
 
 
-_NUMBERS = ("integer", "number")
+def _matches(text: str, pattern: str) -> object:
+    return python_pattern(pattern)(text)
+
+
+def _is_unique(items: list[Any], required: bool) -> bool:
+    return not required or len(set(map(identity, items))) == len(items)
+
+
+_NUMBER, _STRING, _ARRAY, _OBJECT = ("integer", "number"), ("string",), ("array",), ("object",)
+_LARGER, _SMALLER = "Send a larger number.", "Send a smaller number."
 LIMITS = {
-    "minimum": Limit(_NUMBERS, operator.ge, "must be at least {}"),
-    "maximum": Limit(_NUMBERS, operator.le, "must be at most {}"),
-    "exclusiveMinimum": Limit(_NUMBERS, operator.gt, "must be greater than {}"),
-    "exclusiveMaximum": Limit(_NUMBERS, operator.lt, "must be less than {}"),
-    "multipleOf": Limit(_NUMBERS, _is_multiple, "must be a multiple of {}"),
-    "minLength": Limit(("string",), _at_least, "must have a length of at least {}"),
-    "maxLength": Limit(("string",), _at_most, "must have a length of at most {}"),
-    "pattern": Limit(
-        ("string",), lambda text, pattern: python_pattern(pattern)(text), "must match the regex {}"
+    "minimum": Limit(_NUMBER, operator.ge, "must be at least {}", _LARGER),
+    "maximum": Limit(_NUMBER, operator.le, "must be at most {}", _SMALLER),
+    "exclusiveMinimum": Limit(_NUMBER, operator.gt, "must be greater than {}", _LARGER),
+    "exclusiveMaximum": Limit(_NUMBER, operator.lt, "must be less than {}", _SMALLER),
+    "multipleOf": Limit(_NUMBER, _is_multiple, "must be a multiple of {}", "Send such a multiple."),
+    "minLength": Limit(
+        _STRING, _at_least, "must have a length of at least {}", "Send longer text."
     ),
-    "minItems": Limit(("array",), _at_least, "must have at least {} item(s)"),
-    "maxItems": Limit(("array",), _at_most, "must have at most {} item(s)"),
-    "uniqueItems": Limit(
-        ("array",),
-        lambda items, unique: not unique or len(set(map(identity, items))) == len(items),
-        "must not repeat an item",
-    ),
-    "minProperties": Limit(("object",), _at_least, "must have at least {} key(s)"),
-    "maxProperties": Limit(("object",), _at_most, "must have at most {} key(s)"),
+    "maxLength": Limit(_STRING, _at_most, "must have a length of at most {}", "Send shorter text."),
+    "pattern": Limit(_STRING, _matches, "must match the regex {}", "Send it in that form."),
+    "minItems": Limit(_ARRAY, _at_least, "must have at least {} item(s)", "Send more items."),
+    "maxItems": Limit(_ARRAY, _at_most, "must have at most {} item(s)", "Send fewer in one call."),
+    "uniqueItems": Limit(_ARRAY, _is_unique, "must not repeat an item", "Send each item once."),
+    "minProperties": Limit(_OBJECT, _at_least, "must have at least {} key(s)", "Send more keys."),
+    "maxProperties": Limit(_OBJECT, _at_most, "must have at most {} key(s)", "Send fewer keys."),
 }

@@ -30,14 +30,14 @@ class Shape(msgspec.Struct, frozen=True):
     decoded_type: Any
     """The type that msgspec decodes. Its records are closed, so unknown keys fail in that pass."""
     build: Callable[[Any], Any] | None = None
-    """From the wire value to the user's, where they differ. It raises `ValidationFailure`."""
+    """From the decoded value to the user's, where they differ. It raises `ValidationFailure`."""
     depth: int = 0
     """How deeply the values that it admits can nest."""
     notes: tuple[str, ...] = ()
     """The sentences of its description that tell of constraints."""
 
     def decoder(self) -> Callable[[Any], Any]:
-        """A function from JSON text to the user's value."""
+        """Make a function from JSON text to the user's value."""
         decode, build = msgspec.json.Decoder(self.decoded_type).decode, self.build
         return decode if build is None else lambda text: build(decode(text))
 
@@ -59,15 +59,13 @@ class Contract(msgspec.Struct, frozen=True):
 
 
 def step(key: str | int) -> str:
-    """One step of a path: `.width`, `[1]` or `["odd key"]`."""
+    """Write one step of a path: `.width`, `[1]` or `["odd key"]`."""
     if isinstance(key, int):
         return f"[{key}]"
     key = shorten(key, 80)
-    return (
-        f".{key}"
-        if re.fullmatch(r"[\w$@-]+", key)
-        else f"[{msgspec.json.encode(encodable(key)).decode()}]"
-    )
+    if key.isidentifier() or re.fullmatch(r"[\w$@-]+", key):
+        return f".{key}"
+    return f"[{msgspec.json.encode(encodable(key)).decode()}]"
 
 
 def path_of(keys: Iterable[str | int]) -> str:
@@ -85,7 +83,7 @@ class ValidationFailure(Exception):
         return self
 
     def joined(self, earlier: ValidationFailure | None) -> ValidationFailure:
-        """This, after the problems that were found before it."""
+        """Put these problems after those that were found before them."""
         if earlier is not None:
             earlier.problems += self.problems
         return earlier or self
@@ -98,7 +96,7 @@ class ValidationFailure(Exception):
 
     @classmethod
     def of(cls, error: Exception) -> ValidationFailure:
-        """What msgspec, pydantic or a validator of the user's raised, as a misfit."""
+        """Convert what msgspec, pydantic or a validator of the user's has raised."""
         if isinstance(error, ValidationFailure):
             return error
         if isinstance(error, msgspec.DecodeError):

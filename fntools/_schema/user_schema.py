@@ -7,20 +7,33 @@ import re
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from fntools._schema.walk import DEFINITIONS, Schema, descend, inline, transform
+import msgspec
+
+from fntools._schema.walk import (
+    COMBINATORS,
+    DEFINITIONS,
+    KEYWORDS,
+    Schema,
+    descend,
+    inline,
+    map_children,
+    transform,
+)
 from fntools._support.json_data import copy, is_data
 from fntools._support.text import shorten
+from fntools._support.warn import warn
 from fntools.errors import DefinitionError
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
 _CONDITIONS = ("if", "then", "else", "not", "anyOf", "oneOf", "dependentSchemas", "dependencies")
+_TYPE_NAMES = ("string", "integer", "number", "boolean", "array", "object", "str", "int")
 _DRAFTS = {"draft-04": "4", "draft-06": "6", "draft-07": "7", "2019-09": "201909"}
 
 
 def draft(schema: Schema) -> str:
-    """The draft that `schema` is read by, as jsonschema-rs names it."""
+    """Name the draft that `schema` is read by, as jsonschema-rs does."""
     named = re.search(r"draft-0[467]|2019-09|2020-12", str(schema.get("$schema")))
     if named:
         return _DRAFTS.get(named[0], "202012")
@@ -28,11 +41,15 @@ def draft(schema: Schema) -> str:
 
 
 def validator(schema: Schema) -> Validator:
-    """What enforces `schema`. It never fetches anything."""
+    """Build what enforces `schema`. It never fetches anything."""
     import jsonschema_rs
 
     kind = getattr(jsonschema_rs, f"Draft{draft(schema)}Validator")
-    body = {keyword: value for keyword, value in schema.items() if keyword != "$schema"}
+    body = {
+        keyword: value
+        for keyword, value in with_nullable_types(schema).items()
+        if keyword != "$schema"
+    }
     try:
         built: Validator = kind(body, offline=True, validate_formats=False)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
@@ -44,8 +61,44 @@ def validator(schema: Schema) -> Validator:
     return built
 
 
-def adopt(schema: object) -> tuple[Schema, bool]:
-    """A private copy of `schema` with an object root, and whether it moved under `input`."""
+def with_nullable_types(schema: Schema) -> Schema:
+    """Give `schema` with OpenAPI's `nullable: true` said in JSON Schema's own words."""
+    if b'"nullable":true' not in msgspec.json.encode(schema):
+        return schema
+    return map_children(schema, lambda child, *_: transform(child, _admit_null))
+
+
+def _admit_null(node: Schema) -> Schema:
+    if node.get("nullable") is not True:
+        return node
+    del node["nullable"]
+    if node.keys() & {"$ref", "const", "not", *COMBINATORS}:
+        outside = {key: node.pop(key) for key in ("description", "default") if key in node}
+        return outside | {"anyOf": [node, {"type": "null"}]}
+    kinds = [node["type"]] if isinstance(node.get("type"), str) else node.get("type")
+    if isinstance(kinds, list) and "null" not in kinds:
+        node["type"] = [*kinds, "null"]
+    if isinstance(node.get("enum"), list) and None not in node["enum"]:
+        node["enum"] = [*node["enum"], None]
+    return node
+
+
+def _misplaced_properties(schema: Schema) -> list[str]:
+    """Find the keys that look like arguments, in a schema that declares none."""
+    if "properties" in schema:
+        return []
+
+    def looks_like_schema(value: object) -> bool:
+        if isinstance(value, dict):
+            return bool(value.keys() & {"type", "description", "enum", "$ref", *COMBINATORS})
+        return value in _TYPE_NAMES
+
+    unknown = (key for key in schema if key not in KEYWORDS and not key.startswith(("x-", "$")))
+    return [key for key in unknown if looks_like_schema(schema[key])]
+
+
+def normalize_schema(schema: object) -> tuple[Schema, bool]:
+    """Check `schema`, and give a copy with an object root and whether it moved under `input`."""
     if not isinstance(schema, Mapping):
         raise DefinitionError(f"A JSON Schema must be a mapping, not a {type(schema).__name__}.")
     if not is_data(schema):
@@ -55,37 +108,44 @@ def adopt(schema: object) -> tuple[Schema, bool]:
         raise DefinitionError(
             "This is a whole tool definition, not a JSON Schema. Use FunctionTool.from_spec."
         )
+    if names := _misplaced_properties(own):
+        warn(
+            f'This JSON Schema has no "properties", so {shorten(", ".join(names), 100)} will be '
+            'neither described nor checked. Write {"type": "object", "properties": {...}}.'
+        )
     validator(own)  # From here on, the schema can be relied on to be well formed.
     root_type = own.get("type") or (inline(own).get("type") if "$ref" in own else None) or "object"
     if root_type in ("object", ["object"], ["object", "null"], ["null", "object"]):
         return {**own, "type": "object"} if "type" in own else {"type": "object", **own}, False
-    return _under_input(own), True
+    return under_key(own, "input"), True
 
 
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 """Where the providers' tool definitions keep the schema."""
 
 
-def _under_input(schema: Schema) -> Schema:
+def under_key(schema: Schema, key: str) -> Schema:
+    """Make the schema of an object whose only property is `key`, which must fit `schema`."""
+
     def follow(node: Schema) -> Schema:
         steps = str(node.get("$ref")).split("/")
         if steps[0] == "#" and not set(steps[1:2]) & set(DEFINITIONS):
-            node["$ref"] = "/".join(["#", "properties", "input", *steps[1:]])
+            node["$ref"] = "/".join(["#", "properties", key, *steps[1:]])
         return node
 
     inner = transform(schema, follow)
-    lifted = {key: inner.pop(key) for key in ("$schema", "$id", *DEFINITIONS) if key in inner}
+    lifted = {each: inner.pop(each) for each in ("$schema", "$id", *DEFINITIONS) if each in inner}
     return {
         "type": "object",
-        "properties": {"input": inner},
-        "required": ["input"],
+        "properties": {key: inner},
+        "required": [key],
         "additionalProperties": False,
         **lifted,
     }
 
 
 def without(schema: Schema, names: Collection[str]) -> Schema:
-    """`schema` for a call in which the arguments `names` are already given."""
+    """Give `schema` for a call in which the arguments `names` are already given."""
     # Inlined first, so that no reference points into a property that goes.
     rest: Schema = copy(inline(schema))
     always = [rest]

@@ -1,5 +1,7 @@
 """The one walker over schemas. It goes by position, so a property called "items" is safe."""
 
+import json
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -25,10 +27,15 @@ _BY_NAME = frozenset(
 _DIRECT = frozenset(
     ("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames")
 ) | {"additionalProperties", "unevaluatedProperties", "not", "if", "then", "else", *COMBINATORS}
+KEYWORDS = _BY_NAME | _DIRECT | ANNOTATIONS | {"type", "const", "format", "contentSchema"}
+"""Those whose values are, or could be taken for, schemas or the names of types."""
+
+_MAX_INLINED = 100_000
+"""How many characters inlining may add to a schema, beyond its own size."""
 
 
 def map_children(schema: Schema, change: Callable[[Schema, str, str | None], Any]) -> Schema:
-    """A copy of `schema`, each direct subschema replaced by `change(child, keyword, name)`."""
+    """Copy `schema`, with each direct subschema replaced by `change(child, keyword, name)`."""
 
     def visit(child: Any, keyword: str, name: str | None = None) -> Any:
         return change(child, keyword, name) if isinstance(child, dict) else child
@@ -45,12 +52,12 @@ def map_children(schema: Schema, change: Callable[[Schema, str, str | None], Any
 
 
 def transform(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
-    """`schema` with `change` applied to a copy of every schema in it, the innermost first."""
+    """Apply `change` to a copy of every schema in `schema`, the innermost first."""
     return change(map_children(schema, lambda child, *_: transform(child, change)))
 
 
 def descend(schema: Schema) -> Iterator[Schema]:
-    """`schema` and every schema in it."""
+    """Yield `schema` and every schema in it."""
     found = [schema]
     for node in found:
         yield node
@@ -58,7 +65,7 @@ def descend(schema: Schema) -> Iterator[Schema]:
 
 
 def resolve(root: Schema, reference: str) -> Any:
-    """What a `$ref` points to within `root`, or None."""
+    """Find what a `$ref` points to within `root`. Returns None if it is not there."""
     from urllib.parse import unquote
 
     address, _, fragment = reference.partition("#")
@@ -80,7 +87,7 @@ def resolve(root: Schema, reference: str) -> Any:
 
 
 def in_place(root: Schema) -> Iterator[Schema]:
-    """`root` and every schema that may apply to the same value as it does."""
+    """Yield `root` and every schema that may apply to the same value as it does."""
     found = [root]
     for node in found:
         yield node
@@ -92,48 +99,92 @@ def in_place(root: Schema) -> Iterator[Schema]:
 
 
 def declared(root: Schema) -> list[str]:
-    """The names of the top-level arguments that `root` mentions."""
+    """List the names of the top-level arguments that `root` mentions."""
     names = (n for s in in_place(root) for n in (*s.get("properties", ()), *s.get("required", ())))
     return list(dict.fromkeys(names))
 
 
 def inline(root: Schema) -> Schema:
-    """`root` with each reference replaced by its target. Only cycles stay, under `$defs`."""
-    names: dict[str, str] = {}
-    cycles: dict[str, Schema] = {}
+    """Replace each reference by its target. Only cycles stay, under `$defs`.
 
-    def expand(node: Schema, entered: tuple[str, ...]) -> Schema:
+    References that use each other can multiply, so a schema that would grow too large keeps the
+    repeated ones there too.
+    """
+    try:
+        return _Inliner(root, keeps_repeats=False).inlined()
+    except _TooLarge:
+        return _Inliner(root, keeps_repeats=True).inlined()
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Inliner:
+    def __init__(self, root: Schema, *, keeps_repeats: bool) -> None:
+        self._root = root
+        self._keeps_repeats = keeps_repeats
+        self._names: dict[str, str] = {}
+        """The references that stay, and their names under `$defs`."""
+        self._definitions: dict[str, Schema] = {}
+        self._uses = Counter[tuple[str, bool]]()
+        self._room: int | None = None
+
+    def inlined(self) -> Schema:
+        top = {keyword: value for keyword, value in self._root.items() if keyword != "$ref"}
+        expanded = self._expand(top, ("",), at_root=True)
+        if "$ref" in self._root:
+            expanded = merge(self._expand({"$ref": self._root["$ref"]}, (), at_root=True), expanded)
+        return {**expanded, "$defs": self._definitions} if self._definitions else expanded
+
+    def _expand(self, node: Schema, entered: tuple[str, ...], *, at_root: bool) -> Schema:
+        """Inline within `node`. `at_root` says that it applies to the arguments as a whole."""
+
+        def expand_child(child: Schema, keyword: str, _: str | None) -> Schema:
+            return self._expand(child, entered, at_root=at_root and keyword in COMBINATORS)
+
         node = {keyword: value for keyword, value in node.items() if keyword not in DEFINITIONS}
-        node = map_children(node, lambda child, *_: expand(child, entered))
+        node = map_children(node, expand_child)
         reference = node.get("$ref")
-        target = resolve(root, reference) if isinstance(reference, str) else None
+        target = resolve(self._root, reference) if isinstance(reference, str) else None
         if reference is None or target is None:
             return node
         del node["$ref"]
         if not isinstance(target, dict):
             return node if target else {**node, "not": {}}
-        if reference in entered and reference not in names:
-            name = reference.rpartition("/")[2]
-            usable = name.isidentifier() and name not in names.values()
-            names[reference] = name if usable else f"schema{len(names) + 1}"
-        if reference not in names:
-            body = expand(target, (*entered, reference))
-            if reference in names:
-                cycles[names[reference]] = body
+        if reference in entered:
+            self._keep(reference)
+        if reference not in self._names:
+            self._count_use(reference, target, at_root)
+            body = self._expand(target, (*entered, reference), at_root=at_root)
+            if reference in self._names:
+                self._definitions[self._names[reference]] = body
             # The root itself must be spelt out, even if it is part of a cycle.
-            if reference not in names or not entered:
+            if reference not in self._names or not entered:
                 return merge(body, node)
-        return {**node, "$ref": f"#/$defs/{names[reference]}"}
+        return {**node, "$ref": f"#/$defs/{self._names[reference]}"}
 
-    top = {keyword: value for keyword, value in root.items() if keyword != "$ref"}
-    expanded = expand(top, ("",))
-    if "$ref" in root:
-        expanded = merge(expand({"$ref": root["$ref"]}, ()), expanded)
-    return {**expanded, "$defs": cycles} if cycles else expanded
+    def _count_use(self, reference: str, target: Schema, at_root: bool) -> None:
+        self._uses[reference, at_root] += 1
+        if self._uses[reference, at_root] == 1:
+            return
+        if self._keeps_repeats:
+            self._keep(reference)
+            return
+        if self._room is None:
+            self._room = _MAX_INLINED + len(json.dumps(self._root))
+        self._room -= len(json.dumps(target))
+        if self._room < 0:
+            raise _TooLarge
+
+    def _keep(self, reference: str) -> None:
+        name = reference.rpartition("/")[2]
+        is_usable = name.isidentifier() and name not in self._names.values()
+        self._names.setdefault(reference, name if is_usable else f"schema{len(self._names) + 1}")
 
 
 def merge(first: Schema, second: Schema) -> Schema:
-    """One schema that demands both. The annotations of `second` win."""
+    """Make one schema that demands both. The annotations of `second` win."""
     merged = {**first, **second}
     for keyword in [keyword for keyword in first if keyword in second]:
         one, other = first[keyword], second[keyword]

@@ -10,7 +10,7 @@ import msgspec
 
 
 def simplify(value: Any) -> Any:
-    """A step towards JSON for a value that msgspec does not encode, or else a TypeError."""
+    """Take a value that msgspec does not encode one step towards JSON, or raise `TypeError`."""
     kind = type(value)
     if kind in (bool, tuple):  # These come here only as the keys of a dict.
         raise TypeError(f"a {kind.__name__} is not a JSON key")
@@ -47,7 +47,7 @@ def _from_numpy(value: Any) -> Any:
 
 
 def to_data(value: Any, otherwise: Callable[[Any], Any] | None = None) -> Any:
-    """`value` as fresh dicts, lists and scalars. `otherwise` stands in for what is not JSON."""
+    """Give `value` as fresh dicts, lists and scalars. `otherwise` converts what is not JSON."""
 
     def hook(unknown: Any) -> Any:
         try:
@@ -57,17 +57,17 @@ def to_data(value: Any, otherwise: Callable[[Any], Any] | None = None) -> Any:
                 raise
             return otherwise(unknown)
 
-    return _listed(msgspec.to_builtins(value, enc_hook=hook, str_keys=True))
+    return _tuples_as_lists(msgspec.to_builtins(value, enc_hook=hook, str_keys=True))
 
 
-def _listed(data: Any) -> Any:
+def _tuples_as_lists(data: Any) -> Any:
     if isinstance(data, dict):
-        return {key: _listed(item) for key, item in data.items()}
-    return [_listed(item) for item in data] if isinstance(data, list | tuple) else data
+        return {key: _tuples_as_lists(item) for key, item in data.items()}
+    return [_tuples_as_lists(item) for item in data] if isinstance(data, list | tuple) else data
 
 
 def is_data(value: Any) -> bool:
-    """Whether `value` can be written as JSON."""
+    """Tell whether `value` can be written as JSON."""
     if value is None or type(value) in (bool, int):
         return True
     try:
@@ -78,12 +78,12 @@ def is_data(value: Any) -> bool:
 
 
 def copy(data: Any) -> Any:
-    """A deep copy of JSON data."""
+    """Make a deep copy of JSON data."""
     return msgspec.json.decode(msgspec.json.encode(data, enc_hook=simplify))
 
 
 def kind_of(data: Any) -> str:
-    """The JSON Schema type of a JSON value."""
+    """Give the JSON Schema type of a JSON value."""
     if isinstance(data, float):
         return "number"
     return _KINDS[type(data)]
@@ -100,7 +100,7 @@ _KINDS = {
 
 
 def identity(data: Any) -> Any:
-    """A hashable that is equal for equal JSON values: 1 is 1.0, but not true."""
+    """Make a hashable that is equal for equal JSON values: 1 is 1.0, but not true."""
     if isinstance(data, dict):
         return frozenset((key, identity(item)) for key, item in data.items())
     if isinstance(data, list):

@@ -11,12 +11,15 @@ def shorten(text: str, limit: int) -> str:
 
 
 def encodable(text: str) -> str:
-    """`text` with lone surrogates written as escapes, so that it is valid UTF-8."""
+    """Write lone surrogates as escapes, so that the text is valid UTF-8."""
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
 def printable(text: str, keep: str = "") -> str:
-    """`text` with control and invisible characters escaped, except those in `keep`."""
+    """Escape control and invisible characters, except those in `keep`."""
+
+    if text.isprintable():
+        return text
 
     def escape(match: re.Match[str]) -> str:
         character = match[0]
@@ -26,7 +29,7 @@ def printable(text: str, keep: str = "") -> str:
 
 
 def safe_str(value: object) -> str:
-    """`str(value)`, even if that raises."""
+    """Give `str(value)`, even if that raises."""
     try:
         return str(value)
     except Exception:
@@ -34,7 +37,7 @@ def safe_str(value: object) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A clause that names the choice nearest to `word`, or nothing if none is near."""
+    """Write a clause that names the choice nearest to `word`, or nothing if none is near."""
     import difflib
 
     folded = {choice.casefold(): choice for choice in choices}

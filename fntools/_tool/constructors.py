@@ -16,7 +16,7 @@ from fntools._define.signature.reader import (
     name_of,
     read_signature,
 )
-from fntools._schema.user_schema import adopt
+from fntools._schema.user_schema import normalize_schema
 from fntools._tool.definition import ToolDefinition
 from fntools._tool.derivation import defining, find_inner_tool, through_wrappers
 from fntools._tool.options import change_options
@@ -132,7 +132,7 @@ def _taking_one_value(name: str, description: str, function: Any) -> ToolDefinit
 
 
 def _with_schema(definition: ToolDefinition, schema: object) -> ToolDefinition:
-    user_schema, wrapped = adopt(schema)
+    user_schema, wrapped = normalize_schema(schema)
     return replace(definition, user_schema=user_schema, wrapped=wrapped)
 
 

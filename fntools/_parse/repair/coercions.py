@@ -35,7 +35,7 @@ _SHORT_FORMS: dict[str | None, tuple[str, Any]] = {
 
 
 def fits(value: Any, rules: Rules) -> bool:
-    """Whether the type, the choices and the format of `rules` admit `value`."""
+    """Tell whether the type, the choices and the format of `rules` admit `value`."""
     kind = kind_of(value)
     if rules.types is not None and kind not in rules.types:
         whole = kind == "number" and value.is_integer() and not rules.has_inferred("integer")
@@ -46,8 +46,8 @@ def fits(value: Any, rules: Rules) -> bool:
     return kind != "string" or rules.format is None or has_format(value, rules.format)
 
 
-def readings(value: Any, rules: Rules) -> Iterator[Any]:
-    """What else `value` could stand for. The caller keeps a reading only if it alone fits."""
+def coercions(value: Any, rules: Rules) -> Iterator[Any]:
+    """Give what else `value` could stand for. The caller takes one only if it alone fits."""
     if isinstance(value, Number):
         yield from _as_integer(value)
     elif type(value) is int and not rules.has_any_format:  # 20300101 is not a date.
@@ -56,12 +56,16 @@ def readings(value: Any, rules: Rules) -> Iterator[Any]:
         yield from _from_text(value, rules)
 
 
+def is_null_text(value: Any) -> bool:
+    return isinstance(value, str) and len(value) < 10 and value.strip().lower() == "null"
+
+
 def _from_text(text: str, rules: Rules) -> Iterator[Any]:
     stripped = text.strip()
     if stripped.lower() in ("true", "false"):
         yield stripped.lower() == "true"
-    elif spelt := _NUMBER.fullmatch(stripped):
-        number = Number(stripped) if spelt[1] or spelt[2] else int(stripped)
+    elif written := _NUMBER.fullmatch(stripped):
+        number = Number(stripped) if written[1] or written[2] else int(stripped)
         if not isinstance(number, Number):
             if abs(number) <= 2**53 or not rules.has_inferred("number"):  # A float would round it.
                 yield number
@@ -69,10 +73,9 @@ def _from_text(text: str, rules: Rules) -> Iterator[Any]:
             yield from _as_integer(number)
         elif math.isfinite(number):
             yield number
-    folded = text.casefold()
-    for choice in (rules.choices or {}).values():
-        if isinstance(choice, str) and choice.casefold() == folded:
-            yield choice
+    elif is_null_text(text):
+        yield None
+    yield from rules.choices_by_folded_case.get(text.casefold(), ())
     if rules.format in _SHORT_FORMS:
         pattern, in_full = _SHORT_FORMS[rules.format]
         if short := re.fullmatch(pattern, text, re.ASCII):

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+from msgspec import UNSET
+
 from fntools._schema.formats import EXAMPLES
 from fntools._schema.limits import LIMITS, ecma_pattern, python_pattern
-from fntools._schema.user_schema import draft
+from fntools._schema.user_schema import draft, with_nullable_types
 from fntools._schema.walk import Schema, resolve
 from fntools._support.json_data import identity, kind_of
+
+_MAX_COMBINATIONS = 64
+"""Unions that apply to one value multiply. Beyond this many cases, the validator alone judges."""
 
 
 class Document:
     """A whole schema. An inferred one means what its Python types mean: 4.0 is no `int`."""
 
     def __init__(self, root: Schema, *, inferred: bool) -> None:
-        self.root = root
+        self.root = root if inferred else with_nullable_types(root)
         self.inferred = inferred
         self.draft = draft(root)
         self.pattern = python_pattern if inferred else ecma_pattern
@@ -35,22 +41,42 @@ class Rules:
     """The schemas that apply to a value, with references and `allOf` followed."""
 
     def __init__(
-        self, parts: Iterable[Part], known: dict[Any, Rules], settled: frozenset[int] = frozenset()
+        self,
+        parts: Iterable[Part],
+        interned: dict[Any, Rules],
+        resolved: frozenset[int] = frozenset(),
+        combinations: int = 1,
     ) -> None:
-        self._known = known
-        self._settled = settled
+        """Gather the rules of `parts`.
+
+        Args:
+            parts: The schemas.
+            interned: All the rules of one tool, so that each is made once.
+            resolved: The ids of the unions for which `parts` holds a chosen member.
+            combinations: How many ways there were to choose those members.
+        """
+        self._interned = interned
+        self._resolved = resolved
+        self._combinations = combinations
         self.parts: list[Part] = []
         self.forbidden = False
         for schema, document in parts:
             self._add(schema, document)
-        unions = (
+        unions = [
             Union(schema[keyword], document)
             for schema, document in self.parts
             for keyword in ("anyOf", "oneOf")
-            if keyword in schema and id(schema[keyword]) not in settled
-        )
-        self.union = next(unions, None)
+            if keyword in schema and id(schema[keyword]) not in resolved
+        ]
+        if self._are_too_many(unions):
+            unions = [each for each in unions if each.document.inferred]
+        self.union = unions[0] if unions else None
         """The first union whose member is still to be chosen."""
+
+    def _are_too_many(self, unions: list[Union]) -> bool:
+        sizes = [len(each.members) for each in unions if not each.document.inferred]
+        is_alone = len(sizes) == 1 and self._combinations == 1
+        return not is_alone and self._combinations * math.prod(sizes) > _MAX_COMBINATIONS
 
     def _add(self, schema: Any, document: Document) -> None:
         self.forbidden |= schema is False
@@ -65,19 +91,34 @@ class Rules:
         for member in schema.get("allOf", ()):
             self._add(member, document)
 
-    def _of(self, parts: list[Part], settled: frozenset[int] = frozenset()) -> Rules:
-        key = (settled, *(id(schema) for schema, _ in parts))
-        if key not in self._known:
-            self._known[key] = Rules(parts, self._known, settled)
-        return self._known[key]
+    def _of(
+        self, parts: list[Part], resolved: frozenset[int] = frozenset(), combinations: int = 1
+    ) -> Rules:
+        key = (resolved, *(id(schema) for schema, _ in parts))
+        if key not in self._interned:
+            self._interned[key] = Rules(parts, self._interned, resolved, combinations)
+        return self._interned[key]
 
     @cached_property
     def members(self) -> list[Rules]:
         """These rules, once with each member of `union`."""
         assert self.union is not None
         members, document = self.union
-        settled = self._settled | {id(members)}
-        return [self._of([*self.parts, (member, document)], settled) for member in members]
+        resolved = self._resolved | {id(members)}
+        # Only a choice that leaves other unions open multiplies the work.
+        count = self._combinations * (len(members) if self._has_other_unions() else 1)
+        return [self._of([*self.parts, (each, document)], resolved, count) for each in members]
+
+    def _has_other_unions(self) -> bool:
+        lists = [s[k] for s, _ in self.parts for k in ("anyOf", "oneOf") if k in s]
+        return sum(id(each) not in self._resolved for each in lists) > 1
+
+    @cached_property
+    def leaves(self) -> list[Rules]:
+        """These rules with a member chosen for each union, in each way that this can be done."""
+        if self.union is None:
+            return [self]
+        return [leaf for member in self.members for leaf in member.leaves]
 
     @cached_property
     def types(self) -> list[str] | None:
@@ -92,7 +133,7 @@ class Rules:
         return allowed
 
     def has_inferred(self, kind: str) -> bool:
-        """Whether the value becomes a Python `int` ("integer") or `float` ("number")."""
+        """Tell whether the value becomes a Python `int` ("integer") or `float` ("number")."""
         return any(d.inferred and s.get("type") == kind for s, d in self.parts)
 
     @cached_property
@@ -107,11 +148,31 @@ class Rules:
                 allowed = found if allowed is None else {k: found[k] for k in allowed if k in found}
         return allowed
 
+    @cached_property
+    def choices_by_folded_case(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for choice in (self.choices or {}).values():
+            if isinstance(choice, str):
+                found.setdefault(choice.casefold(), []).append(choice)
+        return found
+
+    @cached_property
+    def _kinds_of_choices(self) -> set[str]:
+        return set(map(kind_of, (self.choices or {}).values()))
+
     def wants(self, kind: str) -> bool:
-        """Whether values of this JSON type can fit."""
+        """Tell whether values of this JSON type can fit."""
         if self.choices is not None and kind in ("array", "object", "string"):
-            return any(kind_of(value) == kind for value in self.choices.values())
+            return kind in self._kinds_of_choices
         return self.types is None or kind in self.types
+
+    @cached_property
+    def default(self) -> Any:
+        """What the function gets if the key is left out, or else `UNSET`.
+
+        A given schema's `default` is only an annotation, so it does not count.
+        """
+        return next((s["default"] for s, d in self.parts if d.inferred and "default" in s), UNSET)
 
     @cached_property
     def format(self) -> str | None:

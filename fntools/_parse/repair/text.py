@@ -1,4 +1,4 @@
-"""Text repair: reading text that is almost JSON, where it has one reading only."""
+"""Text repair: reading text that is almost JSON, where what it means is unambiguous."""
 
 from __future__ import annotations
 
@@ -8,14 +8,18 @@ from collections.abc import Collection
 from typing import Any
 
 from fntools._parse.input import MAX_DEPTH, check_depth
+from fntools._parse.repair.syntax_advice import advice_for
 from fntools._schema.shape import ValidationFailure
 from fntools._support.json_data import identity
 
 _SPACE = " \t\r\n"
 _NOT_SPACE = re.compile(f"[^{_SPACE}]")
 _WRAPPERS = ("arguments", "parameters", "properties")
+_MAX_REPEATS = 1000
+_SEVERAL = "there are several JSON values in a row. Send one object, and one call for each."
+_AFTER_FENCE = "there is text after the code fence. Send only the JSON object."
 CUT_OFF = (
-    "the arguments are cut off before their end. Send them again whole, or send less in one call"
+    "the arguments are cut off before their end. Send them again whole, or send less in one call."
 )
 
 
@@ -52,12 +56,12 @@ _UNFINISHED = re.compile(r"[\w.+-]{0,12}\s*\Z")
 _FENCE = re.compile(r"(`{3,})[ \t]*(?:json[5c]?|python|javascript|js)?", re.IGNORECASE)
 
 
-def read_json(text: str, repairs: list[str], *, mend: bool, depth: int = MAX_DEPTH) -> Any:
-    """The value that `text` holds. With `mend`, slips are repaired and noted in `repairs`."""
+def read_json(text: str, repairs: list[str], *, repair: bool, depth: int = MAX_DEPTH) -> Any:
+    """Read the value in `text`. With `repair`, slips are repaired and noted in `repairs`."""
     try:
         values = _values(text, depth)
     except json.JSONDecodeError as error:
-        if not mend:
+        if not repair:
             raise _unreadable(error) from None
         try:
             values = _values(_as_json(text, repairs), depth)
@@ -66,12 +70,10 @@ def read_json(text: str, repairs: list[str], *, mend: bool, depth: int = MAX_DEP
     if len(values) == 1:
         return values[0]
     filled = [value for value in values if value != {}] or values[:1]
-    if mend and isinstance(filled[0], dict) and len(set(map(identity, filled))) == 1:
+    if repair and isinstance(filled[0], dict) and len(set(map(identity, filled))) == 1:
         repairs.append("took the one object that was repeated or stood beside an empty one")
         return filled[0]
-    raise ValidationFailure(
-        "there are several JSON values in a row. Send one object, and one call for each"
-    )
+    raise ValidationFailure(_SEVERAL)
 
 
 def _values(text: str, depth: int) -> list[Any]:
@@ -84,8 +86,10 @@ def _values(text: str, depth: int) -> list[Any]:
         except json.JSONDecodeError:
             raise
         except ValueError:
-            raise ValidationFailure("a number has too many digits") from None
+            raise ValidationFailure("a number has too many digits. Send it as a string.") from None
         values.append(value)
+        if len(values) > _MAX_REPEATS:
+            raise ValidationFailure(_SEVERAL)
         position = _skip_space(text, position)
     return values
 
@@ -96,17 +100,17 @@ def _skip_space(text: str, position: int) -> int:
 
 
 def _as_json(text: str, repairs: list[str]) -> str:
-    """`text` with Python's spellings, trailing commas and raw line breaks written as JSON."""
-    done: dict[str, None] = {}
+    """Rewrite Python's spellings, trailing commas and raw line breaks as JSON."""
+    notes: dict[str, None] = {}
 
     def escape(match: re.Match[str], python: bool = False) -> str:
         found = match[0]
         if found in _BREAKS:
-            done["escaped raw line breaks or tabs in a string"] = None
+            notes["escaped raw line breaks or tabs in a string"] = None
             return _BREAKS[found]
         # Between double quotes, \x64 is more likely the end of a Windows path.
         if found == "\\'" or (len(found) > 2 and python):
-            done["read a Python literal as JSON"] = None
+            notes["read a Python literal as JSON"] = None
             return "'" if found == "\\'" else json.dumps(chr(int(found[2:], 16)))[1:-1]
         return r"\"" if found == '"' else found
 
@@ -114,11 +118,11 @@ def _as_json(text: str, repairs: list[str]) -> str:
         if match["quote"]:
             return f'"{_IN_STRING.sub(escape, match["double"])}{match["closed"]}'
         if match["comma"]:
-            done["removed a trailing comma"] = None
+            notes["removed a trailing comma"] = None
             return ""
         if match["single"] is None and not match["word"]:
             return match[0]
-        done["read a Python literal as JSON"] = None
+        notes["read a Python literal as JSON"] = None
         if match["word"]:
             return _WORDS[match["word"]]
         return (
@@ -127,22 +131,23 @@ def _as_json(text: str, repairs: list[str]) -> str:
             + ('"' if match["shut"] else "")
         )
 
-    mended = _TOKEN.sub(token, text)
-    repairs.extend(done)
-    return mended
+    repaired = _TOKEN.sub(token, text)
+    repairs.extend(notes)
+    return repaired
 
 
 def _unreadable(error: json.JSONDecodeError) -> ValidationFailure:
     text, position = error.doc, error.pos
     if not text.strip():
-        return ValidationFailure("the arguments are empty. Send a JSON object")
+        return ValidationFailure("the arguments are empty. Send a JSON object.")
     ends_early = error.msg.startswith("Unterminated") or _UNFINISHED.match(text, position)
     if ends_early and text.lstrip()[0] in '{["' and not _is_complete(text[:position]):
         return ValidationFailure(CUT_OFF)
     near = json.dumps(text[max(position - 30, 0) : position + 30], ensure_ascii=False)
     reason = error.msg.removesuffix(" at").removesuffix(" starting")
     return ValidationFailure(
-        f"this is not a valid JSON object: {reason[0].lower()}{reason[1:]}, near {near}"
+        f"this is not a valid JSON object: {reason[0].lower()}{reason[1:]}, near {near}. "
+        + advice_for(error)
     )
 
 
@@ -153,10 +158,10 @@ def _is_complete(text: str) -> bool:
         return False
 
 
-def read_arguments(text: str, repairs: list[str], *, mend: bool) -> Any:
-    """As `read_json`, with the repairs that concern the arguments as a whole."""
-    if not mend:
-        return read_json(text, repairs, mend=False)
+def read_arguments(text: str, repairs: list[str], *, repair: bool) -> Any:
+    """Do as `read_json`, with the repairs that concern the arguments as a whole."""
+    if not repair:
+        return read_json(text, repairs, repair=False)
     if text.startswith("\ufeff"):
         repairs.append("removed a byte order mark")
         text = text[1:]
@@ -165,35 +170,33 @@ def read_arguments(text: str, repairs: list[str], *, mend: bool) -> Any:
     if fence:
         text = text[fence.end() :]
         if not text.endswith(fence[1]):
-            raise ValidationFailure(
-                CUT_OFF if fence[1] not in text else "there is text after the code fence"
-            )
+            raise ValidationFailure(CUT_OFF if fence[1] not in text else _AFTER_FENCE)
         repairs.append("removed a code fence")
         text = text.removesuffix(fence[1])
-    value = read_json(text, repairs, mend=True) if text.strip() else None
+    value = read_json(text, repairs, repair=True) if text.strip() else None
     if value is None:
         repairs.append("took no arguments as {}")
         return {}
-    return _undoubled(value, repairs)
+    return _decode_if_string(value, repairs)
 
 
-def _undoubled(value: Any, repairs: list[str]) -> Any:
+def _decode_if_string(value: Any, repairs: list[str]) -> Any:
     if not (isinstance(value, str) and value.lstrip().startswith("{")):
         return value
     repairs.append("decoded an object that was sent as a string")
-    return read_json(value, repairs, mend=True)
+    return read_json(value, repairs, repair=True)
 
 
-def unwrap(
+def remove_wrapper(
     value: Any, declared: Collection[str], names: Collection[str], repairs: list[str]
 ) -> Any:
-    """The object within `{"arguments": ...}` and the like, which may also hold the tool's name."""
+    """Take the object out of `{"arguments": ...}` and the like, which may also name the tool."""
     if not isinstance(value, dict) or len(value) > 2:
         return value
     keys = [key for key, item in value.items() if not (key == "name" and item in tuple(names))]
     if len(keys) != 1 or keys[0] not in _WRAPPERS or keys[0] in declared:
         return value
-    inner = _undoubled(value[keys[0]], repairs)
+    inner = _decode_if_string(value[keys[0]], repairs)
     if not isinstance(inner, dict):
         return value
     # Where `name` is an argument of the tool's own, it may be meant as one, and must not be lost.

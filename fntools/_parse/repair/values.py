@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import msgspec
 
 from fntools._parse.input import MAX_DEPTH, NOT_UNICODE
-from fntools._parse.repair.coercions import fits, readings
+from fntools._parse.repair.coercions import coercions, fits, is_null_text
 from fntools._parse.repair.rules import Rules
 from fntools._parse.repair.text import Number, read_json
 from fntools._schema.limits import LIMITS
@@ -18,15 +18,22 @@ from fntools._support.json_data import identity, kind_of
 
 MAX_VALUES = 50_000
 
+_NOT_FINITE = ("must be a finite number", "Send digits.")
+_AMBIGUOUS = ("must fit one allowed type as it is: it reads as several", "Send the one you mean.")
+_OPENED_BY = {"[": "array", "{": "object"}
+_NO_VALUE = "takes no value. Leave it out."
+
 Path: TypeAlias = tuple[str | int, ...]
 
 
-class Fault(NamedTuple):
+class Violation(NamedTuple):
     path: Path
     kind: Literal["mismatch", "missing", "unknown", "limit", "other"]
     value: Any
     detail: Any
-    """What was expected, as a list of rules; the allowed keys; or the wording itself."""
+    """By `kind`: a tuple of the rules that would do; the object's rules and its absent keys; what
+    the limit demands and the advice; or the whole message."""
+    is_optional: bool = False
 
 
 class Repair(NamedTuple):
@@ -38,11 +45,11 @@ class Repair(NamedTuple):
 
 class Outcome(NamedTuple):
     value: Any
-    faults: list[Fault]
+    violations: list[Violation]
     repairs: list[Repair]
 
 
-class Chosen:
+class ChosenMember:
     """A repaired value that an earlier member of its union would now take by mistake."""
 
     def __init__(self, member: int, value: Any) -> None:
@@ -51,9 +58,9 @@ class Chosen:
 
 
 def encode(value: Any, *, marked: bool = False) -> bytes:
-    """Repaired arguments as JSON. If `marked`, a union's decoder is told the chosen member."""
+    """Write repaired arguments as JSON. `marked` tells a union's decoder the chosen member."""
 
-    def hook(special: Number | Chosen) -> Any:
+    def hook(special: Number | ChosenMember) -> Any:
         if isinstance(special, Number):
             return msgspec.Raw(special.text)
         return [INTERNAL_MARKER, special.member, special.value] if marked else special.value
@@ -62,7 +69,7 @@ def encode(value: Any, *, marked: bool = False) -> bytes:
 
 
 def count_values(value: Any, limit: int) -> int:
-    """How many values are in `value`. Counting stops soon after `limit`."""
+    """Count the values in `value`. Counting stops soon after `limit`."""
     found = [value]
     for item in found:
         if isinstance(item, dict | list):
@@ -72,45 +79,45 @@ def count_values(value: Any, limit: int) -> int:
     return len(found)
 
 
-class Mender:
-    """One walk. Without `mend`, its only repair is to take an optional null as omitted."""
+class ValueRepairer:
+    """One walk. Without `repair`, its only repair is to take an optional null as omitted."""
 
-    def __init__(self, *, mend: bool, room: int) -> None:
-        self._mend = mend
+    def __init__(self, *, repair: bool, room: int) -> None:
+        self._may_repair = repair
         self._room = room
         """How many more values may come out of lists and objects that were sent as text."""
-        self._faults: list[Fault] = []
+        self._violations: list[Violation] = []
         self._repairs: list[Repair] = []
         # Members of a union share subtrees. Remembering them keeps a recursive union linear.
         self._unions: dict[Any, tuple[Any, Outcome]] = {}
-        self._unpacked: dict[Any, tuple[str, Any]] = {}
+        self._decoded: dict[Any, tuple[str, Any]] = {}
 
     def attempt(self, value: Any, rules: Rules, path: Path = ()) -> Outcome:
-        """What comes of holding `value` against `rules`. `value` itself is never changed."""
-        outer = self._faults, self._repairs
-        self._faults, self._repairs = [], []
-        outcome = Outcome(self._walk(value, rules, path), self._faults, self._repairs)
-        self._faults, self._repairs = outer
+        """Check and repair `value` against `rules`. `value` itself is never changed."""
+        outer = self._violations, self._repairs
+        self._violations, self._repairs = [], []
+        outcome = Outcome(self._walk(value, rules, path), self._violations, self._repairs)
+        self._violations, self._repairs = outer
         return outcome
 
     def _walk(self, value: Any, rules: Rules, path: Path) -> Any:
-        if isinstance(value, Chosen):
+        if isinstance(value, ChosenMember):
             return value
         if rules.forbidden:
-            self._faults.append(Fault(path, "other", value, "no value is allowed here"))
+            self._violations.append(Violation(path, "other", value, _NO_VALUE))
             return value
         if rules.union is not None:
-            return self._keep(self._remembered_union(value, rules, path))
+            return self._adopt(self._remembered_union(value, rules, path))
         if isinstance(value, float) and not math.isfinite(value):
-            self._faults.append(Fault(path, "limit", value, "must be a finite number"))
+            self._violations.append(Violation(path, "limit", value, _NOT_FINITE))
             return value
         if isinstance(value, str) and not _is_unicode(value):
-            self._faults.append(Fault(path, "other", value, NOT_UNICODE))
+            self._violations.append(Violation(path, "other", value, NOT_UNICODE))
             return value
         if not fits(value, rules):
-            repair = self._reading(value, rules, path) if self._mend else None
+            repair = self._coerce(value, rules, path) if self._may_repair else None
             if repair is None:
-                self._faults.append(Fault(path, "mismatch", value, [rules]))
+                self._violations.append(Violation(path, "mismatch", value, (rules,)))
                 return value
             self._repairs.append(repair)
             value = repair.after
@@ -119,80 +126,89 @@ class Mender:
         elif isinstance(value, list):
             items, last = rules.items, len(rules.items) - 1
             value = [self._walk(x, items[min(i, last)], (*path, i)) for i, x in enumerate(value)]
-        for keyword, bound, document in rules.limits:
-            limit = LIMITS[keyword]
-            if kind_of(value) in limit.kinds:
-                test = (
-                    document.pattern(bound)(value)
-                    if keyword == "pattern"
-                    else limit.holds(value, bound)
-                )
-                if not test:
-                    self._faults.append(Fault(path, "limit", value, limit.wording.format(bound)))
+        if rules.limits:
+            self._check_limits(value, rules, path)
         return value
 
-    def _keep(self, outcome: Outcome) -> Any:
-        self._faults += outcome.faults
+    def _check_limits(self, value: Any, rules: Rules, path: Path) -> None:
+        for keyword, bound, document in rules.limits:
+            limit = LIMITS[keyword]
+            if kind_of(value) not in limit.kinds:
+                continue
+            is_pattern = keyword == "pattern"
+            if not (document.pattern(bound)(value) if is_pattern else limit.holds(value, bound)):
+                words = limit.wording.format(bound), limit.advice
+                self._violations.append(Violation(path, "limit", value, words))
+
+    def _adopt(self, outcome: Outcome) -> Any:
+        self._violations += outcome.violations
         self._repairs += outcome.repairs
         return outcome.value
 
-    def _reading(self, value: Any, rules: Rules, path: Path) -> Repair | None:
-        kind = (
-            {"[": "array", "{": "object"}.get(value.lstrip()[:1])
-            if isinstance(value, str)
-            else None
-        )
+    def _coerce(self, value: Any, rules: Rules, path: Path) -> Repair | None:
+        kind = _OPENED_BY.get(value.lstrip()[:1]) if isinstance(value, str) else None
         if kind is not None and rules.wants(kind):
-            inner = self._unpack(value, path)
-            return (
-                Repair(path, "decoded", value, inner)
-                if inner is not None and fits(inner, rules)
-                else None
-            )
-        found = [each for each in readings(value, rules) if fits(each, rules)]
+            inner = self._decode_string(value, path)
+            is_usable = inner is not None and fits(inner, rules)
+            return Repair(path, "decoded", value, inner) if is_usable else None
+        found = [each for each in coercions(value, rules) if fits(each, rules)]
         return Repair(path, "read", value, found[0]) if len(found) == 1 else None
 
-    def _unpack(self, text: str, path: Path) -> Any:
+    def _decode_string(self, text: str, path: Path) -> Any:
         key = id(text), path
-        if key not in self._unpacked:
+        if key not in self._decoded:
             try:
-                inner = read_json(text, [], mend=True, depth=MAX_DEPTH - len(path))
+                inner = read_json(text, [], repair=True, depth=MAX_DEPTH - len(path))
                 self._room -= count_values(inner, self._room)
             except ValidationFailure:
                 inner = None
-            self._unpacked[key] = text, inner if self._room >= 0 else None
-        return self._unpacked[key][1]
+            self._decoded[key] = text, inner if self._room >= 0 else None
+        return self._decoded[key][1]
 
     def _object(self, entries: dict[str, Any], rules: Rules, path: Path) -> dict[str, Any]:
         refused = {
             key for key in entries if key not in rules.properties and self._refuses(key, rules)
         }
         absent = [name for name in rules.properties if name not in entries] if refused else []
-        renames = _renames(refused, absent) if self._mend and refused else {}
-        mended = {}
+        renames = _renames(refused, absent) if self._may_repair and refused else {}
+        repaired = {}
         for sent, item in entries.items():
             key = renames.get(sent, sent)
             if key != sent:
                 self._repairs.append(Repair(path, "renamed", sent, key))
             elif key in refused:
-                self._faults.append(Fault((*path, key), "unknown", item, (rules, absent)))
+                self._violations.append(Violation((*path, key), "unknown", item, (rules, absent)))
                 continue
             child, place = rules.at_key(key), (*path, key)
-            optional = item is None and key in rules.properties and key not in rules.required
-            if optional and self.attempt(None, child, place).faults:
+            if key in rules.required or key not in rules.properties:
+                repaired[key] = self._walk(item, child, place)
+            elif self._means_omitted(item, child, place):
                 self._repairs.append(Repair(place, "omitted"))
             else:
-                mended[key] = self._walk(item, child, place)
+                repaired[key] = self._walk_optional(item, child, place)
         for key in rules.required:
-            if key not in mended:
-                self._faults.append(Fault((*path, key), "missing", None, [rules.at_key(key)]))
-        return mended
+            if key not in repaired:
+                self._violations.append(
+                    Violation((*path, key), "missing", None, (rules.at_key(key),))
+                )
+        return repaired
+
+    def _means_omitted(self, item: Any, rules: Rules, path: Path) -> bool:
+        is_null = item is None or (self._may_repair and is_null_text(item))
+        return is_null and bool(self.attempt(item, rules, path).violations)
+
+    def _walk_optional(self, item: Any, rules: Rules, path: Path) -> Any:
+        """Walk the value of an optional key, and note on its violation that it may be left out."""
+        count, repaired = len(self._violations), self._walk(item, rules, path)
+        if len(self._violations) > count and self._violations[count].path == path:
+            self._violations[count] = self._violations[count]._replace(is_optional=True)
+        return repaired
 
     def _refuses(self, key: str, rules: Rules) -> bool:
         if not _is_unicode(key) or rules.at_key(key).forbidden:
             return True
         outcome = self.attempt(key, rules.keys) if rules.keys.parts else None
-        return outcome is not None and bool(outcome.faults or outcome.repairs)
+        return outcome is not None and bool(outcome.violations or outcome.repairs)
 
     def _remembered_union(self, value: Any, rules: Rules, path: Path) -> Outcome:
         key = id(value), id(rules), path
@@ -204,31 +220,20 @@ class Mender:
         outcomes = []
         for member in rules.members:
             outcome = self.attempt(value, member, path)
-            if not outcome.faults and not outcome.repairs:
+            if not outcome.violations and not outcome.repairs:
                 return Outcome(value, [], [])
             outcomes.append(outcome)
-        mended = [index for index, outcome in enumerate(outcomes) if not outcome.faults]
-        if not mended:
+        repaired = [index for index, outcome in enumerate(outcomes) if not outcome.violations]
+        if not repaired:
             return Outcome(value, _nearest(outcomes, value, path), [])
-        if len(mended) > 1 and len({_meaning(outcomes[index].value) for index in mended}) > 1:
-            return Outcome(
-                value,
-                [
-                    Fault(
-                        path,
-                        "limit",
-                        value,
-                        "must fit one allowed type as it is: it reads as several",
-                    )
-                ],
-                [],
-            )
-        best = outcomes[mended[0]]
+        if len(repaired) > 1 and len({_meaning(outcomes[index].value) for index in repaired}) > 1:
+            return Outcome(value, [Violation(path, "limit", value, _AMBIGUOUS)], [])
+        best = outcomes[repaired[0]]
         if rules.union and rules.union.document.inferred and isinstance(best.value, dict | list):
-            for earlier in rules.members[: mended[0]]:
+            for earlier in rules.members[: repaired[0]]:
                 rival = self.attempt(best.value, earlier, path)
-                if not rival.faults and not rival.repairs:
-                    return best._replace(value=Chosen(mended[0], best.value))
+                if not rival.violations and not rival.repairs:
+                    return best._replace(value=ChosenMember(repaired[0], best.value))
         return best
 
 
@@ -241,7 +246,7 @@ def _meaning(value: Any) -> Any:
 
 
 def _renames(refused: set[str], absent: list[str]) -> dict[str, str]:
-    """The refused keys that are one absent key, and the only one, in another spelling."""
+    """Find the refused keys that are another spelling of exactly one absent key."""
 
     def fold(key: str) -> str:
         return key.casefold().replace("_", "").replace("-", "")
@@ -253,33 +258,43 @@ def _renames(refused: set[str], absent: list[str]) -> dict[str, str]:
     }
 
 
-def _nearest(outcomes: list[Outcome], value: Any, path: Path) -> list[Fault]:
-    """The faults of the member that the model most likely meant."""
+def _nearest(outcomes: list[Outcome], value: Any, path: Path) -> list[Violation]:
+    """Give the violations of the member that the model most likely meant."""
 
-    def mismatches(outcome: Outcome) -> dict[Path, Fault]:
-        near = (fault for fault in outcome.faults if len(fault.path) <= len(path) + 1)
-        return {fault.path: fault for fault in near if fault.kind in ("mismatch", "missing")}
+    def mismatches(outcome: Outcome) -> dict[Path, Violation]:
+        near = (
+            violation for violation in outcome.violations if len(violation.path) <= len(path) + 1
+        )
+        return {
+            violation.path: violation
+            for violation in near
+            if violation.kind in ("mismatch", "missing")
+        }
 
     def distance(outcome: Outcome) -> tuple[int, int, int]:
-        faults = mismatches(outcome).values()
-        tags = [f for f in faults if f.kind == "mismatch" and len(f.detail[0].choices or ()) == 1]
-        unknown = sum(fault.kind == "unknown" for fault in outcome.faults)
-        return len(tags), unknown, len(outcome.faults)
+        violations = mismatches(outcome).values()
+        tags = [
+            f for f in violations if f.kind == "mismatch" and len(f.detail[0].choices or ()) == 1
+        ]
+        unknown = sum(violation.kind == "unknown" for violation in outcome.violations)
+        return len(tags), unknown, len(outcome.violations)
 
     rivals = [each for each in outcomes if path not in mismatches(each)] or outcomes
     if not rivals:
-        return [Fault(path, "other", value, "no value is allowed here")]
+        return [Violation(path, "other", value, _NO_VALUE)]
     best = min(rivals, key=distance)
     found = [mismatches(each) for each in rivals]
-    # Where every rival fails at one place, such as a tag, any of their values would do.
-    faults = [
-        fault._replace(detail=[rules for each in found for rules in each[fault.path].detail])
-        if fault.kind in ("mismatch", "missing") and all(fault.path in each for each in found)
-        else fault
-        for fault in best.faults
-    ]
+
+    def widened(violation: Violation) -> Violation:
+        """Where every rival fails at one place, such as a tag, any of their values would do."""
+        place = violation.path
+        if violation.kind not in ("mismatch", "missing") or not all(place in f for f in found):
+            return violation
+        return violation._replace(detail=tuple(r for each in found for r in each[place].detail))
+
+    violations = list(map(widened, best.violations))
     tied = [each for each in rivals if distance(each) == distance(best)]
-    if len({tuple(fault.path for fault in each.faults) for each in tied}) > 1:
-        wording = f"fits none of the {len(rivals)} allowed forms; the problems of the first follow"
-        faults.insert(0, Fault(path, "other", value, wording))
-    return faults
+    if len({tuple(violation.path for violation in each.violations) for each in tied}) > 1:
+        wording = f"fits none of the {len(rivals)} allowed forms. For the first, correct these:"
+        violations.insert(0, Violation(path, "other", value, wording))
+    return violations

@@ -1,0 +1,129 @@
+"""The sentence for each violation: what is wrong, and then what to send.
+
+Small models do as they are told, so a value is proposed only if the model sent or misspelt it.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from typing import Any
+
+from fntools._parse.describe import Expected, quote, quote_all
+from fntools._parse.repair.rules import Rules
+from fntools._parse.repair.values import ValueRepairer, Violation, count_values, encode
+from fntools._parse.spelling import Spellings
+from fntools._schema.shape import path_of
+from fntools._support.text import shorten
+
+MAX_SHOWN = 20
+_MAX_PROPOSED_VALUES, _MAX_PROPOSED_LENGTH = 30, 300
+_SCHEMA_WORDS = ("type", "title", "description", "default", "format")
+_HAS_ARITHMETIC = re.compile(r"[\d\s.()]*\d[\s)]*([*/+^×]+|\s-\s)[\s(]*\d[\d\s.()*/+^×-]*")
+
+
+class Advisor:
+    """Words the violations of one tool, and keeps what it has worked out about its rules."""
+
+    def __init__(self) -> None:
+        self._expected = functools.lru_cache(1024)(Expected)
+
+    def problems(self, violations: list[Violation]) -> list[tuple[str, str]]:
+        """Give a path and a message for each. Only those that a model is shown get advice."""
+        worded = [(path_of(each.path), self._in_full(each)) for each in violations[:MAX_SHOWN]]
+        worded += [(path_of(each.path), _in_brief(each)) for each in violations[MAX_SHOWN:]]
+        return list(dict.fromkeys(worded))
+
+    def _in_full(self, violation: Violation) -> str:
+        path, kind, value, detail, _ = violation
+        if kind == "mismatch":
+            message = _mismatch(violation, self._expected(detail))
+            return message if path else f"the arguments {message}"
+        if kind == "missing":
+            return f"is missing. Add {quote(path[-1])}: {self._expected(detail).sketch}."
+        if kind == "unknown":
+            return _unknown_key(str(path[-1]), value, *detail)
+        return _in_brief(violation)
+
+
+def _in_brief(violation: Violation) -> str:
+    _, kind, value, detail, _ = violation
+    if kind == "limit":
+        demand, advice = detail
+        size = f" (length {len(value)})" if isinstance(value, str | list) else ""
+        return f"{shorten(demand, 300)}, got {quote(value)}{size}. {advice}"
+    if kind == "mismatch":
+        return f"cannot be {quote(value)}."
+    return {"missing": "is missing.", "unknown": "is an unknown key."}.get(kind) or str(detail)
+
+
+def _mismatch(violation: Violation, expected: Expected) -> str:
+    value = violation.value
+    if isinstance(value, list) and not expected.wants("array") and value:
+        if len(value) > 1:
+            advice = f"Send {expected.sketch}, and make one call for each."
+        else:
+            advice = f"Send {_proposal(value[0], expected) or expected.sketch}."
+        demand = "takes one value" if violation.path else "must be one object"
+        return f"{demand}, not an array. {advice} It got {quote(value)}."
+    wrong = f"must be {expected.noun}, got {quote(value)}"
+    if isinstance(value, str) and (meant := expected.spellings.meant_by(value)):
+        return f"{wrong} (did you mean {quote(meant)}?). If so, send that."
+    advice = _advice(value, expected)
+    if violation.is_optional and (expected.choices or value in ("", "N/A", "none", "None", [], {})):
+        advice += " If none is meant, leave it out."
+    return f"{wrong}. {advice}"
+
+
+def _advice(value: Any, expected: Expected) -> str:
+    if isinstance(value, dict):  # The value may be in a wrapper, or in a copy of its schema.
+        inner = [item for key, item in value.items() if key not in _SCHEMA_WORDS]
+        if len(inner) == 1 and (proposal := _proposal(inner[0], expected)):
+            return f"Send {proposal}."
+    if expected.wants("array") and value not in (None, ""):
+        may_be_several = isinstance(value, str) and re.search(r"[,;\[]", value)
+        proposal = None if may_be_several else _proposal([value], expected)
+        return f"Send {proposal or expected.sketch}."
+    if expected.choices:
+        return "Send exactly one of those." if len(expected.choices) > 1 else "Send exactly that."
+    if isinstance(value, str) and expected.wants("integer") and not expected.wants("string"):
+        if _HAS_ARITHMETIC.fullmatch(value[:100]):
+            return "Work out the result, and send it as one number."
+        return f"Send {expected.sketch}, with no quotes, unit or other text."
+    if isinstance(value, bool | float) and (proposal := _proposal(quote(value), expected)):
+        return f"Send it in quotes: {proposal}."
+    return f"Send {expected.sketch}."
+
+
+def _proposal(candidate: Any, expected: Expected) -> str | None:
+    """Write `candidate` whole, if it is short and would be accepted."""
+    if count_values(candidate, _MAX_PROPOSED_VALUES) > _MAX_PROPOSED_VALUES:
+        return None
+    for rules in expected.options:
+        outcome = ValueRepairer(repair=True, room=0).attempt(candidate, rules)
+        if not outcome.violations:
+            text = encode(outcome.value).decode()
+            return text if len(text) <= _MAX_PROPOSED_LENGTH else None
+    return None
+
+
+def _unknown_key(key: str, value: Any, rules: Rules, absent: list[str]) -> str:
+    if not rules.properties:
+        if rules.keys.parts:
+            pattern = shorten(json.dumps(rules.keys.parts[0][0]), 200)
+            return f"is an unknown key: the keys must fit {pattern}. Rename it."
+        return "is an unknown key. Remove it: none is allowed."
+    keys = f"The keys are {quote_all(rules.properties)}."
+    if meant := Spellings(absent).meant_by(key):
+        return f"is an unknown key (did you mean {quote(meant)}?). If so, rename it. {keys}"
+    if isinstance(value, dict) and value and value.keys() <= rules.properties.keys():
+        return f"is an unknown key. Send what is in it directly, with no {quote(key)} around it."
+    homes = [name for name, child in rules.properties.items() if _declares(child, key)]
+    if len(homes) == 1:
+        return f"is an unknown key here. Move it into {quote(homes[0])}."
+    return f"is an unknown key. {'Rename or remove' if absent else 'Remove'} it. {keys}"
+
+
+def _declares(rules: Rules, key: str) -> bool:
+    return any(key in leaf.properties for leaf in rules.leaves)

@@ -1,0 +1,141 @@
+"""Values, and the values that rules allow, in a few words. The cost does not grow with either."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from fntools._parse.repair.rules import Rules
+from fntools._parse.repair.text import Number
+from fntools._parse.repair.values import ChosenMember
+from fntools._parse.spelling import Spellings
+from fntools._schema.formats import EXAMPLES
+from fntools._support.text import shorten
+
+_NOUNS = {
+    "string": "a string",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "an array",
+    "object": "an object",
+    "null": "null",
+}
+_SKETCH_DEPTH, _SKETCH_KEYS = 2, 8
+_dumps = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def quote(value: Any) -> str:
+    """Write the start of `value` as JSON."""
+    return shorten(_start_of(value, 0), 80)
+
+
+def _start_of(value: Any, depth: int) -> str:
+    if isinstance(value, str):
+        return _dumps(value[:200])
+    if isinstance(value, ChosenMember):
+        return _start_of(value.value, depth)
+    if isinstance(value, Number):
+        return value.text[:200]
+    if not isinstance(value, dict | list):
+        return _dumps(value)
+    if isinstance(value, dict):
+        items = (f"{_start_of(k, 0)}: {_start_of(item, depth + 1)}" for k, item in value.items())
+    else:
+        items = (_start_of(item, depth + 1) for item in value)
+    shown = list(islice(items, 4 if depth < 2 else 0))
+    if len(shown) < len(value):
+        shown.append("…")
+    return f"{{{', '.join(shown)}}}" if isinstance(value, dict) else f"[{', '.join(shown)}]"
+
+
+def quote_all(values: Collection[Any], room: int = 600) -> str:
+    """List as many of `values` as fit in `room` characters."""
+    shown: list[str] = []
+    for text in map(quote, values):
+        room -= len(text) + 2
+        if room < 0:
+            return f"{', '.join(shown)} and {len(values) - len(shown)} more"
+        shown.append(text)
+    return ", ".join(shown)
+
+
+class Expected:
+    """What would fit at one place: a value that any of some rules allow."""
+
+    def __init__(self, options: tuple[Rules, ...]) -> None:
+        self.options = options
+        self.leaves = [leaf for rules in options for leaf in rules.leaves if not leaf.forbidden]
+
+    def wants(self, kind: str) -> bool:
+        return any(leaf.wants(kind) for leaf in self.leaves)
+
+    @cached_property
+    def choices(self) -> list[Any]:
+        return list({k: v for r in self.leaves for k, v in (r.choices or {}).items()}.values())
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(choice for choice in self.choices if isinstance(choice, str))
+
+    @cached_property
+    def noun(self) -> str:
+        """Such as `an array or null`."""
+        return self._words(depth=0, room=600, with_null=True)
+
+    @cached_property
+    def sketch(self) -> str:
+        """Such as `[a whole number, ...]`. It offers null only if nothing else fits."""
+        return self._words(depth=_SKETCH_DEPTH, room=600, with_null=False)
+
+    def _words(self, depth: int, room: int, with_null: bool) -> str:
+        words = []
+        if self.choices:
+            listed = quote_all(self.choices, room)
+            words.append(f"one of {listed}" if len(self.choices) > 1 else listed)
+        for leaf in self.leaves:
+            if leaf.choices is None and sum(map(len, words)) < room:
+                words += _words_for(leaf, depth)
+        words = list(dict.fromkeys(words))
+        if not with_null and len(words) > 1 and "null" in words:
+            words.remove("null")
+        return " or ".join(words) or "nothing: no value fits its schema"
+
+
+def _words_for(rules: Rules, depth: int) -> list[str]:
+    if rules.format is not None:
+        return [EXAMPLES[rules.format]]
+    if rules.types is None:
+        return [_sketch_object(rules, depth)] if rules.properties and depth else ["any value"]
+    kinds = [kind for kind in rules.types if kind != "integer" or "number" not in rules.types]
+    sketchers = {"array": _sketch_array, "object": _sketch_object} if depth else {}
+    return [sketchers[kind](rules, depth) if kind in sketchers else _NOUNS[kind] for kind in kinds]
+
+
+def _inner(rules: Rules, depth: int) -> str:
+    expected = Expected((rules,))
+    words = expected._words(depth - 1, room=120, with_null=False)
+    return f"({words})" if len(expected.choices) > 1 else words
+
+
+def _sketch_array(rules: Rules, depth: int) -> str:
+    *leading, rest = rules.items
+    items = [_inner(each, depth) for each in leading[:_SKETCH_KEYS]]
+    is_full = any(k == "maxItems" and bound <= len(leading) for k, bound, _ in rules.limits)
+    if not (rest.forbidden or is_full):
+        items += [_inner(rest, depth), "..."]
+    return f"[{', '.join(items)}]"
+
+
+def _sketch_object(rules: Rules, depth: int) -> str:
+    """Show the keys that are required, or else the first that are allowed."""
+    keys = list(rules.required or rules.properties)
+    entries = [f"{quote(key)}: {_inner(rules.at_key(key), depth)}" for key in keys[:_SKETCH_KEYS]]
+    if not keys and not rules.at_key("key").forbidden:
+        entries = [f"a key: {_inner(rules.at_key('key'), depth)}", "..."]
+    elif len(keys) > _SKETCH_KEYS:
+        entries.append("...")
+    return f"{{{', '.join(entries)}}}"
