@@ -4,17 +4,20 @@ from typing import TYPE_CHECKING
 
 from fntools._define.signature.hidden import Hidden
 from fntools._run.confirm import ask_user
+from fntools._run.progress import on_progress, report_progress
 from fntools._tool.decorator import create_tool_from_function, tool
 from fntools._tool.function_tool import FunctionTool
 from fntools._types import (
     ConfirmationRequest,
     Image,
+    Pending,
     Run,
     Tool,
     ToolCall,
     ToolResult,
     ToolSpec,
     Turn,
+    Usage,
 )
 from fntools.errors import (
     DefinitionError,
@@ -40,6 +43,7 @@ __all__ = [
     "InvalidArguments",
     "Model",
     "NotConfirmed",
+    "Pending",
     "Run",
     "Tool",
     "ToolCall",
@@ -52,29 +56,38 @@ __all__ = [
     "Turn",
     "TurnLimit",
     "UnknownTool",
+    "Usage",
     "ask_user",
     "create_tool_from_function",
     "load_tools",
+    "on_progress",
+    "report_progress",
     "tool",
+    "tools_of",
 ]
+
+_LAZY_HOMES = {
+    "ToolRegistry": "_registry.registry",
+    "load_tools": "_loaders.toml",
+    "tools_of": "_registry.sources",
+}
 
 if TYPE_CHECKING:
     from fntools._loaders.toml import load_tools
     from fntools._registry.registry import ToolRegistry
+    from fntools._registry.sources import tools_of
     from fntools.agent import Agent, AgentBuilder, Model
 else:
 
     def __getattr__(name):
-        """The outer parts load on first use, so that importing the package stays quick."""
+        """Load the outer parts on first use, so that importing the package stays quick."""
         from importlib import import_module
 
         if name in ("agent", "integrations", "mcp", "providers", "testing"):
             return import_module(f"fntools.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'fntools' has no attribute {name!r}")
-        home = {"ToolRegistry": "_registry.registry", "load_tools": "_loaders.toml"}.get(
-            name, "agent"
-        )
+        home = _LAZY_HOMES.get(name, "agent")
         return globals().setdefault(name, getattr(import_module(f"fntools.{home}"), name))
 
     def __dir__():

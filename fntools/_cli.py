@@ -10,12 +10,17 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
+from typing import Literal
 
+from fntools import __version__
+from fntools._concurrency.waiting import BLOCKING, run_blocking
 from fntools._loaders.targets import load_target
 from fntools._registry.registry import ToolRegistry
 from fntools._run.confirm import ask_user
+from fntools._run.progress import on_progress
 from fntools._support.text import encodable, printable, safe_str, shorten
+from fntools._tool.invocation import attach
+from fntools._types import ToolCall
 from fntools.errors import DefinitionError
 
 
@@ -23,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fntools", description="List, inspect, call and serve tools."
     )
-    parser.add_argument("--version", action="version", version=f"fntools {version('fntools-llm')}")
+    parser.add_argument("--version", action="version", version=f"fntools {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -104,7 +109,10 @@ def _call(tools: ToolRegistry, options: argparse.Namespace) -> int:
     ask = None if options.arguments == "-" else ask_user  # There is no input left for an answer.
     logging.getLogger("fntools").addHandler(logging.NullHandler())  # The failure is told below.
     with _stdout_diverted():
-        result = tools.call(options.name, arguments, confirm=tools._settings.confirm or ask)
+        route = tools._dispatcher().route(BLOCKING, ToolCall(options.name, arguments))
+        route.invocation.confirm = route.invocation.confirm or attach(ask)
+        with on_progress(_tell_progress):
+            result = run_blocking(route.complete())
     for repair in result.repairs:
         _tell(f"repaired: {repair}")
     if result.error is not None:
@@ -114,6 +122,11 @@ def _call(tools: ToolRegistry, options: argparse.Namespace) -> int:
         _tell(f"not shown: {image!r}")
     _emit(result.text)
     return 0
+
+
+def _tell_progress(done: float, total: float | None, message: str | None) -> None:
+    amount = f"{done}" if total is None else f"{done}/{total}"
+    _tell(printable(f"progress: {amount} {message or ''}".rstrip()))
 
 
 def _place(error: BaseException | None) -> str:
@@ -126,9 +139,8 @@ def _place(error: BaseException | None) -> str:
 def _serve(tools: ToolRegistry, options: argparse.Namespace) -> int:
     from fntools.mcp import serve
 
-    serve(
-        tools, transport="http" if options.http else "stdio", host=options.host, port=options.port
-    )
+    transport: Literal["http", "stdio"] = "http" if options.http else "stdio"
+    serve(tools, transport=transport, host=options.host, port=options.port)
     return 0
 
 

@@ -1,4 +1,4 @@
-"""Reprs, and HTML for notebooks.
+"""Reprs, and HTML for notebooks. It is handed plain data, and imports none of its users.
 
 All text is escaped. Styles are inline, take the page's own text colour, and tint with
 transparency, so they suit light and dark themes alike.
@@ -8,22 +8,38 @@ from __future__ import annotations
 
 import html
 import json
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
-from fntools._schema.limits import LIMITS
 from fntools._support.text import printable, shorten
-from fntools._tool.options import DEFAULTS
 
-if TYPE_CHECKING:
-    from fntools._registry.registry import ToolRegistry
-    from fntools._tool.function_tool import FunctionTool
-    from fntools._types import Run, ToolResult
-
-_GREY, _GREEN, _RED = "128,128,128", "46,160,67", "229,72,77"
+_GREY, _GREEN, _AMBER, _RED = "128,128,128", "46,160,67", "210,153,34", "229,72,77"
 _CELL = "text-align:left;vertical-align:top;padding:3px 14px 3px 0;"
 _RULE = f"border-top:1px solid rgba({_GREY},.25)"
 _MAX_TEXT = 4000
+_MAX_UNADVERTISED = 25
+_LIMIT_PREFIXES = ("min", "max", "exclusive", "multipleOf", "pattern", "uniqueItems")
+
+
+class ToolView(NamedTuple):
+    name: str
+    description: str
+    schema: dict[str, Any]
+    labels: list[str]
+    """Its hooks, and the options that differ from their defaults."""
+
+
+class ResultView(NamedTuple):
+    name: str
+    text: str
+    error: str | None
+    cached: bool
+    repairs: Sequence[str]
+    image_urls: list[str]
+
+
+RequestView: TypeAlias = tuple[str, dict[str, Any]]
+"""The tool's name and the arguments."""
 
 
 def _text(text: object) -> str:
@@ -87,108 +103,97 @@ def _type(schema: Any) -> str:
     return kind if isinstance(kind, str) else " | ".join(kind)
 
 
-def _parameters(tool: FunctionTool) -> list[tuple[str, dict[str, Any], bool]]:
-    schema = tool.parameters
+def _parameters(tool: ToolView) -> list[tuple[str, dict[str, Any], bool]]:
+    """List each parameter's name, its schema, and whether it is required."""
     return [
-        (name, child if isinstance(child, dict) else {}, name in schema.get("required", ()))
-        for name, child in schema.get("properties", {}).items()
+        (name, child if isinstance(child, dict) else {}, name in tool.schema.get("required", ()))
+        for name, child in tool.schema.get("properties", {}).items()
     ]
 
 
-def _policies(tool: FunctionTool) -> list[str]:
-    """The options that differ from their defaults."""
-    options, shown = tool._pipeline.options, []
-    for name in options.__struct_fields__:
-        value = getattr(options, name)
-        if value != getattr(DEFAULTS, name):
-            plain = value if isinstance(value, str | int | float | None) else type(value).__name__
-            shown.append(name if value is True or callable(value) else f"{name}={plain}")
-    return shown
-
-
-def _signature(tool: FunctionTool) -> str:
+def _signature(tool: ToolView) -> str:
     parts = [
-        f"{name}{'' if needed else '?'}: {shorten(_type(s), 40)}"
-        for name, s, needed in _parameters(tool)
+        f"{name}{'' if is_required else '?'}: {shorten(_type(schema), 40)}"
+        for name, schema, is_required in _parameters(tool)
     ]
     return shorten(", ".join(parts), 120)
 
 
-def tool_repr(tool: FunctionTool) -> str:
-    return printable(
-        f"<{' '.join(['FunctionTool', f'{tool.name}({_signature(tool)})', *_policies(tool)])}>"
-    )
+def tool_repr(tool: ToolView) -> str:
+    words = ["FunctionTool", f"{tool.name}({_signature(tool)})", *tool.labels]
+    return printable(f"<{' '.join(words)}>")
 
 
-def registry_repr(registry: ToolRegistry) -> str:
-    names = shorten(", ".join(each.name for each in registry), 120)
-    return f"<ToolRegistry of {len(registry)}: {names}>"
-
-
-def tool(tool: FunctionTool) -> str:
-    rows = []
-    for name, schema, needed in _parameters(tool):
-        default = (
-            _code(shorten(_json(schema["default"]), 60)) if "default" in schema else "optional"
-        )
-        limits = [_badge(f"{key}: {value}") for key, value in schema.items() if key in LIMITS]
-        about = " ".join([_text(schema.get("description", "")), *limits])
-        rows.append(
-            [
-                _code(name),
-                _code(shorten(_type(schema), 120)),
-                "required" if needed else default,
-                about,
-            ]
-        )
+def tool_html(tool: ToolView) -> str:
+    rows = [_parameter_row(*each) for each in _parameters(tool)]
     table = _table(("Parameter", "Type", "Default", "Description"), rows)
-    return _card(tool.name, map(_badge, _policies(tool)), _block(tool.description), table)
+    return _card(tool.name, map(_badge, tool.labels), _block(tool.description), table)
 
 
-def registry(registry: ToolRegistry) -> str:
-    rows = [
-        [
-            _code(each.name),
-            _code(_signature(each)),
-            " ".join(
-                [
-                    _text(shorten(each.description.partition("\n")[0], 200)),
-                    *map(_badge, _policies(each)),
-                ]
-            ),
-        ]
-        for each in registry
-    ]
-    return _card(
-        "ToolRegistry",
-        [_badge(f"{len(rows)} tool(s)")],
-        _table(("Tool", "Parameters", "Description"), rows),
-    )
+def _parameter_row(name: str, schema: dict[str, Any], is_required: bool) -> list[str]:
+    default = "required" if is_required else "optional"
+    if "default" in schema and not is_required:
+        default = _code(shorten(_json(schema["default"]), 60))
+    limits = [_badge(f"{k}: {v}") for k, v in schema.items() if k.startswith(_LIMIT_PREFIXES)]
+    about = " ".join([_text(schema.get("description", "")), *limits])
+    return [_code(name), _code(shorten(_type(schema), 120)), default, about]
 
 
-def result(result: ToolResult) -> str:
-    colour = _RED if result.is_error else _GREEN
-    badges = [_badge(type(result.error).__name__ if result.is_error else "ok", colour)]
-    badges += [_badge("cached")] * result.cached
-    repairs = _block("\n".join(f"repaired: {each}" for each in result.repairs))
-    pictures = [
-        f'<img alt="tool output" style="max-width:100%" src="{html.escape(image._url())}">'
-        for image in result.images
-    ]
-    text = _block(result.text, code=True)
-    return _card(
-        result.name,
-        badges,
-        text,
-        repairs and f'<div style="opacity:.7">{repairs}</div>',
-        *pictures,
-        colour=colour,
-    )
+def registry_html(advertised: list[ToolView], unadvertised: list[ToolView]) -> str:
+    """Show the advertised tools, and the first of those that a model finds by searching."""
+    badges, parts = [_badge(f"{len(advertised)} tool(s)")], [_tools_table(advertised)]
+    if unadvertised:
+        badges.append(_badge(f"{len(unadvertised)} more to search"))
+        shown = unadvertised[:_MAX_UNADVERTISED]
+        summary = f"Found by searching: {len(shown)} of {len(unadvertised)} shown"
+        parts.append(f"<details><summary>{summary}</summary>{_tools_table(shown)}</details>")
+    return _card("ToolRegistry", badges, *parts)
 
 
-def run(run: Run) -> str:
-    badges = [
-        _badge(f"{len(run.results)} call(s)"),
-        *([_badge(f"stopped: {run.stopped}", _RED)] if run.stopped else []),
-    ]
-    return _card("Agent run", badges, *map(result, run.results), _block(run.text))
+def _tools_table(tools: list[ToolView]) -> str:
+    rows = []
+    for each in tools:
+        summary = _text(shorten(each.description.partition("\n")[0], 200))
+        about = " ".join([summary, *map(_badge, each.labels)])
+        rows.append([_code(each.name), _code(_signature(each)), about])
+    return _table(("Tool", "Parameters", "Description"), rows)
+
+
+def result_html(result: ResultView) -> str:
+    colour = _RED if result.error else _GREEN
+    badges = [_badge(result.error or "ok", colour)]
+    if result.cached:
+        badges.append(_badge("cached"))
+    parts = [_block(result.text, code=True)]
+    if result.repairs:
+        repairs = _block("\n".join(f"repaired: {each}" for each in result.repairs))
+        parts.append(f'<div style="opacity:.7">{repairs}</div>')
+    for url in result.image_urls:
+        parts.append(f'<img alt="tool output" style="max-width:100%" src="{html.escape(url)}">')
+    return _card(result.name, badges, *parts, colour=colour)
+
+
+def requests_html(requests: list[RequestView]) -> str:
+    """Show calls that await approval. No argument is cut, as a person may decide by this."""
+    cards = []
+    for name, arguments in requests:
+        rows = [[_code(key), _code(_json(value))] for key, value in arguments.items()]
+        table = _table(("Argument", "Value"), rows)
+        cards.append(_card(name, [_badge("awaits approval", _AMBER)], table, colour=_AMBER))
+    return "".join(cards)
+
+
+def conversation_html(
+    title: str,
+    text: str,
+    results: list[ResultView],
+    stopped: str | None,
+    requests: list[RequestView],
+    usage: dict[str, int],
+) -> str:
+    """Show a turn or a run."""
+    badges = [_badge(f"{len(results)} call(s)")]
+    if stopped:
+        badges.append(_badge(f"stopped: {stopped}", _AMBER if requests else _RED))
+    badges += [_badge(f"{count:,} {kind.replace('_', ' ')}") for kind, count in usage.items()]
+    return _card(title, badges, *map(result_html, results), _block(text), requests_html(requests))

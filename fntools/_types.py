@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from collections.abc import Awaitable, Callable, Generator, Mapping
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, runtime_checkable
 
 from msgspec import Struct, field, structs
 
 from fntools._support.base_errors import ToolError
+from fntools._support.paused_turn import PausedTurn
 from fntools._support.text import shorten
+
+if TYPE_CHECKING:
+    from fntools._display import ResultView
 
 Arguments: TypeAlias = str | bytes | Mapping[str, Any] | None
 Context: TypeAlias = Mapping[str, Any] | None
 
-_SIGNATURES = {
+_MAGIC_NUMBERS = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
     "image/gif": rb"GIF8[79]a",
@@ -23,12 +27,20 @@ _SIGNATURES = {
 
 
 def media_type_of(data: bytes | bytearray) -> str | None:
-    """The type of picture that `data` starts like, if any."""
-    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data)), None)
+    """Detect the type of a picture from its first bytes. Returns None if it is none."""
+    return next((kind for kind, start in _MAGIC_NUMBERS.items() if re.match(start, data)), None)
 
 
 class ToolSpec(Struct, frozen=True):
-    """What a model is told about a tool."""
+    """What a model is told about a tool.
+
+    Attributes:
+        name: What the model calls it.
+        description: What it does, and when to use it.
+        parameters: The JSON Schema of its arguments.
+        strict: Whether to use the provider's strict mode. None leaves that to the request.
+        type: Always "function".
+    """
 
     name: str
     description: str = ""
@@ -43,17 +55,23 @@ class Tool(Protocol):
 
     @property
     def name(self) -> str | Callable[[], str]:
-        """What the model calls it."""
+        """What the model calls the tool."""
 
     def spec(self) -> ToolSpec | Mapping[str, Any]:
-        """Its description and JSON Schema."""
+        """Give the tool's description and JSON Schema."""
 
     def execute(self, args: Any, /) -> Any:
-        """Do the work, sync or async, on arguments that fit the schema."""
+        """Do the work, sync or async, on `args`, which fit the schema."""
 
 
 class ToolCall(Struct, frozen=True):
-    """A model's request to run a tool. `arguments` is JSON text, bytes or a mapping."""
+    """A model's request to run a tool.
+
+    Attributes:
+        name: The tool's name.
+        arguments: JSON text, bytes or a mapping, as the model sent them.
+        id: The provider's id for the call, if it gave one.
+    """
 
     name: str
     arguments: Arguments = None
@@ -61,7 +79,14 @@ class ToolCall(Struct, frozen=True):
 
 
 class ConfirmationRequest(Struct, frozen=True):
-    """A call that awaits approval: its arguments are plain data, after repair and defaults."""
+    """A call that awaits approval.
+
+    Attributes:
+        name: The tool's name.
+        arguments: The validated JSON that the function's input is built from, after repair and
+            with defaults. Hidden and bound values are never in it.
+        call_id: The id of the call.
+    """
 
     name: str
     arguments: dict[str, Any]
@@ -69,7 +94,17 @@ class ConfirmationRequest(Struct, frozen=True):
 
 
 class Image(Struct, frozen=True):
-    """A picture for the model. The media type of PNG, JPEG, GIF and WebP data is detected."""
+    """A picture for the model.
+
+    Attributes:
+        data: The bytes of the picture's file.
+        media_type: Needed only for other formats than PNG, JPEG, GIF and WebP. For those, the
+            bytes decide.
+
+    Raises:
+        TypeError: If `data` is not bytes.
+        ValueError: If the media type is neither given nor detected.
+    """
 
     data: bytes
     media_type: str | None = None
@@ -78,8 +113,8 @@ class Image(Struct, frozen=True):
         if not isinstance(self.data, bytes | bytearray | memoryview):
             raise TypeError(f"Image takes the picture's bytes, not a {type(self.data).__name__}.")
         structs.force_setattr(self, "data", bytes(self.data))
-        structs.force_setattr(self, "media_type", self.media_type or media_type_of(self.data))
-        if self.media_type is None:
+        structs.force_setattr(self, "media_type", media_type_of(self.data) or self.media_type)
+        if not self.media_type:
             raise ValueError("The data is not PNG, JPEG, GIF or WebP. Give Image a media_type.")
 
     def __repr__(self) -> str:
@@ -95,7 +130,18 @@ class Image(Struct, frozen=True):
 
 
 class ToolResult(Struct, frozen=True):
-    """What came of a call: `text` and `images` for the model, `value` or `error` for you."""
+    """What came of a call: `text` and `images` for the model, `value` or `error` for you.
+
+    Attributes:
+        text: The value or the error as the model reads it.
+        value: What the run stage gave, or None after an error.
+        name: The tool's name.
+        call_id: The id of the call.
+        repairs: A sentence for each mistake in the arguments that was repaired.
+        images: The pictures in the value.
+        error: Why the call was refused or failed, or None.
+        cached: Whether the value came from an earlier or a concurrent equal call.
+    """
 
     text: str
     value: Any = None
@@ -108,13 +154,26 @@ class ToolResult(Struct, frozen=True):
 
     @property
     def is_error(self) -> bool:
+        """Whether the call was refused or failed."""
         return self.error is not None
 
     def unwrap(self) -> Any:
-        """The value, or the error raised."""
+        """Return the value.
+
+        Raises:
+            ToolError: The result's `error`, if it has one.
+        """
         if self.error is not None:
             raise self.error
         return self.value
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed. A new `text` keeps `value` and `images`.
+
+        Raises:
+            TypeError: If a keyword is not a field.
+        """
+        return structs.replace(self, **changes)
 
     def __str__(self) -> str:
         return self.text
@@ -125,10 +184,17 @@ class ToolResult(Struct, frozen=True):
         notes = "".join(f" {label}={count}" for label, count in counts.items() if count)
         return f"<ToolResult {self.name!r}{outcome}: {shorten(self.text, 120)!r}{notes}>"
 
-    def _repr_html_(self) -> str:
-        from fntools import _display
+    def _view(self) -> ResultView:
+        from fntools._display import ResultView
 
-        return _display.result(self)
+        error = None if self.error is None else type(self.error).__name__
+        urls = [image._url() for image in self.images]
+        return ResultView(self.name, self.text, error, self.cached, self.repairs, urls)
+
+    def _repr_html_(self) -> str:
+        from fntools._display import result_html
+
+        return result_html(self._view())
 
 
 class Usage(Struct, frozen=True):
@@ -145,11 +211,62 @@ class Usage(Struct, frozen=True):
     cached_tokens: int = 0
 
 
+class Pending(Struct, frozen=True):
+    """A turn that waits for approval. None of its calls has run. Give it to `resume`.
+
+    Attributes:
+        provider: The provider whose response it holds.
+        requests: What a person must answer, in the order of the calls.
+    """
+
+    provider: str
+    requests: tuple[ConfirmationRequest, ...]
+    _turn: PausedTurn
+
+    def to_json(self) -> str:
+        """Write it as text that every later release can read. It holds no hidden value.
+
+        Raises:
+            DefinitionError: If the conversation holds something that is not JSON or bytes.
+        """
+        from fntools._support.pending_json import write_json
+
+        return write_json(self.provider, list(map(structs.asdict, self.requests)), self._turn)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read `text`, which `to_json` wrote. It is trusted, like a row of your own database.
+
+        Raises:
+            DefinitionError: If the text is damaged, or was written in a newer format.
+        """
+        from fntools._support.pending_json import read_json
+
+        provider, requests, turn = read_json(text)
+        return cls(provider, tuple(ConfirmationRequest(**each) for each in requests), turn)
+
+    def __repr__(self) -> str:
+        names = shorten(", ".join(each.name for each in self.requests), 120)
+        return f"<Pending on {self.provider}, awaiting approval of {names!r}>"
+
+    def _repr_html_(self) -> str:
+        from fntools._display import requests_html
+
+        return requests_html([(each.name, each.arguments) for each in self.requests])
+
+
 class Turn(Struct, frozen=True):
     """One response of a model, with its calls answered.
 
-    Append `messages` to the conversation. `done` says that there is nothing to send back, and
-    `stopped` is the provider's reason if the turn ended abnormally.
+    Attributes:
+        messages: What to append to the conversation: the model's turn, then the results.
+        results: One for each call, in order.
+        text: The model's visible text.
+        done: Whether to stop asking the model.
+        stopped: The provider's reason if the turn ended abnormally, or "approval" if it is paused.
+        pending: The paused turn, if there is one.
+        value: The value of the first successful call to a `final` tool, or None.
+        usage: The tokens of this response, or None if the provider gave no counts.
     """
 
     messages: list[Any]
@@ -157,18 +274,37 @@ class Turn(Struct, frozen=True):
     text: str
     done: bool
     stopped: str | None = None
+    pending: Pending | None = None
+    value: Any = None
+    usage: Usage | None = None
 
     def __repr__(self) -> str:
         return _summary(self, f"done={self.done}")
 
+    def _repr_html_(self) -> str:
+        return _html("Turn", self)
+
 
 class Run(Struct, frozen=True):
-    """An agent's conversation. `messages` is in the provider's format, without a system prompt."""
+    """An agent's conversation.
+
+    Attributes:
+        text: The visible text of the model's last turn.
+        messages: The conversation in the provider's format, without the system prompt.
+        results: One for each call that was answered, in order.
+        stopped: The reason if the run ended abnormally, or "approval" if it is paused.
+        pending: The paused turn, if there is one. `messages` then ends before that turn.
+        value: The value of the call to a `final` tool that ended the run, or None.
+        usage: The tokens of all its turns, or None if the provider gave no counts.
+    """
 
     text: str
     messages: list[Any]
     results: list[ToolResult]
     stopped: str | None = None
+    pending: Pending | None = None
+    value: Any = None
+    usage: Usage | None = None
 
     def __str__(self) -> str:
         return self.text
@@ -177,9 +313,7 @@ class Run(Struct, frozen=True):
         return _summary(self, f"messages={len(self.messages)}")
 
     def _repr_html_(self) -> str:
-        from fntools import _display
-
-        return _display.run(self)
+        return _html("Agent run", self)
 
 
 def _summary(record: Turn | Run, detail: str) -> str:
@@ -188,5 +322,22 @@ def _summary(record: Turn | Run, detail: str) -> str:
     return f"<{type(record).__name__} {text!r} results={len(record.results)} {detail}{stopped}>"
 
 
+def _html(title: str, record: Turn | Run) -> str:
+    from fntools._display import conversation_html
+
+    requests = record.pending.requests if record.pending else ()
+    return conversation_html(
+        title,
+        record.text,
+        [each._view() for each in record.results],
+        record.stopped,
+        [(each.name, each.arguments) for each in requests],
+        structs.asdict(record.usage) if record.usage else {},
+    )
+
+
 Confirm: TypeAlias = Callable[[ConfirmationRequest], bool | str | Awaitable[bool | str]]
+Answer: TypeAlias = bool | str | Mapping[str, Any]
 OnResult: TypeAlias = Callable[[ToolCall, ToolResult], object]
+OnText: TypeAlias = Callable[[str], object]
+Hook: TypeAlias = Callable[[ToolCall, Mapping[str, Any]], Generator[Any, Any, ToolResult | None]]

@@ -56,14 +56,22 @@ class UnknownTool(ToolError):
 
 
 class NotConfirmed(ToolError):
-    """The call needed approval and did not get it. `request` is what was, or would be, asked."""
+    """The call needed approval and did not get it.
 
-    def __init__(self, message: str, request: ConfirmationRequest) -> None:
+    Attributes:
+        request: What was, or would be, asked.
+        pending: True if no one was asked, and False if the call was denied.
+    """
+
+    def __init__(
+        self, message: str, request: ConfirmationRequest, *, pending: bool = False
+    ) -> None:
         super().__init__(message)
         self.request = request
+        self.pending = pending
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (str(self), self.request)
+        return type(self), (str(self), self.request), vars(self)
 
 
 class ToolTimeout(ToolError):

@@ -5,7 +5,8 @@ from types import ModuleType
 
 from fntools._define.signature.reader import innermost
 from fntools._loaders.toml import load_tools
-from fntools._registry.registry import ToolRegistry, as_registry, joined
+from fntools._registry.merging import merge_registries
+from fntools._registry.registry import ToolRegistry, as_registry
 from fntools._support import importing
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError
@@ -24,21 +25,21 @@ def load_target(target: str) -> ToolRegistry:
     else:
         raise DefinitionError(f"{target} is not a .py file, a .toml file or module:attribute")
     if not name:
-        return _tools_of(module, target)
+        return _offered_by(module, target)
     found = importing.attribute(module, name)
     return as_registry(found if isinstance(found, ToolRegistry | list | tuple) else [found])
 
 
-def _tools_of(module: ModuleType, target: str) -> ToolRegistry:
+def _offered_by(module: ModuleType, target: str) -> ToolRegistry:
     """What a module calls `tools`. Without that, its registries and its other tools."""
     public = {name: value for name, value in vars(module).items() if not name.startswith("_")}
     if isinstance(public.get("tools"), ToolRegistry | list | tuple):
         return as_registry(public["tools"])
     registries = [value for value in public.values() if isinstance(value, ToolRegistry)]
     # A registry may hold a guarded or bound form of a tool. The bare one is then not on offer.
-    held = [innermost(each) for registry in registries for each in registry]
+    held = [innermost(e.tool) for registry in registries for e in registry._tools.index.entries()]
     loose = [v for v in public.values() if isinstance(v, FunctionTool) and innermost(v) not in held]
-    found = joined([*registries, ToolRegistry(loose)])
+    found = merge_registries([*registries, ToolRegistry(loose)], share=False)
     if not len(found):
         raise DefinitionError(
             f"{target} has no tools. Put @tool on its functions, or name one: {target}:function"

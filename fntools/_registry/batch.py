@@ -6,152 +6,115 @@ import contextlib
 import functools
 import sys
 from collections import deque
-from collections.abc import Awaitable, Iterable
 from concurrent.futures import Future, InvalidStateError
 from itertools import groupby
 from typing import Any
 
+from fntools._concurrency.fibers import Fiber
 from fntools._concurrency.loops import Task
-from fntools._concurrency.waiting import AWAITING, Waiter, shielded, stop
-from fntools._registry.index import ToolIndex, refused
-from fntools._registry.settings import Settings
-from fntools._tool.invocation import Invocation
-from fntools._tool.pipeline import Pipeline
-from fntools._types import ToolCall, ToolResult, Turn
-from fntools.errors import DefinitionError, ToolError
-
-
-async def answer(
-    waiter: Waiter, catalogue: ToolIndex, settings: Settings, response: Any, provider: str
-) -> Turn:
-    """Run the calls of a model's response, unless it was cut off or refused."""
-    from fntools.providers import _module
-
-    module = _module(provider, conversing=True)
-    reply = module.read(response)
-    if reply.stopped is None:
-        results = await Batch(waiter, catalogue, settings, reply.calls).run()
-    else:
-        reason = (
-            f"The call was not run: the response was cut off or refused ({reply.stopped}). "
-            "If it is still needed, send it again, and keep it short."
-        )
-        results = [refused(call, ToolError(reason)) for call in reply.calls]
-        for call, result in zip(reply.calls, results, strict=True):
-            await settings.report(waiter, call, result)
-    messages = [*reply.turn, *module.messages(results, reply)]
-    return Turn(messages, results, reply.text, not results and not reply.paused, reply.stopped)
+from fntools._concurrency.waiting import Waiter, shielded, stop
+from fntools._registry.dispatch import Route
+from fntools._types import ToolResult
 
 
 class Batch:
-    """Calls go by their index. The caller itself parses and confirms each, and reports its result,
-    so questions come one at a time and no callback of the user's runs beside another."""
+    """Runs each call as a fiber, and refers to it by its index.
 
-    def __init__(
-        self, waiter: Waiter, catalogue: ToolIndex, settings: Settings, calls: Iterable[ToolCall]
-    ) -> None:
+    The caller itself steps the hooks, parses, confirms and reports. Only the waiting is done in
+    tasks. So `confirm` is called for one call at a time, and no callback runs beside another.
+    """
+
+    def __init__(self, waiter: Waiter, routes: list[Route], max_concurrency: int | None) -> None:
         self._waiter = waiter
-        self._catalogue = catalogue
-        self._settings = settings
-        self._calls = list(calls)
-        if not all(isinstance(call, ToolCall) for call in self._calls):
-            raise DefinitionError("A batch is made of ToolCall(name, arguments, id=None) values.")
-        tools = enumerate(catalogue.resolve(call.name) for call in self._calls)
-        self._pipelines = {index: tool._pipeline for index, tool in tools if tool is not None}
-        # A hidden value that is missing raises now, before anything runs.
-        self._hidden = {i: p.hidden_values(settings.context) for i, p in self._pipelines.items()}
-        self._running: dict[int, Task] = {}
-        self._finished: deque[int] = deque()
-        self._news: Future[None] = Future()
+        self._routes = routes
+        self._limit = max_concurrency or sys.maxsize
+        self._suspended: dict[int, tuple[Fiber[ToolResult], Task]] = {}
+        self._ready: deque[int] = deque()
+        """The suspended calls whose tasks are done."""
+        self._wakeup: Future[None] = Future()
         self._results: dict[int, ToolResult] = {}
         self._errors: dict[int, Exception] = {}
 
     async def run(self) -> list[ToolResult]:
-        indices, limit = range(len(self._calls)), self._settings.max_concurrency or sys.maxsize
-        alone = {i for i, each in self._pipelines.items() if each.options.sequential}
+        for route in self._routes:  # A hidden value that is missing raises before anything runs.
+            route.read_hidden_values()
+        indices = range(len(self._routes))
         try:
-            for sequential, group in groupby(indices, alone.__contains__):
-                await self._run_group(list(group), 1 if sequential else limit)
+            for is_sequential, group in groupby(indices, self._is_sequential):
+                await self._run_group(list(group), 1 if is_sequential else self._limit)
         except GeneratorExit:
             raise
-        except BaseException:
+        except BaseException as cancellation:
             with shielded(self._waiter):
-                await self._abandon()
+                await self._abandon(cancellation)
             raise
         if self._errors:
             raise self._errors[min(self._errors)]
         return [self._results[index] for index in indices]
 
+    def _is_sequential(self, index: int) -> bool:
+        tool = self._routes[index].tool
+        return tool is not None and tool.sequential
+
+    def _is_sync(self, index: int) -> bool:
+        tool = self._routes[index].tool
+        return tool is None or not tool._pipeline.is_async
+
     async def _run_group(self, indices: list[int], limit: int) -> None:
         if self._waiter.blocks and limit > 1:  # So that the async ones overlap with the sync ones.
-            indices.sort(key=lambda i: not (i in self._pipelines and self._pipelines[i].is_async))
+            indices.sort(key=self._is_sync)
         for index in indices:
-            await self._collect(leaving=limit - 1)
+            await self._resume_ready(until_left=limit - 1)
             if self._errors:
                 break
-            await self._keep(index, self._start(index))
-        await self._collect(leaving=0)
+            await self._resume(index, self._make_fiber(self._routes[index]))
+        await self._resume_ready(until_left=0)
 
-    async def _start(self, index: int) -> ToolResult | None:
-        """The result of a call, or None if it goes on as a task."""
-        waiter, call, pipeline = self._waiter, self._calls[index], self._pipelines.get(index)
-        if pipeline is None:
-            return self._catalogue.unknown(call)
-        settings = self._settings
-        invocation = Invocation(
-            call, waiter, settings.context, settings.confirm, self._hidden[index]
-        )
-        refusal = await pipeline.parse_and_confirm(invocation)
-        if refusal is not None:
-            return refusal
-        if waiter.blocks and not pipeline.is_async:
-            return await pipeline.run_and_stringify(invocation)
-        invocation.waiter = AWAITING
-        task = self._running[index] = waiter.spawn(
-            functools.partial(pipeline.run_and_stringify, invocation)
-        )
-        task.future.add_done_callback(functools.partial(self._announce, index))
-        return None
+    def _make_fiber(self, route: Route) -> Fiber[ToolResult]:
+        own_hooks = () if route.tool is None else route.tool._pipeline.definition.hooks
+        has_hooks = bool(route.invocation.hooks or own_hooks)
+        fiber = route.invocation.fiber = Fiber(route.run(), own_context=has_hooks)
+        return fiber
 
-    def _announce(self, index: int, _: Future[Any]) -> None:
-        self._finished.append(index)
-        with contextlib.suppress(InvalidStateError):
-            self._news.set_result(None)
-
-    async def _collect(self, *, leaving: int) -> None:
-        """Take the results that are ready, and wait for more until few enough calls still run."""
-        while self._finished or len(self._running) > leaving:
-            if self._finished:
-                index = self._finished.popleft()
-                task, call_id = self._running.pop(index), self._calls[index].id
-                await self._keep(index, _result_of(task, self._pipelines[index], call_id))
-                continue
-            self._news = Future()
-            if not self._finished:  # One may have come just before the new future was there.
-                await self._waiter.wait(self._news)
-
-    async def _keep(self, index: int, outcome: Awaitable[ToolResult | None]) -> None:
+    async def _resume(
+        self, index: int, fiber: Fiber[ToolResult], error: BaseException | None = None
+    ) -> None:
+        """Take a call as far as it goes without waiting, and report its result if it ends."""
         try:
-            result = await outcome
-        except Exception as error:  # From a tool with on_error="raise".
-            self._errors[index] = error
+            task = await fiber.resume(error)
+        except Exception as raised:  # From a tool with on_error="raise".
+            self._errors[index] = raised
             return
-        if result is not None:
-            self._results[index] = result
-            await self._settings.report(self._waiter, self._calls[index], result)
+        if task is None:
+            self._results[index] = fiber.result
+            await self._routes[index].report(fiber.result)
+        else:
+            self._suspended[index] = fiber, task
+            task.future.add_done_callback(functools.partial(self._mark_ready, index))
 
-    async def _abandon(self) -> None:
-        """Cancel the calls that still run, and report those that have finished."""
-        await stop(self._waiter, self._running.values())
-        for index, task in self._running.items():
-            if task.future.done() and not task.future.cancelled() and not task.future.exception():
-                await self._settings.report(self._waiter, self._calls[index], task.future.result())
+    def _mark_ready(self, index: int, _: Future[Any]) -> None:
+        self._ready.append(index)
+        with contextlib.suppress(InvalidStateError):
+            self._wakeup.set_result(None)
 
+    async def _resume_ready(self, *, until_left: int) -> None:
+        """Resume the calls that are ready, and wait for more until few enough are under way."""
+        while self._ready or len(self._suspended) > until_left:
+            if self._ready:
+                index = self._ready.popleft()
+                fiber, _ = self._suspended.pop(index)
+                await self._resume(index, fiber)
+                continue
+            self._wakeup = Future()
+            if not self._ready:  # One may have come just before the new future was there.
+                await self._waiter.wait(self._wakeup)
 
-async def _result_of(task: Task, pipeline: Pipeline, call_id: str | None) -> ToolResult:
-    error = task.future.exception()
-    if error is not None and not isinstance(error, Exception):
-        # The batch was not cancelled, so a cancelled function has cancelled its own task.
-        return pipeline.error_result(error, call_id, (), running=True)
-    result: ToolResult = task.future.result()
-    return result
+    async def _abandon(self, cancellation: BaseException) -> None:
+        """Cancel the calls under way. A finished one still passes its hooks and observers."""
+        await stop(self._waiter, [task for _, task in self._suspended.values()])
+        for index, (fiber, task) in list(self._suspended.items()):
+            future = task.future
+            has_result = future.done() and not future.cancelled() and future.exception() is None
+            fiber.cancellation = cancellation
+            with contextlib.suppress(type(cancellation)):
+                await self._resume(index, fiber, None if has_result else cancellation)

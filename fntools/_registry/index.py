@@ -1,22 +1,136 @@
-"""A registry's tools at one moment, and how a name finds one of them."""
+"""A registry's entries at one moment, and how a name finds one of them."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from typing import NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
+from fntools._registry.search import Catalogue, Front
+from fntools._registry.settings import NO_SETTINGS, Settings
 from fntools._support.text import did_you_mean, encodable, printable, shorten
 from fntools._tool.function_tool import FunctionTool
-from fntools._types import ToolCall, ToolResult
-from fntools.errors import DefinitionError, ToolError, UnknownTool
+from fntools.errors import DefinitionError, UnknownTool
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, frozen=True):
+    """A tool in a registry, with all the settings that serve it there."""
+
     tool: FunctionTool
-    wire_name: str
-    cell: int | None
+    settings: Settings = NO_SETTINGS
+    is_advertised: bool = True
+    catalogues: frozenset[Catalogue] = frozenset()
+    """Those whose front tools can find and call it."""
+    front: Front | None = None
+    cell: int | None = None
     """The notebook cell execution that registered it."""
+
+    def needs_dispatch(self) -> bool:
+        """Tell whether a call needs more of the registry than a context."""
+        settings = self.settings
+        is_guarded = self.tool.requires_confirmation is not False
+        return bool(is_guarded or settings.hooks or settings.observers or self.front)
+
+
+class ToolIndex:
+    """Never changed once made, so that lookups need no lock."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Entry] = {}
+        self.direct: dict[str, Entry] = {}
+        """The entries whose tools can simply be called with their context."""
+        self._by_wire_name: dict[str, Entry] = {}
+
+    def adding(self, entries: Iterable[Entry], *, replacing: bool = False) -> ToolIndex:
+        """Make an index that has these too. `replacing` lets them take a name that is in use."""
+        index, cell = self._copy(), _current_cell()
+        for entry in entries:
+            wire_name = entry.tool.wire_name
+            taken = index._by_wire_name.get(wire_name)
+            if taken is not None:
+                is_rerun = None not in (cell, taken.cell) and taken.cell != cell
+                may_replace = is_rerun or (replacing and taken.tool.name == entry.tool.name)
+                entry = _succeeding(taken, entry, may_replace=may_replace)
+                if taken.tool.name != entry.tool.name:
+                    index._remove(taken)
+            index._put(wire_name, replace(entry, cell=cell))
+        return index
+
+    def without(self, entry: Entry) -> ToolIndex:
+        index = self._copy()
+        index._remove(entry)
+        return index
+
+    def _copy(self) -> ToolIndex:
+        index = ToolIndex()
+        index.by_name, index.direct = dict(self.by_name), dict(self.direct)
+        index._by_wire_name = dict(self._by_wire_name)
+        return index
+
+    def _put(self, wire_name: str, entry: Entry) -> None:
+        name = entry.tool.name
+        self.by_name[name] = self._by_wire_name[wire_name] = self.direct[name] = entry
+        if entry.needs_dispatch():
+            del self.direct[name]
+
+    def _remove(self, entry: Entry) -> None:
+        del self.by_name[entry.tool.name], self._by_wire_name[entry.tool.wire_name]
+        self.direct.pop(entry.tool.name, None)
+
+    def entries(self) -> list[Entry]:
+        return list(self.by_name.values())
+
+    def advertised(self) -> list[FunctionTool]:
+        """List the tools that a model is told of."""
+        return [each.tool for each in self.by_name.values() if each.is_advertised]
+
+    def searchable(self, catalogue: Catalogue | None = None) -> tuple[FunctionTool, ...]:
+        """List the tools that a search covers: those of `catalogue`, or else all."""
+        entries = (each for each in self.by_name.values() if each.front is None)
+        return tuple(e.tool for e in entries if catalogue is None or catalogue in e.catalogues)
+
+    def exactly(self, name: object) -> Entry | None:
+        """Find the entry with this name or wire name."""
+        if not isinstance(name, str):
+            return None
+        return self.by_name.get(name) or self._by_wire_name.get(name)
+
+    def resolve(self, name: object) -> Entry | None:
+        """Find the entry that a model means by `name`. A near miss means none."""
+        if not isinstance(name, str):
+            return None
+        bare = name.removeprefix("functions.")
+        entry = self.exactly(name) or self.exactly(bare)
+        if entry is not None:
+            return entry
+        folded = bare.casefold()
+        alike = [
+            each
+            for wire_name, each in self._by_wire_name.items()
+            if folded in (each.tool.name.casefold(), wire_name.casefold())
+        ]
+        return alike[0] if len(alike) == 1 else None
+
+    def unknown_tool(self, name: object, catalogue: Catalogue | None = None) -> UnknownTool:
+        """Word the refusal of a name that is not in `catalogue`, or else not here at all."""
+        reachable = {
+            wire_name: entry
+            for wire_name, entry in sorted(self._by_wire_name.items())
+            if catalogue is None or catalogue in entry.catalogues
+        }
+        called = printable(encodable(shorten(str(name), 128)))
+        sentences = [f'There is no tool "{called}"{did_you_mean(called, reachable)}.']
+        if catalogue is None:
+            listed = ", ".join(key for key, entry in reachable.items() if entry.is_advertised)
+            sentences.append(
+                f"The tools are: {shorten(listed, 1500)}." if listed else "There are no tools."
+            )
+        searches = [k for k, e in reachable.items() if e.front and e.front.kind == "search_tools"]
+        if searches:
+            sentences.append(f"Find the right one with {shorten(' or '.join(searches), 300)}.")
+        return UnknownTool(" ".join(sentences))._mark_as_refusal()
 
 
 def _current_cell() -> int | None:
@@ -24,74 +138,30 @@ def _current_cell() -> int | None:
     return getattr(get_shell(), "execution_count", None)
 
 
-class ToolIndex(NamedTuple):
-    """Never changed once made, so that lookups need no lock."""
+def _succeeding(taken: Entry, entry: Entry, *, may_replace: bool) -> Entry:
+    """Make the entry for a name that is taken, or raise if the two clash."""
+    is_repeat = taken.tool == entry.tool and taken.settings.has_same_effect(entry.settings)
+    if not (is_repeat or may_replace):
+        raise DefinitionError(_describe_clash(taken.tool, entry.tool))
+    is_advertised = entry.is_advertised or taken.is_advertised
+    catalogues = entry.catalogues | taken.catalogues if is_repeat else entry.catalogues
+    front = taken.front if is_repeat else entry.front
+    return replace(entry, is_advertised=is_advertised, catalogues=catalogues, front=front)
 
-    by_name: dict[str, Entry]
-    by_wire_name: dict[str, Entry]
 
-    def adding(self, tools: Iterable[FunctionTool], *, replace: bool) -> ToolIndex:
-        by_name, by_wire_name, cell = dict(self.by_name), dict(self.by_wire_name), _current_cell()
-        for tool in tools:
-            entry = Entry(tool, tool.wire_name, cell)
-            taken = by_wire_name.get(entry.wire_name)
-            if taken is not None and taken.tool != tool:
-                is_rerun = None not in (cell, taken.cell) and taken.cell != cell
-                if not is_rerun and not (replace and taken.tool.name == tool.name):
-                    raise _clash(taken, tool)
-                if taken.tool.name != tool.name:
-                    del by_name[taken.tool.name]
-            by_name[tool.name] = by_wire_name[entry.wire_name] = entry
-        return ToolIndex(by_name, by_wire_name)
-
-    def without(self, entry: Entry) -> ToolIndex:
-        by_name, by_wire_name = dict(self.by_name), dict(self.by_wire_name)
-        del by_name[entry.tool.name], by_wire_name[entry.wire_name]
-        return ToolIndex(by_name, by_wire_name)
-
-    def exactly(self, name: object) -> Entry | None:
+def _describe_clash(taken: FunctionTool, tool: FunctionTool) -> str:
+    rename = "Rename one with .replace(name=...), or its registry's tools with .prefixed(...)"
+    if taken == tool:
         return (
-            self.by_name.get(name) or self.by_wire_name.get(name) if isinstance(name, str) else None
+            f"The tool {tool.name!r} is already here under that name, with another context, "
+            f"confirm, on_result or hook. {rename}."
         )
-
-    def resolve(self, name: object) -> FunctionTool | None:
-        """The tool that a model means by `name`. A near miss means none."""
-        entry = self.exactly(name)
-        if entry is not None or not isinstance(name, str):
-            return entry.tool if entry else None
-        bare = name.removeprefix("functions.")
-        entry = self.exactly(bare)
-        if entry is not None:
-            return entry.tool
-        folded = bare.casefold()
-        alike = [
-            each.tool
-            for each in self.by_name.values()
-            if folded in (each.tool.name.casefold(), each.wire_name.casefold())
-        ]
-        return alike[0] if len(alike) == 1 else None
-
-    def unknown(self, call: ToolCall) -> ToolResult:
-        called = printable(encodable(shorten(str(call.name), 128)))
-        names = sorted(self.by_wire_name)
-        listed = shorten(", ".join(names), 1500)
-        offer = f"The tools are: {listed}" if names else "There are no tools"
-        message = f'There is no tool "{called}"{did_you_mean(called, names)}. {offer}.'
-        return refused(call, UnknownTool(message)._mark_as_refusal())
-
-
-def refused(call: ToolCall, error: ToolError) -> ToolResult:
-    """The result of a call that reached no tool."""
-    return ToolResult(str(error), None, call.name, call.id, error=error)
-
-
-def _clash(taken: Entry, tool: FunctionTool) -> DefinitionError:
-    if taken.tool.name == tool.name:
-        return DefinitionError(
-            f"Another tool already has the name {tool.name!r}. Rename one with .replace(name=...), "
-            "or use register(..., replace=True)."
+    if taken.name == tool.name:
+        return (
+            f"Another tool already has the name {tool.name!r}. {rename}, or use "
+            "register(..., replace=True)."
         )
-    return DefinitionError(
-        f"The tools {taken.tool.name!r} and {tool.name!r} would both reach providers as "
-        f"{taken.wire_name!r}. Rename one with .replace(name=...)."
+    return (
+        f"The tools {taken.name!r} and {tool.name!r} would both reach providers as "
+        f"{taken.wire_name!r}. {rename}."
     )

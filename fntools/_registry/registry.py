@@ -1,28 +1,36 @@
-"""`ToolRegistry`: many tools by name, and the calls of a model's turn answered."""
+"""`ToolRegistry`: the public face of a set of tools."""
 
 from __future__ import annotations
 
 import builtins
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, ParamSpec, TypeVar, overload
 
 from msgspec import structs
 
-from fntools._concurrency.waiting import AWAITING, BLOCKING, run_blocking
-from fntools._registry.batch import Batch, answer
-from fntools._registry.index import ToolIndex
-from fntools._registry.settings import Settings
-from fntools._support.text import did_you_mean
-from fntools._tool.decorator import ToolLike, tools_in
+from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, run_blocking
+from fntools._registry.batch import Batch
+from fntools._registry.dispatch import Dispatcher
+from fntools._registry.index import Entry
+from fntools._registry.search import Rank, Searcher, check_limit
+from fntools._registry.sets import ToolSet
+from fntools._registry.settings import NO_SETTINGS, Settings
+from fntools._support.text import shorten
+from fntools._tool.decorator import ToolCollection, ToolLike, items_of, tools_in
 from fntools._tool.function_tool import FunctionTool
+from fntools._tool.hooks import check_hook
+from fntools._tool.invocation import Attachment
 from fntools._tool.specs import is_spec
 from fntools._types import (
+    Answer,
     Arguments,
     Confirm,
-    ConfirmationRequest,
     Context,
+    Hook,
     OnResult,
+    OnText,
+    Pending,
     Tool,
     ToolCall,
     ToolResult,
@@ -35,15 +43,15 @@ R = TypeVar("R")
 
 
 class ToolRegistry:
-    """Tools by name. It is safe to share between threads and loops.
+    """Tools by name, with the settings that serve them. Threads and loops may share it.
 
     >>> def add(a: int, b: int) -> int:
     ...     return a + b
     >>> ToolRegistry([add]).call("add", {"a": 1, "b": 2}).text
     '3'
 
-    `context` and `confirm` serve every call, unless it brings its own. `on_result(call, result)`
-    sees every result. `max_concurrency` bounds each batch, and None lifts the bound.
+    Iterating, `len` and `list` cover the tools that a model is told of. `in`, `[name]` and
+    `resolve` also see those that `searchable` has put behind a search.
     """
 
     def __init__(
@@ -55,89 +63,225 @@ class ToolRegistry:
         on_result: OnResult | None = None,
         max_concurrency: int | None = 32,
     ) -> None:
-        settings = Settings.of(context, confirm, on_result, max_concurrency)
-        self._settings: Settings = (
-            tools._settings.beneath(settings) if isinstance(tools, ToolRegistry) else settings
-        )
+        """Make a registry.
+
+        Args:
+            tools: Anything that `tool` takes, and other registries. Those bring their settings
+                for their own tools, and the settings given here are laid over them.
+            context: Values for hidden parameters. The mapping is read on each call.
+            confirm: A function of a `ConfirmationRequest`, sync or async. Only True approves.
+            on_result: A function of each call and its final result, sync or async.
+            max_concurrency: How many calls of a batch may run at once. None lifts the bound.
+
+        Raises:
+            DefinitionError: If something cannot be a tool, or two tools have one name.
+        """
+        limit = max_concurrency
+        if limit is not None and (type(limit) is not int or limit < 1):
+            raise DefinitionError(f"max_concurrency must be 1 or more, or None, not {limit!r}.")
+        settings = Settings.of(context, confirm, on_result)
+        if isinstance(tools, ToolRegistry):
+            self._hold(tools._tools.with_settings(settings).limited_to(limit))
+        else:
+            self._hold(ToolSet(settings=settings, max_concurrency=limit))
+            self.register_many(tools)
+
+    def _hold(self, tools: ToolSet) -> None:
+        self._tools = tools
+        """Replaced whole on each change, so that reading takes no lock."""
         self._lock = threading.Lock()
-        self._catalogue = ToolIndex({}, {})
-        self.register_many(tools)
+        self._searcher: Searcher | None = None
+
+    @classmethod
+    def _of(cls, tools: ToolSet) -> ToolRegistry:
+        registry = object.__new__(ToolRegistry)
+        registry._hold(tools)
+        return registry
+
+    # Changing it
 
     @overload
     def register(self, t: Callable[P, R], *, replace: bool = False) -> FunctionTool[P, R]: ...
     @overload
     def register(self, t: Tool, *, replace: bool = False) -> FunctionTool: ...
     def register(self, t: Any, *, replace: bool = False) -> Any:
-        """Add anything that `tool` takes, and give the tool. It works as a decorator."""
-        (made,) = self._add(tools_in([t]), replace)
+        """Add `t`, which is anything that `tool` takes, and return the tool. It is a decorator too.
+
+        Raises:
+            DefinitionError: If `t` cannot be a tool, or its name is taken and `replace` is false.
+        """
+        if isinstance(t, ToolRegistry):
+            raise DefinitionError("register adds one tool. For a registry, use register_many.")
+        (made,) = tools_in([t])
+        with self._lock:
+            self._tools = self._tools.adding([Entry(made)], replacing=replace)
         return made
 
     def register_many(self, ts: Iterable[ToolLike]) -> None:
-        """Add all of these, or if any is refused, none."""
-        self._add(tools_in(ts), False)
+        """Add all of `ts`, or none. It may be or hold a registry, whose tools keep its settings.
+
+        Raises:
+            DefinitionError: If one cannot be a tool, or its name is taken.
+        """
+        entries, sets = [], []
+        for item in [ts] if isinstance(ts, ToolRegistry) else items_of(ts):
+            if isinstance(item, ToolRegistry):
+                sets.append(item._tools)
+                entries += sets[-1].index.entries()
+            else:
+                entries += map(Entry, tools_in([item]))
+        with self._lock:
+            tools = self._tools.adding(entries)
+            for each in sets:
+                tools = tools.limited_to(each.max_concurrency)
+            self._tools = tools
 
     def register_fn(self, name: str, spec: Any, fn: Callable[..., R]) -> FunctionTool[..., R]:
-        """Add `fn`, which takes its input as one value. `spec` is a definition or a schema."""
+        """Add `fn` as `name`, and return the tool. `fn` takes its input as one value.
+
+        `spec` is a definition as `FunctionTool.from_spec` takes it, a JSON Schema or a type.
+
+        Raises:
+            DefinitionError: If `spec` is invalid, or the name is taken.
+        """
         if is_spec(spec):
             return self.register(FunctionTool.from_spec(spec, fn, name=name))
         return self.register(FunctionTool.new(name, "", spec, fn))
 
-    def _add(
-        self, tools: builtins.list[FunctionTool], replace: bool
-    ) -> builtins.list[FunctionTool]:
-        with self._lock:
-            self._catalogue = self._catalogue.adding(tools, replace=replace)
-        return tools
-
     def unregister(self, name: str) -> FunctionTool | None:
-        """Remove a tool, and give it. None if there was none."""
+        """Remove the tool called `name`, and return it. Returns None if there is none."""
         with self._lock:
-            entry = self._catalogue.exactly(name)
+            index = self._tools.index
+            entry = index.exactly(name)
             if entry is None:
                 return None
-            self._catalogue = self._catalogue.without(entry)
+            self._tools = structs.replace(self._tools, index=index.without(entry))
             return entry.tool
 
     def clear(self) -> None:
+        """Remove all tools. A searchable registry keeps its two front tools."""
         with self._lock:
-            self._catalogue = ToolIndex({}, {})
+            self._tools = self._tools.cleared()
 
-    def resolve(self, name: str) -> FunctionTool | None:
-        """The tool that a call to `name` would run, or None."""
-        return self._catalogue.resolve(name)
-
-    def list(self) -> builtins.list[str]:
-        """The names, sorted."""
-        return sorted(self._catalogue.by_name)
+    # Deriving another, which keeps all settings
 
     def select(
-        self, *, names: Iterable[str] | None = None, category: str | None = None
+        self,
+        *,
+        names: Iterable[str] | None = None,
+        category: str | Collection[str] | None = None,
+        where: Callable[[FunctionTool], object] | None = None,
     ) -> ToolRegistry:
-        """A new registry with those of these tools, and with the same settings."""
-        tools = [each for each in self if category in (None, each.category)]
-        if names is not None:
-            try:
-                wanted = {self[name] for name in ([names] if isinstance(names, str) else names)}
-            except KeyError as error:
-                raise DefinitionError(error.args[0]) from None
-            tools = [each for each in tools if each in wanted]
-        return registry_of(tools, self._settings)
+        """Make a registry of the tools that pass all the filters given, behind a search too.
+
+        Args:
+            names: The tools to keep.
+            category: A category, or a collection of them.
+            where: A function of a tool that is true for those to keep.
+
+        Raises:
+            DefinitionError: If no tool has one of the `names`.
+        """
+        return self._of(self._tools.selected(names, category, where))
+
+    def map(self, f: Callable[[FunctionTool], ToolLike]) -> ToolRegistry:
+        """Make a registry of `f(tool)` for each tool, behind a search too.
+
+        Raises:
+            DefinitionError: If `f` gives no tool, or two with one name.
+        """
+        return self._of(self._tools.mapped(f))
+
+    def prefixed(self, prefix: str) -> ToolRegistry:
+        """Make a registry in which each tool is named `prefix_name`.
+
+        The `confirm`, hooks and `on_result` that are attached so far go on seeing the old names.
+
+        Raises:
+            DefinitionError: If `prefix` is empty, or a name would be invalid.
+        """
+        return self._of(self._tools.prefixed(prefix))
+
+    def around(self, hook: Hook) -> ToolRegistry:
+        """Make a registry with `hook` around each call, and around all hooks that it has so far.
+
+        The hook is written as for `FunctionTool.around`, and sees unknown names too.
+
+        Raises:
+            DefinitionError: If `hook` is not a generator function of a call and a context.
+        """
+        check_hook(hook)
+        return self._of(self._tools.with_settings(Settings(hooks=(Attachment(hook),))))
+
+    def searchable(
+        self, *, keep: Iterable[str] = (), limit: int = 5, rank: Rank | None = None
+    ) -> ToolRegistry:
+        """Make a registry that advertises `search_tools` and `call_tool` in place of its tools.
+
+        Args:
+            keep: The names of tools to advertise as well.
+            limit: How many tools one search gives at most.
+            rank: As for `search`.
+
+        Raises:
+            DefinitionError: If no tool has a name in `keep`, or one has a front tool's name.
+        """
+        return self._of(self._tools.searchable(keep, limit, rank))
+
+    # Finding tools
+
+    def search(
+        self, query: str, limit: int = 5, *, rank: Rank | None = None
+    ) -> builtins.list[FunctionTool]:
+        """Find the tools that match `query`, best first. An exact name comes first.
+
+        Args:
+            query: Any text.
+            limit: How many tools to give at most.
+            rank: A function that is called once with the list of tools, and gives a function from
+                a query to names, best first. The default goes by keywords.
+
+        Raises:
+            DefinitionError: If `query` is no string, or `limit` is not positive.
+        """
+        check_limit(limit)
+        if not isinstance(query, str):
+            raise DefinitionError(f"A query is a string, not a {type(query).__name__}.")
+        tools, searcher = self._tools, self._searcher
+        if rank is None and tools.catalogue is not None:
+            searcher = tools.catalogue.searcher
+        elif searcher is None or searcher.rank != rank:
+            searcher = self._searcher = Searcher(rank)
+        return searcher.search(tools.index.searchable(), query, limit)
+
+    def resolve(self, name: str) -> FunctionTool | None:
+        """Find the tool that a call to `name` would run. Returns None if there is none."""
+        entry = self._tools.index.resolve(name)
+        return None if entry is None else entry.tool
+
+    def list(self) -> builtins.list[str]:
+        """List the names of the advertised tools, sorted."""
+        return sorted(each.name for each in self)
 
     def __iter__(self) -> Iterator[FunctionTool]:
-        return (entry.tool for entry in self._catalogue.by_name.values())
+        return iter(self._tools.index.advertised())
 
     def __len__(self) -> int:
-        return len(self._catalogue.by_name)
+        return len(self._tools.index.advertised())
 
     def __contains__(self, name: object) -> bool:
-        entry = self._catalogue.exactly(name.name if isinstance(name, FunctionTool) else name)
+        entry = self._tools.index.exactly(name.name if isinstance(name, FunctionTool) else name)
         return entry is not None and (isinstance(name, str) or entry.tool == name)
 
     def __getitem__(self, name: str) -> FunctionTool:
-        entry = self._catalogue.exactly(name)
-        if entry is None:
-            raise KeyError(f"There is no tool {name!r}{did_you_mean(str(name), self.list())}.")
-        return entry.tool
+        return self._tools.tool_named(name)
+
+    # Calling them
+
+    def _dispatcher(self, overrides: Settings = NO_SETTINGS) -> Dispatcher:
+        """Take the tools as they are now, for a caller who brings `overrides`."""
+        tools = self._tools
+        return Dispatcher(tools.index, tools.settings, tools.max_concurrency, overrides)
 
     def call(
         self,
@@ -148,16 +292,25 @@ class ToolRegistry:
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> ToolResult:
-        """As on a tool. An unknown name is an `UnknownTool` result."""
-        found, settings = self._catalogue.resolve(name), self._settings
-        if found is None:
-            result = self._catalogue.unknown(ToolCall(name, arguments, call_id))
-        else:
-            context, confirm = settings.context_with(context), confirm or settings.confirm
-            result = found.call(arguments, context=context, confirm=confirm, call_id=call_id)
-        if settings.observers:
-            run_blocking(settings.report(BLOCKING, ToolCall(name, arguments, call_id), result))
-        return result
+        """Call the tool that the model means by `name`. An unknown name is an `UnknownTool` result.
+
+        Args:
+            name: The tool's name or wire name.
+            arguments: JSON text, bytes or a mapping.
+            context: Hidden values, laid over the registry's.
+            confirm: Replaces the registry's for this call.
+            call_id: Passed on to the result.
+
+        Raises:
+            DefinitionError: If a hidden value is missing.
+        """
+        entry = self._tools.index.direct.get(name) if type(name) is str else None
+        if entry is not None:
+            context = entry.settings.context(context)
+            return entry.tool.call(arguments, context=context, call_id=call_id)
+        dispatcher = self._dispatcher(Settings.for_call(context, confirm))
+        route = dispatcher.route(BLOCKING, ToolCall(name, arguments, call_id))
+        return run_blocking(route.complete())
 
     async def acall(
         self,
@@ -168,15 +321,13 @@ class ToolRegistry:
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> ToolResult:
-        found, settings = self._catalogue.resolve(name), self._settings
-        if found is None:
-            result = self._catalogue.unknown(ToolCall(name, arguments, call_id))
-        else:
-            context, confirm = settings.context_with(context), confirm or settings.confirm
-            result = await found.acall(arguments, context=context, confirm=confirm, call_id=call_id)
-        if settings.observers:
-            await settings.report(AWAITING, ToolCall(name, arguments, call_id), result)
-        return result
+        """Do as `call`, on asyncio or trio."""
+        entry = self._tools.index.direct.get(name) if type(name) is str else None
+        if entry is not None:
+            context = entry.settings.context(context)
+            return await entry.tool.acall(arguments, context=context, call_id=call_id)
+        dispatcher = self._dispatcher(Settings.for_call(context, confirm))
+        return await dispatcher.route(AWAITING, ToolCall(name, arguments, call_id)).complete()
 
     def execute(
         self,
@@ -187,7 +338,7 @@ class ToolRegistry:
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> Any:
-        """`call(...).unwrap()`: the value, or the `ToolError` raised."""
+        """Do as `call`, but return the value, and raise the result's `ToolError` if it has one."""
         result = self.call(name, arguments, context=context, confirm=confirm, call_id=call_id)
         return result.unwrap()
 
@@ -200,6 +351,7 @@ class ToolRegistry:
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> Any:
+        """Do as `execute`, on asyncio or trio."""
         result = await self.acall(
             name, arguments, context=context, confirm=confirm, call_id=call_id
         )
@@ -208,22 +360,41 @@ class ToolRegistry:
     def call_many(
         self, calls: Iterable[ToolCall], *, context: Context = None, confirm: Confirm | None = None
     ) -> builtins.list[ToolResult]:
-        """One result per call, in order. Async functions overlap; sync ones run here, in turn."""
-        return run_blocking(
-            Batch(BLOCKING, self._catalogue, self._for_call(context, confirm), calls).run()
-        )
+        """Give one result for each of `calls`, in order. `context` and `confirm` are as for `call`.
+
+        Async functions overlap. Sync ones run on this thread, in turn.
+
+        Raises:
+            DefinitionError: If a hidden value is missing. Nothing has run then.
+        """
+        return run_blocking(self._run_batch(BLOCKING, calls, Settings.for_call(context, confirm)))
 
     async def acall_many(
         self, calls: Iterable[ToolCall], *, context: Context = None, confirm: Confirm | None = None
     ) -> builtins.list[ToolResult]:
-        """One result per call, in order. All run concurrently, up to `max_concurrency`."""
-        return await Batch(AWAITING, self._catalogue, self._for_call(context, confirm), calls).run()
+        """Do as `call_many`, on asyncio or trio. All calls overlap, up to `max_concurrency`."""
+        return await self._run_batch(AWAITING, calls, Settings.for_call(context, confirm))
+
+    async def _run_batch(
+        self, waiter: Waiter, calls: Iterable[ToolCall], overrides: Settings
+    ) -> builtins.list[ToolResult]:
+        calls, dispatcher = list(calls), self._dispatcher(overrides)
+        if not all(isinstance(call, ToolCall) for call in calls):
+            raise DefinitionError("A batch is made of ToolCall(name, arguments, id=None) values.")
+        routes = [dispatcher.route(waiter, call) for call in calls]
+        return await Batch(waiter, routes, dispatcher.max_concurrency).run()
+
+    # Conversing with a model
 
     def definitions(self, provider: str, *, strict: bool = False) -> Any:
-        """What the provider's SDK takes as its tools argument."""
-        from fntools.providers import _module
+        """Give what the SDK of `provider` takes as its tools. `strict` asks for its strict mode.
 
-        return _module(provider).definitions(self, strict)
+        Raises:
+            DefinitionError: If the provider is unknown, or cannot take a tool's schema.
+        """
+        from fntools.providers._lookup import definitions_for
+
+        return definitions_for(provider, self, strict)
 
     def respond(
         self,
@@ -232,10 +403,25 @@ class ToolRegistry:
         *,
         context: Context = None,
         confirm: Confirm | None = None,
+        on_text: OnText | None = None,
+        pause: bool = False,
     ) -> Turn:
-        """Run the calls in a model's response, which is an SDK object or a dict."""
-        settings = self._for_call(context, confirm)
-        return run_blocking(answer(BLOCKING, self._catalogue, settings, response, provider))
+        """Run the calls in a model's response, as `call_many` does, and write the answers.
+
+        Args:
+            response: An SDK's response or stream, or the same as dicts.
+            provider: The name of its format, such as "openai" or "anthropic".
+            context: As for `call`.
+            confirm: As for `call`.
+            on_text: A function, sync or async, that gets each piece of visible text as it comes.
+            pause: If a call needs approval and there is no `confirm` to ask, run nothing, and give
+                a turn whose `pending` is for `resume`.
+
+        Raises:
+            DefinitionError: If the response is not that provider's, or a hidden value is missing.
+        """
+        overrides = Settings.for_call(context, confirm)
+        return run_blocking(self._respond(BLOCKING, response, provider, overrides, on_text, pause))
 
     async def arespond(
         self,
@@ -244,61 +430,97 @@ class ToolRegistry:
         *,
         context: Context = None,
         confirm: Confirm | None = None,
+        on_text: OnText | None = None,
+        pause: bool = False,
     ) -> Turn:
-        settings = self._for_call(context, confirm)
-        return await answer(AWAITING, self._catalogue, settings, response, provider)
+        """Do as `respond`, on asyncio or trio. It takes async streams too."""
+        overrides = Settings.for_call(context, confirm)
+        return await self._respond(AWAITING, response, provider, overrides, on_text, pause)
 
-    def _for_call(self, context: Context, confirm: Confirm | None) -> Settings:
-        return self._settings.beneath(Settings(context, confirm))
+    async def _respond(
+        self,
+        waiter: Waiter,
+        response: Any,
+        provider: str,
+        overrides: Settings,
+        on_text: OnText | None,
+        pause: bool,
+    ) -> Turn:
+        from fntools._registry.turn import respond_to_turn
+        from fntools.providers._streams import check_on_text, read_reply, stream_in
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return registry_of, ([*self], self._settings)
+        check_on_text(on_text)
+        stream = stream_in(response)
+        if waiter.blocks and not (stream is None or isinstance(stream, Iterable)):
+            raise DefinitionError("This stream is async. Use await arespond(...).")
+        dispatcher = self._dispatcher(overrides)
+        reply = await read_reply(waiter, provider, response, on_text)
+        return await respond_to_turn(waiter, dispatcher, provider, reply, pause=pause)
+
+    def resume(
+        self,
+        pending: Pending,
+        answers: Sequence[Answer],
+        *,
+        context: Context = None,
+        confirm: Confirm | None = None,
+    ) -> Turn:
+        """Run a paused turn, and give it whole. Resuming it twice runs it twice.
+
+        Args:
+            pending: The turn's `pending`.
+            answers: One for each request, in order: True; False; a reason, which denies; or a
+                mapping, which approves with those arguments instead.
+            context: As for `call`.
+            confirm: Is asked about calls that need approval and have no answer.
+
+        Raises:
+            DefinitionError: If the answers are of another count or kind. Nothing has run then.
+        """
+        from fntools._registry.turn import resume_turn
+
+        dispatcher = self._dispatcher(Settings.for_call(context, confirm))
+        return run_blocking(resume_turn(BLOCKING, dispatcher, pending, answers))
+
+    async def aresume(
+        self,
+        pending: Pending,
+        answers: Sequence[Answer],
+        *,
+        context: Context = None,
+        confirm: Confirm | None = None,
+    ) -> Turn:
+        """Do as `resume`, on asyncio or trio."""
+        from fntools._registry.turn import resume_turn
+
+        dispatcher = self._dispatcher(Settings.for_call(context, confirm))
+        return await resume_turn(AWAITING, dispatcher, pending, answers)
+
+    def __getstate__(self) -> ToolSet:
+        return self._tools
+
+    def __setstate__(self, tools: ToolSet) -> None:
+        self._hold(tools)
 
     def __repr__(self) -> str:
-        from fntools import _display
-
-        return _display.registry_repr(self)
+        names = [each.name for each in self]
+        behind = len(self._tools.index.by_name) - len(names)
+        more = f"; {behind} more to search" if behind else ""
+        return f"<ToolRegistry of {len(names)}: {shorten(', '.join(names), 120)}{more}>"
 
     def _repr_html_(self) -> str:
-        from fntools import _display
+        from fntools._display import registry_html
 
-        return _display.registry(self)
+        entries = self._tools.index.entries()
+        return registry_html(
+            [each.tool._view(each.settings.labels()) for each in entries if each.is_advertised],
+            [each.tool._view(each.settings.labels()) for each in entries if not each.is_advertised],
+        )
 
 
-def registry_of(tools: Iterable[ToolLike], settings: Settings) -> ToolRegistry:
-    registry = ToolRegistry(tools)
-    registry._settings = settings
-    return registry
+ToolCollection.register(ToolRegistry)
 
 
 def as_registry(tools: Iterable[ToolLike]) -> ToolRegistry:
+    """Give a registry itself, so that its later changes are seen, or else make one."""
     return tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
-
-
-def hosted(tools: Iterable[ToolLike], settings: Settings) -> ToolRegistry:
-    """`tools` for a server or a framework. Its calls bring no context, so none may be missing."""
-    registry = as_registry(tools)
-    if settings != Settings():
-        registry = registry_of(registry, registry._settings.beneath(settings))
-    for each in registry:
-        each._pipeline.hidden_values(registry._settings.context)
-    return registry
-
-
-def joined(groups: Sequence[ToolRegistry]) -> ToolRegistry:
-    """All their tools and settings. Each one's `confirm` still serves only its own tools."""
-    settings = Settings()
-    confirms: dict[str, Confirm] = {}
-    for group in groups:
-        known, own = settings.context or {}, group._settings
-        for key, value in (own.context or {}).items():
-            if known.get(key, value) not in [value]:  # The same object, or an equal one.
-                raise DefinitionError(f"Two registries differ in context[{key!r}]. Use bind().")
-        settings = settings.beneath(own)
-        confirms |= {each.name: own.confirm for each in group if own.confirm}
-
-    def confirm(request: ConfirmationRequest) -> Any:
-        return request.name in confirms and confirms[request.name](request)
-
-    tools = [each for group in groups for each in group]
-    return registry_of(tools, structs.replace(settings, confirm=confirm if confirms else None))

@@ -1,23 +1,30 @@
-"""What a registry applies to each of its calls."""
+"""What is applied to a call besides the tool's own options. Each entry of a registry has some."""
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections import ChainMap
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from fntools._concurrency.waiting import Waiter, call_user_function
-from fntools._support.log import log_exception
-from fntools._types import Confirm, Context, OnResult, ToolCall, ToolResult
+from fntools._tool.hooks import hook_labels
+from fntools._tool.invocation import Attachment, attach
+from fntools._types import Confirm, Context, OnResult
 from fntools.errors import DefinitionError
 
 
 class Settings(msgspec.Struct, frozen=True):
-    context: Context = None
-    confirm: Confirm | None = None
-    observers: tuple[OnResult, ...] = ()
-    max_concurrency: int | None = None
+    contexts: tuple[Mapping[str, Any], ...] = ()
+    """The user's own mappings, never copies of them. A later one overrides an earlier one."""
+    confirm: Attachment | None = None
+    observers: tuple[Attachment, ...] = ()
+    """The `on_result` functions."""
+    hooks: tuple[Attachment, ...] = ()
+    """The outermost first."""
 
     @classmethod
     def of(
@@ -25,36 +32,85 @@ class Settings(msgspec.Struct, frozen=True):
         context: Context = None,
         confirm: Confirm | None = None,
         on_result: OnResult | None = None,
-        max_concurrency: int | None = None,
     ) -> Settings:
-        """The settings that a user gave, checked."""
-        limit = max_concurrency
-        if limit is not None and (type(limit) is not int or limit < 1):
-            raise DefinitionError(f"max_concurrency must be 1 or more, or None, not {limit!r}.")
+        """Check the keywords that a user gave to a registry, an agent or a server."""
         if context is not None and not isinstance(context, Mapping):
             raise DefinitionError("context must map the names of hidden parameters to values.")
-        for label, hook in (("confirm", confirm), ("on_result", on_result)):
-            if hook is not None and not callable(hook):
-                raise DefinitionError(f"{label} must be a function, not {hook!r}.")
-        return cls(context, confirm, () if on_result is None else (on_result,), limit)
+        for label, function in (("confirm", confirm), ("on_result", on_result)):
+            if function is not None and not callable(function):
+                raise DefinitionError(f"{label} must be a function, not {function!r}.")
+        observers = () if on_result is None else (Attachment(on_result),)
+        return replace(cls.for_call(context, confirm), observers=observers)
 
-    def beneath(self, other: Settings) -> Settings:
-        """Both: where they differ, `other` has the say, and the lower bound holds."""
+    @classmethod
+    def for_call(cls, context: Context, confirm: Confirm | None) -> Settings:
+        """Take the keywords of one call. As on a tool, a `confirm` that is broken denies."""
+        return cls(() if context is None else (context,), attach(confirm))
+
+    def overridden_by(self, outer: Settings) -> Settings:
+        """Merge. `outer` overrides context and confirm, and observers and hooks add up.
+
+        A tool can come back to the registry that it came from, under a prefix say. What it
+        already has of that registry's is not attached again.
+        """
+        if outer == NO_SETTINGS:
+            return self
+        origins = {each.origin for each in (self.confirm, *self.hooks) if each is not None}
+        observers = [each.function for each in self.observers]
+        keeps_confirm = outer.confirm is None or outer.confirm.origin in origins
         return Settings(
-            self.context_with(other.context),
-            other.confirm or self.confirm,
-            (*self.observers, *(each for each in other.observers if each not in self.observers)),
-            min(filter(None, (self.max_concurrency, other.max_concurrency)), default=None),
+            (
+                *(c for c in self.contexts if not any(c is o for o in outer.contexts)),
+                *outer.contexts,
+            ),
+            self.confirm if keeps_confirm else outer.confirm,
+            (*self.observers, *(o for o in outer.observers if o.function not in observers)),
+            (*(each for each in outer.hooks if each.origin not in origins), *self.hooks),
         )
 
-    def context_with(self, context: Context) -> Context:
-        if context is None or self.context is None:
-            return self.context if context is None else context
-        return ChainMap(context, self.context)  # type: ignore[arg-type]
+    def remembering_name(self, name: str) -> Settings:
+        """Prepare for a rename: what is attached now goes on knowing the tool as `name`."""
 
-    async def report(self, waiter: Waiter, call: ToolCall, result: ToolResult) -> None:
-        for observer in self.observers:
-            try:
-                await call_user_function(waiter, observer, call, result)
-            except Exception as error:  # The call has run, and its result must not be lost.
-                log_exception(f"on_result failed on a call of {result.name!r}.", error)
+        def remember(attachment: Attachment) -> Attachment:
+            return replace(attachment, tool_name=attachment.name_for(name))
+
+        return Settings(
+            self.contexts,
+            self.confirm and remember(self.confirm),
+            tuple(map(remember, self.observers)),
+            tuple(map(remember, self.hooks)),
+        )
+
+    def context(self, of_call: Context = None) -> Context:
+        """Lay the contexts over each other, with that of the call on top."""
+        layers = self.contexts if of_call is None else (*self.contexts, of_call)
+        if len(layers) < 2:
+            return layers[0] if layers else None
+        for layer in layers:
+            if type(layer) is not dict:  # It may compute its values, so only look them up.
+                return ChainMap(*reversed(layers))
+        return functools.reduce(operator.or_, layers)
+
+    def labels(self) -> list[str]:
+        """Name the hooks, for display."""
+        return hook_labels(each.function for each in self.hooks)
+
+    def has_same_effect(self, other: Settings) -> bool:
+        """Tell whether a tool would do the same with either, wherever they were attached."""
+        return are_equal(self._effect(), other._effect())
+
+    def _effect(self) -> list[object]:
+        groups = ((self.confirm,) if self.confirm else (), self.observers, self.hooks)
+        attached = [[(each.function, each.tool_name) for each in group] for group in groups]
+        return [[each for each in self.contexts if each != {}], *attached]
+
+
+NO_SETTINGS = Settings()
+
+
+def are_equal(first: object, second: object) -> bool:
+    """Compare values of the user's, some of which refuse that, as arrays do."""
+    try:
+        return first is second or bool(first == second)
+    except Exception:
+        return False

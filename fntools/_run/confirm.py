@@ -2,60 +2,109 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import json
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from fntools._concurrency.waiting import Waiter, call_user_function
+from fntools._run.failures import must_propagate
 from fntools._support.log import log_exception
 from fntools._support.text import printable
 from fntools._types import Confirm, ConfirmationRequest
 from fntools.errors import NotConfirmed
 
+Requirement: TypeAlias = bool | Callable[[Any], object]
+"""The option `requires_confirmation`."""
 
-async def approve(
+
+async def needs_approval(waiter: Waiter, requirement: Requirement, input: Any) -> bool:
+    """Tell whether a call with this input needs approval. A predicate may raise."""
+    if isinstance(requirement, bool):
+        return requirement
+    return bool(await call_user_function(waiter, requirement, input))
+
+
+async def get_approval(
     waiter: Waiter,
-    needed: bool | Callable[[Any], object],
+    requirement: Requirement,
     input: Any,
-    request: Callable[[], ConfirmationRequest],
+    request: ConfirmationRequest,
     confirm: Confirm | None,
+    name_for_confirm: str,
 ) -> None:
     """Return if the call may run, and otherwise raise `NotConfirmed`."""
     try:
-        if callable(needed) and not await call_user_function(waiter, needed, input):
+        if not await needs_approval(waiter, requirement, input):
             return
-        if confirm is None:
-            reason = "it needs the user's approval, which has not been given"
-        else:
-            answer = await call_user_function(waiter, confirm, request(), may_block=True)
-            if answer is True:
-                return
-            reason = "the user declined" + (
-                f": {answer}" if isinstance(answer, str) and answer else ""
-            )
+        if confirm is not None:
+            arguments = copy.deepcopy(request.arguments)  # `confirm` may change what it is given.
+            asked = ConfirmationRequest(name_for_confirm, arguments, request.call_id)
+            answer = await call_user_function(waiter, confirm, asked, may_block=True)
     except Exception as error:
+        if must_propagate(error):
+            raise
         log_exception(
-            f"The confirm or the predicate of {request().name!r} raised, which denies the call.",
+            f"The confirm or the predicate of {request.name!r} raised, which denies the call.",
             error,
         )
         reason = "it needs the user's approval, and checking for that failed"
-    asked = request()
-    raise NotConfirmed(
-        f'"{asked.name}" was not run: {reason.rstrip(".")}.', asked
-    )._mark_as_refusal()
+        raise _not_confirmed(request, reason, pending=False) from None
+    if confirm is None:
+        reason = "it needs the user's approval, which has not been given"
+        raise _not_confirmed(request, reason, pending=True)
+    if answer is not True:
+        raise _declined(request, answer)
+
+
+class Decision:
+    """A person's answer that was given before the call: it binds, whatever the tool requires."""
+
+    def __init__(self, answer: bool | str, shown: ConfirmationRequest | None) -> None:
+        """Take True, False or a reason to deny, and the request that the person answered."""
+        self._answer = answer
+        self._shown = shown
+
+    def enforce(self, request: ConfirmationRequest) -> None:
+        """Return if this is the first run of just what was approved, or raise `NotConfirmed`."""
+        if self._answer is not True:
+            raise _declined(request, self._answer)
+        if self._shown is None or _content(self._shown) != _content(request):
+            reason = "the user's approval was for one run of the arguments shown, and not for this"
+            raise _not_confirmed(request, reason, pending=True)
+        self._shown = None
+
+
+def _content(request: ConfirmationRequest) -> tuple[str, str]:
+    # As text, since 1, 1.0 and True are equal in Python. A database may reorder the keys.
+    return request.name, json.dumps(request.arguments, sort_keys=True)
+
+
+def _declined(request: ConfirmationRequest, answer: object) -> NotConfirmed:
+    reason = f": {answer}" if isinstance(answer, str) and answer else ""
+    return _not_confirmed(request, f"the user declined{reason}", pending=False)
+
+
+def _not_confirmed(request: ConfirmationRequest, reason: str, *, pending: bool) -> NotConfirmed:
+    message = f'"{request.name}" was not run: {reason.rstrip(".")}.'
+    return NotConfirmed(message, request, pending=pending)._mark_as_refusal()
 
 
 _terminal = threading.Lock()
 
 
 def ask_user(request: ConfirmationRequest) -> bool | str:
-    """A `confirm` that asks in the terminal or the notebook.
+    """Ask for approval in the terminal or the notebook. Use it as `confirm=ask_user`.
 
-    "y" or "yes" approves. Any other text denies, and the model is given it as the reason. With no
-    input to read, the call is denied.
+    Args:
+        request: The call to show. Control characters in it are escaped.
+
+    Returns:
+        True for "y" or "yes". False for "n", "no", nothing, or if there is no input to read. Any
+        other text, which denies the call and is given to the model as the reason.
     """
     lines = [f"The model wants to run {request.name} with:"]
     for name, value in request.arguments.items():
@@ -69,4 +118,6 @@ def ask_user(request: ConfirmationRequest) -> bool | str:
             answer = input("" if inspect.isbuiltin(input) else question).strip()
         except (EOFError, OSError, ValueError, RuntimeError):
             return False
-    return answer.lower() in ("y", "yes") or (answer.lower() not in ("", "n", "no") and answer)
+    if answer.lower() in ("y", "yes"):
+        return True
+    return False if answer.lower() in ("", "n", "no") else answer

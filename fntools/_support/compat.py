@@ -11,8 +11,10 @@ NO_DEFAULT: Any = inspect.Parameter.empty
 if sys.version_info >= (3, 14):
     from annotationlib import Format, get_annotations
 
-    def signature_of(function: Any) -> inspect.Signature:
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    def signature_of(function: Any, *, follow_wrapped: bool = True) -> inspect.Signature:
+        return inspect.signature(
+            function, follow_wrapped=follow_wrapped, annotation_format=Format.FORWARDREF
+        )
 
     def own_annotations(cls: type) -> dict[str, Any]:
         return get_annotations(cls, format=Format.FORWARDREF)

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fntools._define.binding.definition import Bindings
 from fntools._define.binding.planner import record_docstring
 from fntools._define.signature.docstrings import read_docstring
 from fntools._define.signature.reader import (
@@ -18,10 +19,16 @@ from fntools._define.signature.reader import (
 )
 from fntools._schema.user_schema import normalize_schema
 from fntools._tool.definition import ToolDefinition
-from fntools._tool.derivation import defining, find_inner_tool, through_wrappers
-from fntools._tool.options import change_options
+from fntools._tool.derivation import (
+    defining,
+    find_inner_tool,
+    options_without_stages,
+    through_wrappers,
+    with_options,
+)
+from fntools._tool.options import known_annotations
 from fntools._tool.pipeline import Pipeline, compile_pipeline
-from fntools._tool.specs import read_spec
+from fntools._tool.specs import read_spec, spec_fields
 from fntools.errors import DefinitionError
 
 FROM_ANNOTATION = object()
@@ -48,7 +55,7 @@ def from_signature(
             definition = replace(definition, description=description)
         if parameters is not None:
             definition = _with_schema(definition, parameters)
-        return _compile(definition, options)
+        return compile_pipeline(with_options(definition, options))
 
 
 def _read_function(function: Any, name: str | None) -> ToolDefinition:
@@ -94,14 +101,14 @@ def from_schema(
             raise DefinitionError("input_type goes with a JSON Schema, but the schema is a type.")
         else:
             definition = replace(definition, input_type=schema)
-        return _compile(definition, options)
+        return compile_pipeline(with_options(definition, options))
 
 
 def from_text(name: str, description: str, function: Any, options: Mapping[str, Any]) -> Pipeline:
     """Make a tool whose function takes one string."""
     with defining(name):
         definition = _taking_one_value(name, description, function)
-        return _compile(replace(definition, style="text"), options)
+        return compile_pipeline(with_options(replace(definition, style="text"), options))
 
 
 def from_spec(
@@ -111,6 +118,8 @@ def from_spec(
     found, options = read_spec(spec), dict(options)
     if found.strict is not None:
         options.setdefault("strict", found.strict)
+    if annotations := known_annotations(spec_fields(spec).get("annotations")):
+        options.setdefault("annotations", annotations)
     return from_schema(
         options.pop("name", found.name),
         options.pop("description", found.description),
@@ -128,15 +137,18 @@ def _taking_one_value(name: str, description: str, function: Any) -> ToolDefinit
         name=name, description=description, signature=signature, style="whole"
     )
     inner, _ = find_inner_tool(function)
-    return definition if inner is None else replace(definition, options=inner.options)
+    if inner is None:
+        return definition
+    # A tool that takes one value has its bound arguments in that value, which is now built here.
+    bound = {} if inner.plan.by_name else inner.definition.bindings.bound_arguments
+    return replace(
+        definition,
+        options=options_without_stages(inner.definition),
+        hooks=inner.definition.hooks,
+        bindings=Bindings(bound_arguments=bound),
+    )
 
 
 def _with_schema(definition: ToolDefinition, schema: object) -> ToolDefinition:
     user_schema, wrapped = normalize_schema(schema)
     return replace(definition, user_schema=user_schema, wrapped=wrapped)
-
-
-def _compile(definition: ToolDefinition, options: Mapping[str, Any]) -> Pipeline:
-    return compile_pipeline(
-        replace(definition, options=change_options(definition.options, options))
-    )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import abc
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar, Unpack, overload
 
 from fntools._tool import constructors
@@ -17,7 +18,14 @@ from fntools.errors import DefinitionError
 P = ParamSpec("P")
 R = TypeVar("R")
 
-ToolLike: TypeAlias = Callable[..., Any] | Tool
+ToolLike: TypeAlias = Callable[..., Any] | Tool | Iterable[FunctionTool]
+
+
+class ToolCollection(abc.ABC):
+    """What a registry is to the layers below it: something that stands for several tools."""
+
+    @abc.abstractmethod
+    def __iter__(self) -> Iterator[FunctionTool]: ...
 
 
 class ToolKeywords(OptionKeywords, total=False):
@@ -46,8 +54,35 @@ def tool(fn: Any = ..., /, **options: Any) -> Any:
     >>> add.call('{"a": 2}').text
     '3'
 
-    `name=`, `description=` and `parameters=` (a JSON Schema) replace what would be inferred, and
-    `@tool("text")` sets the description. It also takes a tool, and any object that fits `Tool`.
+    Args:
+        fn: A function or any other callable, a tool, or an object that fits `Tool`. A string is
+            taken as the description, as in `@tool("Adds.")`.
+        name: What the model calls it. The default is the function's name.
+        description: What the model is told. The default is the docstring.
+        parameters: A JSON Schema to advertise and enforce in place of the inferred one.
+        category: A label for `ToolRegistry.select`. The default is "general".
+        requires_confirmation: True, or a predicate on the parsed input.
+        cacheable: Whether to keep results, and to share one run between concurrent equal calls.
+        cache_ttl: Seconds to keep a result. The default is 300, and None never expires.
+        timeout: Seconds that the run stage may take.
+        executor: Where a sync function runs: "inline", or a `concurrent.futures.Executor`.
+        sequential: Whether it runs alone in a batch.
+        repair: Whether to repair unambiguous mistakes in the arguments. The default is True.
+        max_output: Characters of text for the model. The default is 50,000, and None lifts it.
+        on_error: What becomes of an unexpected exception. "report", the default, tells the model
+            its message, "mask" only its type, and "raise" lets it propagate.
+        strict: Whether to use providers' strict mode. None leaves that to the request.
+        final: Whether a successful call ends an agent's run, with its value as the answer.
+        annotations: MCP's `title`, `readOnlyHint`, `destructiveHint`, `idempotentHint` and
+            `openWorldHint`.
+        output_schema: What MCP clients are told of the value: a type, a JSON Schema, or True for
+            the return annotation.
+
+    Returns:
+        The tool, or without `fn` a decorator that makes one.
+
+    Raises:
+        DefinitionError: If an option is wrong, or a model cannot send a parameter as JSON.
     """
     if fn is ... or isinstance(fn, str):
         return functools.partial(tool, **({} if fn is ... else {"description": fn}), **options)
@@ -91,15 +126,35 @@ def create_tool_from_function(
     parameters: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> FunctionTool[P, R]:
-    """The same as `tool`, as a plain call."""
+    """Do as `tool`, as a plain call.
+
+    Args:
+        func: The function.
+        description: What the model is told. The default is the docstring.
+        parameters: A JSON Schema to advertise and enforce in place of the inferred one.
+        **options: `name`, and the options of `tool`.
+
+    Raises:
+        DefinitionError: As `tool` does.
+    """
     return tool(func, description=description, parameters=parameters, **options)
 
 
-def tools_in(items: Iterable[ToolLike]) -> list[FunctionTool]:
-    """A tool of each of `items`."""
-    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
-        raise DefinitionError(f"Give a list of tools, not a {type(items).__name__}.")
-    items = list(items)
-    if names := [each for each in items if isinstance(each, str)]:
-        raise DefinitionError(f"{names[0]!r} is not a tool. Give the function, not its name.")
-    return [tool(each) for each in items]
+def items_of(tools: Iterable[ToolLike]) -> list[Any]:
+    """Check that `tools` is a list of tools or the like, and not one tool or a mapping."""
+    if isinstance(tools, str | Mapping) or not isinstance(tools, Iterable):
+        raise DefinitionError(f"Give a list of tools, not a {type(tools).__name__}.")
+    return list(tools)
+
+
+def tools_in(tools: Iterable[ToolLike]) -> list[FunctionTool]:
+    """Make a tool of each item. A registry stands for the tools that it advertises."""
+    made: list[FunctionTool] = []
+    for item in items_of(tools):
+        if isinstance(item, ToolCollection):
+            made += item
+        elif isinstance(item, str) or item is ...:
+            raise DefinitionError(f"{item!r} is not a tool. Give the function, not its name.")
+        else:
+            made.append(tool(item))
+    return made

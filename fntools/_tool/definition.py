@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from fntools._define.binding.calling import bound_parameters, remaining_signature
@@ -11,6 +11,7 @@ from fntools._define.binding.definition import InputDefinition
 from fntools._define.binding.plan import Plan
 from fntools._run.runner import Steps
 from fntools._tool.options import DEFAULTS, Options
+from fntools._types import Hook
 
 
 class ToolDefinition(InputDefinition, frozen=True, kw_only=True):
@@ -23,6 +24,16 @@ class ToolDefinition(InputDefinition, frozen=True, kw_only=True):
     steps: Steps = ()
     """The functions that `then` has added."""
     stringify: Callable[[Any], object] | None = None
+    hooks: tuple[Hook, ...] = ()
+    """The outermost first."""
+
+
+def with_bound_entries(plan: Plan, input: Any) -> Any:
+    """Put the bound arguments into a mapping that reaches the function without being parsed.
+
+    Such a mapping may still be the model's: the value of the step before, say.
+    """
+    return plan.enforce_bindings(input) if isinstance(input, Mapping) else input
 
 
 def python_attributes(definition: ToolDefinition, plan: Plan) -> dict[str, Any]:

@@ -12,9 +12,14 @@ from msgspec.structs import replace
 
 from fntools._define.binding.calling import apply_partial, bind, bound_parameters
 from fntools._define.signature.reader import is_async, layers
+from fntools._schema.user_schema import validator
+from fntools._schema.walk import Schema
+from fntools._support.json_data import copy, is_data
 from fntools._tool.definition import ToolDefinition
-from fntools._tool.options import change_options
+from fntools._tool.hooks import check_hook
+from fntools._tool.options import Options, change_options
 from fntools._tool.pipeline import Pipeline, compile_pipeline
+from fntools._types import Hook
 from fntools.errors import DefinitionError
 
 _STAGES = ("parse", "run", "stringify")
@@ -40,8 +45,12 @@ def with_changes(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
             bindings = definition.bindings
             own["bindings"] = replace(bindings, bound_before_run_replaced=(*bindings.bound_hidden,))
             own["steps"] = ()
-        changed = replace(definition, options=change_options(definition.options, options), **own)
-        return compile_pipeline(changed, pipeline.plan)
+        if own.keys() & {"run", "stringify"}:
+            options.setdefault("output_schema", None)
+        # The schema of a tool that takes one value may hold the description.
+        has_same_input = "description" not in own or definition.style == "named"
+        changed = with_options(replace(definition, **own), options)
+        return compile_pipeline(changed, pipeline.plan if has_same_input else None)
 
 
 def _check_stage(stage: str, function: Any) -> None:
@@ -49,6 +58,41 @@ def _check_stage(stage: str, function: Any) -> None:
         raise DefinitionError(f"{stage} must be a function, not {function!r}.")
     if stage != "run" and is_async(function):
         raise DefinitionError(f"{stage} must be a sync function, not {function!r}.")
+    if stage == "parse" and _is_guarded(function):
+        raise DefinitionError(
+            "parse runs before anyone is asked, so it cannot be a tool that requires confirmation."
+        )
+
+
+def with_options(definition: ToolDefinition, changes: Mapping[str, Any]) -> ToolDefinition:
+    """Change options. A stage that is a guarded tool makes the whole require confirmation."""
+    options = change_options(definition.options, changes)
+    if changes.get("output_schema") is not None:
+        schema = _read_output_schema(definition, changes["output_schema"])
+        options = replace(options, output_schema=schema)
+    stages = (definition.run, *definition.steps, definition.stringify)
+    if any(_is_guarded(stage) for stage in stages if stage is not None):
+        # Not that tool's predicate, as its input is not known until the run has begun.
+        options = replace(options, requires_confirmation=True)
+    return replace(definition, options=options)
+
+
+def _is_guarded(function: Any) -> bool:
+    inner, _ = find_inner_tool(function)
+    return inner is not None and inner.options.requires_confirmation is not False
+
+
+def _read_output_schema(definition: ToolDefinition, declared: Any) -> Schema:
+    if not isinstance(declared, Mapping):
+        from fntools._define.types.output import output_schema_of
+
+        first = definition.signature.function if definition.run is None else definition.run
+        return output_schema_of(declared, (first, *definition.steps)[-1])
+    if not is_data(declared):
+        raise DefinitionError("output_schema holds a value that is not JSON, or holds itself.")
+    schema: Schema = copy(declared)
+    validator(schema)
+    return schema
 
 
 def with_step(pipeline: Pipeline, step: Callable[[Any], object]) -> Pipeline:
@@ -57,7 +101,16 @@ def with_step(pipeline: Pipeline, step: Callable[[Any], object]) -> Pipeline:
     with defining(definition.name):
         if not callable(step):
             raise DefinitionError(f"then takes a function, not {step!r}.")
-        return compile_pipeline(replace(definition, steps=(*definition.steps, step)), pipeline.plan)
+        longer = replace(definition, steps=(*definition.steps, step))
+        return compile_pipeline(with_options(longer, {"output_schema": None}), pipeline.plan)
+
+
+def with_hook(pipeline: Pipeline, hook: Hook) -> Pipeline:
+    """Put a hook around the tool's calls and its other hooks."""
+    definition = pipeline.definition
+    with defining(definition.name):
+        check_hook(hook)
+        return compile_pipeline(replace(definition, hooks=(hook, *definition.hooks)), pipeline.plan)
 
 
 def with_bound(pipeline: Pipeline, values: Mapping[str, Any]) -> Pipeline:
@@ -104,12 +157,19 @@ def through_wrappers(inner: Pipeline, wrappers: list[Any]) -> ToolDefinition:
     return inner.definition
 
 
+def options_without_stages(definition: ToolDefinition) -> Options:
+    """Give the options that hold for the plain function: a stage's output schema does not."""
+    has_stages = definition.steps or (definition.run, definition.stringify) != (None, None)
+    return replace(definition.options, output_schema=None) if has_stages else definition.options
+
+
 def _calling_through(inner: Pipeline, wrapper: Callable[..., Any]) -> ToolDefinition:
     """Define a tool for a wrapper that calls `inner` as a plain function, without its stages."""
     definition = inner.definition
     filled = tuple(bound_parameters(definition, inner.plan))
     return replace(
         definition,
+        options=options_without_stages(definition),
         signature=replace(definition.signature, function=wrapper),
         bindings=replace(
             definition.bindings, filled_by_wrapper=filled, bound_before_run_replaced=()

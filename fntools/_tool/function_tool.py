@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -36,17 +37,20 @@ from fntools._stringify.text import stringify
 from fntools._support.json_data import copy
 from fntools._support.names import wire_name
 from fntools._tool import constructors, derivation
-from fntools._tool.definition import ToolDefinition, python_attributes
-from fntools._tool.invocation import Invocation
+from fntools._tool.definition import ToolDefinition, python_attributes, with_bound_entries
+from fntools._tool.hooks import hook_labels
+from fntools._tool.invocation import Invocation, attach
 from fntools._tool.methods import Method
-from fntools._tool.options import OptionKeywords
+from fntools._tool.options import OptionKeywords, changed_options
 from fntools._tool.pipeline import Pipeline, compile_pipeline
-from fntools._types import Arguments, Confirm, Context, ToolCall, ToolResult, ToolSpec
+from fntools._types import Arguments, Confirm, Context, Hook, ToolCall, ToolResult, ToolSpec
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from typing_extensions import ParamSpec, TypeForm, TypeVar
+
+    from fntools._display import ToolView
 
     P = ParamSpec("P", default=...)
     R = TypeVar("R", default=Any, covariant=True)
@@ -163,11 +167,13 @@ class FunctionTool(Generic[P, R]):
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """The function as written, with bound values filled in. No stage or policy applies."""
-        definition = self._pipeline.definition
+        definition, plan = self._pipeline.definition, self._pipeline.plan
+        if definition.bindings.bound_arguments and not plan.by_name and args:
+            args = (with_bound_entries(plan, args[0]), *args[1:])  # type: ignore[assignment]
         if "__signature__" not in vars(self):
             return cast("R", definition.signature.function(*args, **kwargs))
         values, star_args = name_arguments(vars(self)["__signature__"], args, kwargs)
-        bound = bound_parameters(definition, self._pipeline.plan)
+        bound = bound_parameters(definition, plan)
         return cast("R", prepare_call(definition, bound | values, star_args)())
 
     def call(
@@ -185,18 +191,17 @@ class FunctionTool(Generic[P, R]):
             hidden = pipeline.hidden_values(context)
         if direct is None:
             call = ToolCall(self.name, arguments, call_id)
-            return run_blocking(
-                pipeline.perform(Invocation(call, BLOCKING, context, confirm, hidden))
-            )
+            invocation = Invocation(call, BLOCKING, context, attach(confirm), hidden)
+            return run_blocking(pipeline.perform(invocation))
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
             value = direct(*pipeline.plan.spread(input) + hidden)
             if pipeline.steps or type(value) not in PLAIN_TYPES:
                 value = _finish_blocking(value, pipeline.steps)
+            return pipeline.stringifier.to_result(value, call_id, repairs)
         except BaseException as error:
             return pipeline.error_result(error, call_id, repairs or (), running=repairs is not None)
-        return pipeline.stringifier.to_result(value, call_id, repairs)
 
     async def acall(
         self,
@@ -213,16 +218,18 @@ class FunctionTool(Generic[P, R]):
             hidden = pipeline.hidden_values(context)
         if direct is None:
             call = ToolCall(self.name, arguments, call_id)
-            return await pipeline.perform(Invocation(call, AWAITING, context, confirm, hidden))
+            return await pipeline.perform(
+                Invocation(call, AWAITING, context, attach(confirm), hidden)
+            )
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
             value = await direct(*pipeline.plan.spread(input) + hidden)
             if pipeline.steps or type(value) not in PLAIN_TYPES:
                 value = await apply_steps(value, pipeline.steps)
+            return pipeline.stringifier.to_result(value, call_id, repairs)
         except BaseException as error:
             return pipeline.error_result(error, call_id, repairs or (), running=repairs is not None)
-        return pipeline.stringifier.to_result(value, call_id, repairs)
 
     def execute(
         self,
@@ -260,6 +267,7 @@ class FunctionTool(Generic[P, R]):
 
     def _run(self, input: Any, /, **hidden: Any) -> Any:
         pipeline = self._pipeline
+        input = with_bound_entries(pipeline.plan, input)
         call = pipeline.prepare(input, pipeline.hidden_values(hidden))
         value, steps = apply_sync_steps(call(), pipeline.steps)
         return apply_steps(value, steps) if is_pending(value) else value
@@ -279,6 +287,25 @@ class FunctionTool(Generic[P, R]):
     def then(self, f: Callable[[Any], object]) -> FunctionTool[P, R]:
         """A new tool whose `run` passes its value through `f`, sync or async."""
         return self._of(derivation.with_step(self._pipeline, f))
+
+    def around(self, hook: Hook) -> FunctionTool[P, R]:
+        """Make a tool with `hook` around each call, and around the hooks that it has so far.
+
+        >>> def shout(call, context):
+        ...     result = yield call
+        ...     return result.replace(text=result.text.upper())
+        >>> FunctionTool.text("echo", "", lambda text: text).around(shout).call("hi").text
+        'HI'
+
+        Args:
+            hook: A generator function of a `ToolCall` and a read-only context. It yields the call
+                to get its result, as often as it likes, and an awaitable to wait for that. It
+                returns another result, or None to keep the last. To refuse, it raises `ToolError`.
+
+        Raises:
+            DefinitionError: If `hook` is not such a generator function.
+        """
+        return self._of(derivation.with_hook(self._pipeline, hook))
 
     def bind(self, /, **values: Any) -> FunctionTool[..., R]:
         """A new tool with these hidden parameters or arguments fixed, and gone from the schema."""
@@ -319,6 +346,18 @@ class FunctionTool(Generic[P, R]):
     max_output = _Option[int | None]()
     on_error = _Option[Literal["report", "mask", "raise"]]()
     strict = _Option[bool | None]()
+    final = _Option[bool]()
+
+    @property
+    def annotations(self) -> Mapping[str, Any]:
+        """MCP's hints about the tool, read-only."""
+        return MappingProxyType(self._pipeline.options.annotations)
+
+    @property
+    def output_schema(self) -> dict[str, Any] | None:
+        """The JSON Schema of the value as a fresh dict, or None if the tool declares none."""
+        schema: dict[str, Any] | None = copy(self._pipeline.options.output_schema)
+        return schema
 
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters, self.strict)
@@ -337,7 +376,7 @@ class FunctionTool(Generic[P, R]):
     def tool_metadata(self) -> dict[str, Any]:
         return {
             "category": self.category,
-            "requires_confirmation": bool(self.requires_confirmation),
+            "requires_confirmation": self.requires_confirmation is not False,
             "cacheable": self.cacheable,
             "cache_ttl": self.cache_ttl,
         }
@@ -389,15 +428,24 @@ class FunctionTool(Generic[P, R]):
         object.__setattr__(self, "_pipeline", pipeline)
         vars(self).update(python_attributes(definition, pipeline.plan))
 
-    def __repr__(self) -> str:
-        from fntools import _display
+    def _view(self, more_labels: Iterable[str] = ()) -> ToolView:
+        from fntools._display import ToolView
 
-        return _display.tool_repr(self)
+        options, hooks = self._pipeline.options, self._pipeline.definition.hooks
+        labels = [*changed_options(options), *more_labels, *hook_labels(hooks)]
+        return ToolView(
+            self.name, self.description, self._pipeline.plan.contract.advertised, labels
+        )
+
+    def __repr__(self) -> str:
+        from fntools._display import tool_repr
+
+        return tool_repr(self._view())
 
     def _repr_html_(self) -> str:
-        from fntools import _display
+        from fntools._display import tool_html
 
-        return _display.tool(self)
+        return tool_html(self._view())
 
     if not TYPE_CHECKING:  # Type checkers would take these as leave to set any attribute.
 

@@ -27,6 +27,9 @@ class Options(Struct, frozen=True):
     max_output: int | None = 50_000
     on_error: Literal["report", "mask", "raise"] = "report"
     strict: bool | None = None
+    final: bool = False
+    annotations: dict[str, Any] = {}
+    output_schema: dict[str, Any] | None = None
 
 
 class OptionKeywords(TypedDict, total=False):
@@ -43,6 +46,9 @@ class OptionKeywords(TypedDict, total=False):
     max_output: int | None
     on_error: Literal["report", "mask", "raise"]
     strict: bool | None
+    final: bool
+    annotations: Mapping[str, Any]
+    output_schema: Any
 
 
 def _is_number(value: Any) -> bool:
@@ -77,6 +83,19 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     ),
     "on_error": (lambda value: value in ("report", "mask", "raise"), '"report", "mask" or "raise"'),
     "strict": (lambda value: value is None or isinstance(value, bool), "True, False or None"),
+    "final": _FLAG,
+    "annotations": (lambda value: isinstance(value, Mapping), "a mapping of MCP's hints"),
+    "output_schema": (
+        lambda value: value is True or not isinstance(value, str | bytes | int | float | list),
+        "a type, a JSON Schema, True for the return annotation, or None",
+    ),
+}
+_ANNOTATION_TYPES = {
+    "title": str,
+    "readOnlyHint": bool,
+    "destructiveHint": bool,
+    "idempotentHint": bool,
+    "openWorldHint": bool,
 }
 
 DEFAULTS = Options()
@@ -93,4 +112,40 @@ def change_options(options: Options, changes: Mapping[str, Any]) -> Options:
         allows, expected = _RULES[name]
         if not allows(value):
             raise DefinitionError(f"{name} must be {expected}, not {value!r}.")
+    if "annotations" in changes:
+        changes = {**changes, "annotations": _checked_annotations(changes["annotations"])}
     return structs.replace(options, **changes) if changes else options
+
+
+def _checked_annotations(annotations: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in annotations.items():
+        if key not in _ANNOTATION_TYPES:
+            raise DefinitionError(
+                f"There is no annotation {key!r}{did_you_mean(str(key), _ANNOTATION_TYPES)}. "
+                f"The annotations are {', '.join(_ANNOTATION_TYPES)}."
+            )
+        if not isinstance(value, kind := _ANNOTATION_TYPES[key]):
+            raise DefinitionError(f"The annotation {key} must be a {kind.__name__}, not {value!r}.")
+    return dict(annotations)
+
+
+def known_annotations(annotations: object) -> dict[str, Any]:
+    """Keep the usable annotations of someone else's definition, and drop the rest."""
+    entries = annotations.items() if isinstance(annotations, Mapping) else ()
+    return {key: value for key, value in entries if type(value) is _ANNOTATION_TYPES.get(key)}
+
+
+def changed_options(options: Options) -> list[str]:
+    """Name the options that differ from their defaults, with their values if those are short."""
+    labels = []
+    for name, value in structs.asdict(options).items():
+        if value == getattr(DEFAULTS, name):
+            continue
+        if name == "annotations":
+            labels += [key for key, hint in value.items() if hint is True]
+        elif value is True or callable(value) or isinstance(value, dict):
+            labels.append(name)
+        else:
+            is_short = isinstance(value, str | int | float | None)
+            labels.append(f"{name}={value if is_short else type(value).__name__}")
+    return labels

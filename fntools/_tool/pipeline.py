@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from fntools._concurrency.waiting import AWAITING
 from fntools._define.binding.calling import prepare_call
 from fntools._define.binding.direct import compile_direct_call
 from fntools._define.binding.plan import Plan
@@ -17,7 +18,7 @@ from fntools._define.binding.planner import make_plan
 from fntools._define.signature.reader import Parameter, is_async
 from fntools._parse.parser import Parser
 from fntools._run.cache import Cache, cache_key
-from fntools._run.confirm import approve
+from fntools._run.confirm import get_approval
 from fntools._run.failures import as_tool_error
 from fntools._run.runner import Clock, Job, Steps
 from fntools._stringify.result import Stringifier
@@ -26,7 +27,8 @@ from fntools._support.compat import NO_DEFAULT
 from fntools._support.names import check_name
 from fntools._support.text import encodable, safe_str
 from fntools._tool.definition import ToolDefinition
-from fntools._tool.invocation import Invocation
+from fntools._tool.hooks import run_hooks
+from fntools._tool.invocation import Attachment, Invocation
 from fntools._tool.options import Options
 from fntools._types import ConfirmationRequest, Context, ToolResult
 from fntools.errors import DefinitionError, ToolTimeout
@@ -80,28 +82,66 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         return functools.partial(definition.run, input, **named)
 
     async def perform(self, invocation: Invocation) -> ToolResult:
-        """Take a call through all the stages and policies."""
+        """Take a call through its registry's hooks, the tool's own, and then the stages."""
+        hooks = (*invocation.hooks, *map(Attachment, self.definition.hooks))
+        if not hooks:
+            return await self._attempt(invocation)
+        return await run_hooks(hooks, invocation, self._attempt, self.options.on_error)
+
+    async def _attempt(self, invocation: Invocation) -> ToolResult:
+        """Take a call through the stages once. A hook may ask for that again."""
         refusal = await self.parse_and_confirm(invocation)
-        return await self.run_and_stringify(invocation) if refusal is None else refusal
+        if refusal is not None:
+            return refusal
+        if invocation.fiber is None or (invocation.waiter.blocks and not self.is_async):
+            return await self.run_and_stringify(invocation)
+        # In a batch, it runs as a task, beside the other calls.
+        in_task = replace(invocation, waiter=AWAITING)
+        future = await invocation.run_as_task(lambda: self.run_and_stringify(in_task))
+        error = future.exception()
+        if error is not None and not isinstance(error, Exception):
+            # The batch was not cancelled, so a cancelled function has cancelled its own task.
+            return self.error_result(error, invocation.call.id, invocation.repairs, running=True)
+        return future.result()
 
     async def parse_and_confirm(self, invocation: Invocation) -> ToolResult | None:
         """Fill in the input of `invocation`. Returns a result if the call ends here."""
-        call, needed = invocation.call, self.options.requires_confirmation
+        call, confirm = invocation.call, invocation.confirm
+        requirement = self.options.requires_confirmation
         try:
-            input, invocation.repairs = self.parser.read(call.arguments)
-            invocation.input = input
-            if needed:
-                name = self.definition.name
-                await approve(
+            if invocation.decision is not None:
+                invocation.decision.enforce(self.parse_to_request(invocation))
+            elif requirement is False:
+                invocation.input, invocation.repairs = self.parser.read(call.arguments)
+            else:
+                request = self.parse_to_request(invocation)
+                await get_approval(
                     invocation.waiter,
-                    needed,
-                    input,
-                    lambda: ConfirmationRequest(name, self.plan.show(input), call.id),
-                    invocation.confirm,
+                    requirement,
+                    invocation.input,
+                    request,
+                    None if confirm is None else confirm.function,
+                    confirm.name_for(call.name) if confirm else call.name,
                 )
         except BaseException as error:
             return self.error_result(error, call.id, invocation.repairs, running=False)
         return None
+
+    def parse_to_request(self, invocation: Invocation) -> ConfirmationRequest:
+        """Fill in the input of `invocation`, and give what a person would be asked about it."""
+        call = invocation.call
+        invocation.input, invocation.repairs, validated = self.parser.read_validated(call.arguments)
+        if validated is None:
+            arguments = self.plan.show(invocation.input)
+        else:
+            arguments = validated | self._defaults_of_none(invocation.input, validated)
+        return ConfirmationRequest(self.definition.name, arguments, call.id)
+
+    def _defaults_of_none(self, input: Any, validated: dict[str, Any]) -> dict[str, None]:
+        """Find the arguments that are None by a default which the schema does not state."""
+        declared = self.plan.contract.advertised.get("properties", ())
+        absent = (key for key in declared if key not in validated)
+        return {k: None for k in absent if getattr(input, self.plan.names.get(k, k), ...) is None}
 
     async def run_and_stringify(self, invocation: Invocation) -> ToolResult:
         """Look in the cache, run under the timeout, and stringify."""
@@ -113,9 +153,9 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
                 call = self.prepare(invocation.input, invocation.hidden)
                 job = Job(call, self.steps, self.options.executor)
                 value = await (job.run_async if self.is_async else job.run_sync)(waiter, clock)
+                return self.stringifier.to_result(value, call_id, repairs)
             except BaseException as error:
                 return self.error_result(error, call_id, repairs, running=True)
-            return self.stringifier.to_result(value, call_id, repairs)
 
         key = None if self.cache is None else self._cache_key(invocation)
         if self.cache is None or key is None:
@@ -165,7 +205,7 @@ def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pi
         definition=definition,
         options=options,
         plan=plan,
-        parser=Parser(plan.contract, name, options.repair, definition.parse),
+        parser=_make_parser(definition, plan),
         steps=definition.steps,
         stringifier=Stringifier(name, definition.stringify, options.max_output),
         cache=Cache(options.cache_ttl) if options.cacheable else None,
@@ -184,11 +224,21 @@ def values_if_all_bound(
     return tuple([bound[each.name] for each in hidden]) if len(bound) == len(hidden) else None
 
 
+def _make_parser(definition: ToolDefinition, plan: Plan) -> Parser:
+    options = definition.options
+    if options.on_error == "mask" and plan.masked is not None:
+        plan = plan.masked
+    # A replaced `parse` knows nothing of `bind`, so it is wrapped to make the bound values hold.
+    parse = None if definition.parse is None else plan.bound_parse(definition.parse)
+    return Parser(plan.contract, definition.name, options.repair, parse)
+
+
 def _has_no_policy(definition: ToolDefinition) -> bool:
     """Tell whether nothing stands between the function and the other two stages."""
     options = definition.options
     return (
-        not (options.requires_confirmation or options.cacheable or options.timeout)
+        options.requires_confirmation is False
+        and not (options.cacheable or options.timeout or definition.hooks)
         and options.executor in (None, "inline")
         and definition.parse is None
         and definition.run is None

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from fntools._registry.registry import ToolRegistry, as_registry, joined
+from fntools._registry.merging import merge_registries
+from fntools._registry.registry import ToolRegistry, as_registry
 from fntools._tool.decorator import ToolLike
-from fntools.agent._loop import Agent
+from fntools.agent._agent import Agent
 from fntools.agent._models import Model
 from fntools.errors import DefinitionError
 
@@ -22,6 +23,7 @@ class AgentBuilder:
     __slots__ = ("_groups", "_keywords")
 
     def __init__(self, name: str = "agent") -> None:
+        """Start an agent called `name`."""
         self._keywords: dict[str, Any] = {"name": name}
         self._groups: tuple[ToolRegistry, ...] = ()
 
@@ -32,28 +34,43 @@ class AgentBuilder:
         return other
 
     def model(self, model: str | Model) -> AgentBuilder:
+        """Set the model: "provider/name", or a `Model`."""
         return self._with(model=model)
 
     def system_prompt(self, prompt: str) -> AgentBuilder:
+        """Set the system prompt."""
         return self._with(system_prompt=prompt)
 
     def tool(self, t: ToolLike) -> AgentBuilder:
+        """Add `t`, which is anything that `tool` takes, or else raise `DefinitionError`."""
         return self.with_tools([t])
 
     with_tool = tool
 
     def with_tools(self, tools: Iterable[ToolLike]) -> AgentBuilder:
-        """Add tools. A registry brings its settings; its `confirm` serves only its tools."""
+        """Add `tools`, which is a registry or anything that one takes.
+
+        A registry's `confirm` and hooks serve only its own tools. Its `context` and `on_result` are
+        shared with the tools of the other steps. Registries inside one list are kept apart.
+
+        Raises:
+            DefinitionError: If something cannot be a tool.
+        """
         return self._with(as_registry(tools).select())
 
     def build(self, **options: Any) -> Agent:
-        """The agent. `options` are the other keywords of `Agent`."""
+        """Make the agent. `options` are the other keywords of `Agent`.
+
+        Raises:
+            DefinitionError: If there is no model, two tools have one name, or two registries
+                differ in a value of their contexts.
+        """
         keywords = self._keywords | options
         if "model" not in keywords:
             raise DefinitionError(
                 'The agent has no model. Add .model("provider/name") before .build().'
             )
-        return Agent(tools=joined(self._groups), **keywords)
+        return Agent(tools=merge_registries(self._groups, share=True), **keywords)
 
     def __repr__(self) -> str:
         return f"<AgentBuilder {self._keywords['name']!r}>"

@@ -3,171 +3,130 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from typing import Any
 
-from fntools._concurrency.waiting import (
-    AWAITING,
-    BLOCKING,
-    Waiter,
-    call_user_function,
-    run_blocking,
-)
-from fntools._registry.batch import answer
-from fntools._registry.registry import ToolRegistry, as_registry
+import msgspec
+from msgspec.structs import astuple, replace
+
+from fntools._concurrency.waiting import Waiter, call_user_function
+from fntools._registry.registry import ToolRegistry
 from fntools._registry.settings import Settings
-from fntools._tool.decorator import ToolLike
-from fntools._types import Confirm, Context, OnResult, Run, ToolResult
-from fntools.agent._models import Model, SdkModel
+from fntools._registry.turn import check_answers, respond_to_turn, resume_turn
+from fntools._types import Answer, OnText, Pending, Run, ToolResult, Turn, Usage
+from fntools.agent._models import Model, SdkModel, request_function
 from fntools.errors import DefinitionError, TurnLimit
+from fntools.providers._lookup import definitions_for, provider_named
+from fntools.providers._streams import check_on_text, read_reply
 
 
-class Agent:
-    """A model with tools, for scripts. It keeps no state: pass `history=` to go on.
+class Setup(msgspec.Struct, frozen=True):
+    """What an agent is made of."""
 
-    >>> from fntools import ToolCall
-    >>> from fntools.testing import ScriptedModel
-    >>> def add(a: int, b: int) -> int:
-    ...     return a + b
-    >>> model = ScriptedModel([[ToolCall("add", {"a": 2, "b": 3})], "It is 5."])
-    >>> Agent(model, tools=[add]).run("What is 2 + 3?").text
-    'It is 5.'
+    name: str
+    model: Model | SdkModel
+    system_prompt: str
+    tools: ToolRegistry
+    settings: Settings
+    max_turns: int
 
-    `model` is `"provider/name"` or a `Model`. `client` is your own SDK client, sync or async, and
-    `settings` are keywords for its requests.
-    """
+
+class Conversation:
+    """One run of an agent, from a prompt or a paused turn to its end."""
 
     def __init__(
-        self,
-        model: str | Model,
-        system_prompt: str = "",
-        tools: Iterable[ToolLike] = (),
-        *,
-        name: str = "agent",
-        client: Any = None,
-        max_turns: int = 10,
-        settings: Mapping[str, Any] | None = None,
-        context: Context = None,
-        confirm: Confirm | None = None,
-        on_result: OnResult | None = None,
+        self, waiter: Waiter, setup: Setup, overrides: Settings, on_text: OnText | None, pause: bool
     ) -> None:
-        if not isinstance(system_prompt, str):
-            raise DefinitionError("The system prompt must be a string. The tools come after it.")
-        if type(max_turns) is not int or max_turns < 1:
-            raise DefinitionError(f"max_turns must be 1 or more, not {max_turns!r}.")
-        if not isinstance(model, str | Model):
-            raise DefinitionError('A model is "provider/name", or has provider and complete().')
-        if not isinstance(model, str) and (client is not None or settings):
+        check_on_text(on_text)
+        self._waiter, self._setup, self._on_text, self._pause = waiter, setup, on_text, pause
+        self._provider = setup.model.provider
+        self._messages: list[Any] = []
+        self._results: list[ToolResult] = []
+        self._results_of_open_turn: list[ToolResult] = []
+        self._text = ""
+        self._usage: Usage | None = None
+        self._next_settings: dict[str, Any] = {}
+        recorder = Settings.of(
+            on_result=lambda _, result: self._results_of_open_turn.append(result)
+        )
+        overrides = setup.settings.overridden_by(recorder.overridden_by(overrides))
+        # The tools as they are now: some models refuse a conversation whose tools change.
+        self._dispatcher = setup.tools._dispatcher(overrides)
+        tools = self._dispatcher.index.advertised()
+        self._definitions = definitions_for(self._provider, tools, False) if tools else []
+
+    async def start(self, history: list[Any], prompt: str) -> Run:
+        self._messages = [*history, provider_named(self._provider).user_message(prompt)]
+        return await self._converse(None, ())
+
+    async def resume(self, pending: Pending, answers: Sequence[Answer]) -> Run:
+        check_answers(pending, answers)
+        if pending._turn.conversation is None:
             raise DefinitionError(
-                'client and settings go with a "provider/name", not with a Model.'
+                "This turn was paused by respond, so it holds no conversation for an agent. Give "
+                "it to the registry's resume."
             )
-        self._model: Model = (
-            SdkModel(model, client, settings or {}) if isinstance(model, str) else model
-        )
-        self._name = name
-        self._system_prompt = system_prompt
-        self._max_turns = max_turns
-        self._tools = as_registry(tools)
-        self._settings = self._tools._settings.beneath(Settings.of(context, confirm, on_result))
+        if pending.provider != self._provider:
+            raise DefinitionError(
+                f"This turn was paused with the provider {pending.provider!r}, and the agent's is "
+                f"{self._provider!r}."
+            )
+        self._messages = list(pending._turn.conversation)
+        self._next_settings = dict(pending._turn.next_settings)
+        return await self._converse(pending, answers)
 
-    @classmethod
-    def quick(
-        cls,
-        model: str | Model,
-        system_prompt: str = "",
-        tools: Iterable[ToolLike] = (),
-        **options: Any,
-    ) -> Agent:
-        """The same as `Agent(...)`."""
-        return cls(model, system_prompt, tools, **options)
-
-    @property
-    def name(self) -> str:
-        return self._name
-
-    @property
-    def tools(self) -> ToolRegistry:
-        return self._tools
-
-    def run(
-        self,
-        prompt: str,
-        *,
-        history: Iterable[Any] = (),
-        context: Context = None,
-        confirm: Confirm | None = None,
-    ) -> Run:
-        """Converse until the model calls no more tools.
-
-        An exception on the way, such as the SDK's, propagates with the run so far as its `run`.
-        """
-        return run_blocking(self._converse(BLOCKING, prompt, history, context, confirm))
-
-    async def arun(
-        self,
-        prompt: str,
-        *,
-        history: Iterable[Any] = (),
-        context: Context = None,
-        confirm: Confirm | None = None,
-    ) -> Run:
-        """As `run`, on asyncio or trio."""
-        return await self._converse(AWAITING, prompt, history, context, confirm)
-
-    async def _converse(
-        self,
-        waiter: Waiter,
-        prompt: str,
-        history: Iterable[Any] | None,
-        context: Context,
-        confirm: Confirm | None,
-    ) -> Run:
-        provider = self._model.provider
-        messages, text = [*(history or ()), _user_message(provider, prompt)], ""
-        results: list[ToolResult] = []
-        latest: list[ToolResult] = []
-        # A copy: some models refuse a conversation whose tools change.
-        tools = self._tools.select()
-        settings = self._settings.beneath(
-            Settings(context, confirm, (lambda _, r: latest.append(r),))
-        )
-        definitions = tools.definitions(provider) if len(tools) else []
+    async def _converse(self, pending: Pending | None, answers: Sequence[Answer]) -> Run:
         try:
-            for _ in range(self._max_turns):
-                response = await call_user_function(
-                    waiter,
-                    self._model.complete,
-                    self._system_prompt,
-                    list(messages),
-                    definitions,
-                    may_block=True,
-                )
-                turn = await answer(waiter, tools._catalogue, settings, response, provider)
-                messages += turn.messages
-                results += turn.results
-                text = turn.text
-                latest.clear()
+            if pending is not None:
+                turn = await resume_turn(self._waiter, self._dispatcher, pending, answers)
+                self._record(turn)
                 if turn.done:
-                    return Run(text, messages, results, turn.stopped)
+                    return self._run(turn.stopped, turn)
+            for _ in range(self._setup.max_turns):
+                turn = await self._next_turn()
+                self._record(turn)
+                if turn.done:
+                    return self._run(turn.stopped, turn)
         except BaseException as error:
+            self._results += self._results_of_open_turn
             with contextlib.suppress(AttributeError):
-                error.run = Run(text, messages, results + latest, "error")  # type: ignore[attr-defined]
-                if results or latest:
+                error.run = self._run("error")  # type: ignore[attr-defined]
+                if self._results:
                     error.add_note(
                         "Tools have already run. The run so far is this exception's `run`."
                     )
             raise
         raise TurnLimit(
-            f"Agent {self._name!r} was still calling tools after {self._max_turns} turns. Raise "
-            "max_turns, or go on from this exception's run.messages.",
-            Run(text, messages, results, "max_turns"),
+            f"Agent {self._setup.name!r} was still calling tools after {self._setup.max_turns} "
+            "turns. Raise max_turns, or go on from this exception's run.messages.",
+            self._run("max_turns"),
         )
 
-    def __repr__(self) -> str:
-        return f"<Agent {self._name!r} on {self._model.provider}, with {len(self._tools)} tool(s)>"
+    async def _next_turn(self) -> Turn:
+        waiter, setup, provider = self._waiter, self._setup, self._provider
+        send = request_function(setup.model, self._next_settings, stream=self._on_text is not None)
+        request = setup.system_prompt, list(self._messages), self._definitions
+        response = await call_user_function(waiter, send, *request, may_block=True)
+        reply = await read_reply(waiter, provider, response, self._on_text)
+        self._usage = _sum(self._usage, reply.usage)
+        self._next_settings = self._next_settings | reply.next_settings
+        reply = replace(reply, next_settings=self._next_settings)
+        return await respond_to_turn(
+            waiter, self._dispatcher, provider, reply, pause=self._pause, history=self._messages
+        )
+
+    def _record(self, turn: Turn) -> None:
+        self._messages += turn.messages
+        self._results += turn.results
+        self._results_of_open_turn.clear()
+        self._text = turn.text
+
+    def _run(self, stopped: str | None, last: Turn | None = None) -> Run:
+        pending, value = (None, None) if last is None else (last.pending, last.value)
+        return Run(self._text, self._messages, self._results, stopped, pending, value, self._usage)
 
 
-def _user_message(provider: str, prompt: str) -> dict[str, Any]:
-    if provider == "gemini":
-        return {"role": "user", "parts": [{"text": prompt}]}
-    return {"role": "user", "content": [{"text": prompt}] if provider == "bedrock" else prompt}
+def _sum(first: Usage | None, second: Usage | None) -> Usage | None:
+    if first is None or second is None:
+        return first or second
+    return Usage(*map(sum, zip(astuple(first), astuple(second), strict=True)))

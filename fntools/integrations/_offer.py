@@ -4,8 +4,7 @@ import functools
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
-from fntools._registry.registry import hosted
-from fntools._registry.settings import Settings
+from fntools._registry.registry import as_registry
 from fntools._schema.walk import Schema
 from fntools._tool.decorator import ToolLike
 from fntools._types import ToolResult
@@ -23,7 +22,8 @@ class Offer(NamedTuple):
 
 
 def offers(tools: Iterable[ToolLike]) -> list[Offer]:
-    registry = hosted(tools, Settings())
+    registry = as_registry(tools)
+    registry._dispatcher().check_hidden_values()
     # Hosts pass a schema on as it is, so it gets the plain root that every provider wants.
     return [
         Offer(

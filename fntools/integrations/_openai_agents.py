@@ -6,7 +6,7 @@ from typing import Any
 from fntools._support.extras import require
 from fntools._tool.decorator import ToolLike
 from fntools.integrations._offer import Offer, offers
-from fntools.providers._wire import content
+from fntools.providers._content import content
 
 
 def to_openai_agents(tools: Iterable[ToolLike]) -> list[Any]:
@@ -16,7 +16,7 @@ def to_openai_agents(tools: Iterable[ToolLike]) -> list[Any]:
     def convert(offer: Offer) -> Any:
         async def call(context: Any, arguments: str) -> Any:
             result = await offer.acall(arguments, call_id=getattr(context, "tool_call_id", None))
-            text, images = content(result, flagged=False)  # An exception would end the run.
+            text, images = content(result, marks_errors=False)  # An exception would end the run.
             pictures = [host.ToolOutputImage(image_url=image._url()) for image in images]
             return [host.ToolOutputText(text=text), *pictures] if pictures else text
 

@@ -12,11 +12,12 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from fntools._concurrency.waiting import AWAITING
 from fntools._parse.input import MAX_BYTES
-from fntools._registry.registry import hosted
+from fntools._registry.registry import as_registry
 from fntools._registry.settings import Settings
 from fntools._tool.decorator import ToolLike
-from fntools._types import Confirm, Context, OnResult
+from fntools._types import Confirm, Context, OnResult, ToolCall
 from fntools.errors import DefinitionError, UnknownTool
 
 
@@ -29,7 +30,8 @@ def server(
     on_result: OnResult | None = None,
 ) -> Server[Any]:
     """The SDK's `Server` for `tools`. Without a `confirm`, a call that needs one is refused."""
-    registry = hosted(tools, Settings.of(context, confirm, on_result))
+    registry, overrides = as_registry(tools), Settings.of(context, confirm, on_result)
+    registry._dispatcher(overrides).check_hidden_values()
 
     async def list_tools(_: object, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(
@@ -38,12 +40,11 @@ def server(
 
     async def call_tool(request: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            result = await registry.acall(
-                params.name, params.arguments, call_id=str(request.request_id)
-            )
+            call = ToolCall(params.name, params.arguments, str(request.request_id))
+            result = await registry._dispatcher(overrides).route(AWAITING, call).complete()
         except SystemExit as error:  # As argparse raises. One call must not end the server.
             raise MCPError(types.INTERNAL_ERROR, "The tool tried to exit the process.") from error
-        if isinstance(result.error, UnknownTool) and result.error._is_refusal:
+        if isinstance(result.error, UnknownTool) and registry.resolve(params.name) is None:
             raise MCPError(types.INVALID_PARAMS, result.text)
         content: list[types.ContentBlock] = [types.TextContent(text=result.text)]
         content += [

@@ -17,6 +17,8 @@ class Dialect(msgspec.Struct, frozen=True):
     """A regex for the names of the top-level arguments."""
     needs_items: bool = False
     """Every array must have `items`."""
+    needs_python_patterns: bool = False
+    """The server checks each pattern as Python's `re` would, so `\\p{L}` fails the request."""
     optional_cycles: bool = False
     """A cycle may pass only through properties that are not required."""
 
@@ -40,7 +42,7 @@ _STRICT = _STRUCTURE | _words("const additionalProperties format pattern minItem
 _FORMATS = _words("date-time time date duration email hostname ipv4 ipv6 uuid")
 _LOOKAROUND = r"\(\?<?[=!]"
 
-OPENAI = Dialect("OpenAI", needs_items=True)
+OPENAI = Dialect("OpenAI", needs_items=True, needs_python_patterns=True)
 OPENAI_STRICT = replace(
     OPENAI,
     keywords=_STRICT

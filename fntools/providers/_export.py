@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import sys
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from fntools._registry.index import ToolIndex
 from fntools._schema.walk import Schema, descend, map_children
+from fntools._support.warn import warn
 from fntools._tool.decorator import ToolLike, tools_in
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError
@@ -24,7 +22,7 @@ class Exported(NamedTuple):
     strict: bool
 
     def described(self, **rest: Any) -> dict[str, Any]:
-        """The name, `rest`, and the description and the strict flag where they say something."""
+        """Give the name and `rest`, with the description and the strict flag if they are set."""
         description = {"description": self.description} if self.description.strip() else {}
         return {
             "name": self.name,
@@ -35,9 +33,16 @@ class Exported(NamedTuple):
 
 
 def distinct(tools: Iterable[ToolLike]) -> list[FunctionTool]:
-    """A tool of each of `tools`. Two with one name are refused."""
-    catalogue = ToolIndex({}, {}).adding(tools_in(tools), replace=False)
-    return [entry.tool for entry in catalogue.by_name.values()]
+    """Make a tool of each of `tools`. Two with one name are refused."""
+    by_name: dict[str, FunctionTool] = {}
+    for tool in tools_in(tools):
+        taken = by_name.setdefault(tool.wire_name, tool)
+        if taken != tool:
+            raise DefinitionError(
+                f"The tool {tool.name!r} would reach providers as {tool.wire_name!r}, and another "
+                "already has that name. Rename one with .replace(name=...)."
+            )
+    return list(by_name.values())
 
 
 def export(
@@ -63,7 +68,7 @@ def export(
             problem = f"Tool {tool.name!r} cannot be strict for {dialect.provider}: {error}."
             if tool.strict:
                 raise DefinitionError(f"{problem} Change that, or drop strict=True.") from None
-            _warn(f"{problem} It is sent as non-strict; give it strict=False to silence this.")
+            warn(f"{problem} It is sent as non-strict; give it strict=False to silence this.")
     return [done[tool] for tool in made]
 
 
@@ -106,10 +111,3 @@ def _levels(node: Schema) -> int:
         node, lambda child, keyword, _: below.append(_levels(child) - (keyword == "$defs"))
     )
     return max(below) + ("properties" in node)
-
-
-def _warn(message: str) -> None:
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fntools."):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, stacklevel=level)

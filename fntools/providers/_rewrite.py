@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import re
+import warnings
 from collections.abc import Collection
 from typing import Any
 
-from fntools._schema.user_schema import draft
+from fntools._schema.user_schema import draft, with_nullable_types
 from fntools._schema.walk import (
     ANNOTATIONS,
     COMBINATORS,
@@ -24,7 +25,9 @@ from fntools.providers._dialects import Dialect
 
 _NOT_AT_ROOT = (*COMBINATORS, "enum", "const", "not")
 # They tell a model nothing, so they go without a note.
-_UNTOLD = frozenset(("title", "$schema", "$id", "$anchor", "$comment", "discriminator", "nullable"))
+_DROPPED_SILENTLY = frozenset(
+    ("title", "$schema", "$id", "$anchor", "$comment", "discriminator", "nullable")
+)
 _NULL = {"type": "null"}
 
 
@@ -34,14 +37,16 @@ class Inexpressible(Exception):
 
 
 def rewrite(schema: Schema, dialect: Dialect) -> tuple[Schema, str]:
-    """`schema` as `dialect` takes it, and a note of what its root has lost."""
-    if draft(schema) != "202012" and transform(schema, _modernised) != schema:
-        schema = transform(inline(schema), _modernised)
+    """Give `schema` as `dialect` takes it, and a note of what its root has lost."""
+    if dialect.keywords is not None:  # `nullable` is not among them.
+        schema = with_nullable_types(schema)
+    if draft(schema) != "202012" and transform(schema, _upgrade_keywords) != schema:
+        schema = transform(inline(schema), _upgrade_keywords)
         schema.pop("$schema", None)
     if dialect.inlines or schema.keys() & {"$ref", *COMBINATORS}:
         schema = inline(schema)
-    schema, lost = _plain_root(schema)
-    variants = (*lost.get("anyOf", ()), *lost.get("oneOf", ()))
+    schema, dropped = _plain_root(schema)
+    variants = (*dropped.get("anyOf", ()), *dropped.get("oneOf", ()))
     if dialect.all_required and any(
         isinstance(v, dict) and v.get("additionalProperties") is False for v in variants
     ):
@@ -51,14 +56,14 @@ def rewrite(schema: Schema, dialect: Dialect) -> tuple[Schema, str]:
         if not re.fullmatch(dialect.argument_names or "", name):
             raise Inexpressible(name, f"is no allowed name: it must match {dialect.argument_names}")
     own = schema.pop("description", None)
-    schema = _fit(schema, dialect, "", 0)
-    note = f"{schema.pop('description', '')} {_note(lost)}".strip()
+    schema = _adapt(schema, dialect, "", 0)
+    note = f"{schema.pop('description', '')} {_note(dropped)}".strip()
     if own and dialect.argument_keywords:
         return schema, f"{own} {note}".strip()
     return schema | ({"description": own} if own else {}), note
 
 
-def _modernised(node: Schema) -> Schema:
+def _upgrade_keywords(node: Schema) -> Schema:
     if isinstance(node.get("items"), list):
         node["prefixItems"] = node.pop("items")
         if "additionalItems" in node:
@@ -69,20 +74,20 @@ def _modernised(node: Schema) -> Schema:
     return node
 
 
-def _merged(node: Schema) -> Schema:
-    """`node` with the members of its `allOf` merged into it, as far as they agree."""
+def _merge_all_of(node: Schema) -> Schema:
+    """Merge the members of its `allOf` into `node`, as far as they agree."""
     merged = {keyword: value for keyword, value in node.items() if keyword != "allOf"}
     for member in node.get("allOf", ()):
-        merged = merge(_merged(member), merged) if isinstance(member, dict) else merged
+        merged = merge(_merge_all_of(member), merged) if isinstance(member, dict) else merged
     return merged
 
 
 def _plain_root(root: Schema) -> tuple[Schema, Schema]:
-    """A root with `properties` and no combinator, as all providers want, and what that took."""
-    root = _merged(root)
-    lost = {keyword: root.pop(keyword) for keyword in _NOT_AT_ROOT if keyword in root}
+    """Give a root with `properties` and no combinator, as providers want, and what it has lost."""
+    root = _merge_all_of(root)
+    dropped = {keyword: root.pop(keyword) for keyword in _NOT_AT_ROOT if keyword in root}
     variants: dict[str, list[Any]] = {}
-    for member in (*lost.get("anyOf", ()), *lost.get("oneOf", ())):
+    for member in (*dropped.get("anyOf", ()), *dropped.get("oneOf", ())):
         found = _plain_root(member)[0]["properties"] if isinstance(member, dict) else {}
         for name, child in found.items():
             if child not in variants.setdefault(name, []):
@@ -91,53 +96,57 @@ def _plain_root(root: Schema) -> tuple[Schema, Schema]:
         name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in variants.items()
     }
     own = root.get("properties", {})
-    return root | {"properties": own | {k: v for k, v in added.items() if not own.get(k)}}, lost
+    return root | {"properties": own | {k: v for k, v in added.items() if not own.get(k)}}, dropped
 
 
-def _note(lost: Schema) -> str:
+def _note(dropped: Schema) -> str:
     told = [
         f"{keyword}: {json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"
-        for keyword, value in lost.items()
-        if keyword not in _UNTOLD
+        for keyword, value in dropped.items()
+        if keyword not in _DROPPED_SILENTLY
         and not (keyword == "additionalProperties" and isinstance(value, bool))
     ]
     return f"({'; '.join(told)})" if told else ""
 
 
-def _noted(node: Schema, lost: Schema) -> Schema:
-    note = _note(lost)
+def _with_note(node: Schema, dropped: Schema) -> Schema:
+    note = _note(dropped)
     return node | {"description": f"{node.get('description', '')} {note}".strip()} if note else node
 
 
-def _keeping(node: Schema, keywords: Collection[str]) -> Schema:
+def _keep_only(node: Schema, keywords: Collection[str]) -> Schema:
     kept = {keyword: value for keyword, value in node.items() if keyword in keywords}
-    return _noted(kept, {keyword: value for keyword, value in node.items() if keyword not in kept})
+    return _with_note(
+        kept, {keyword: value for keyword, value in node.items() if keyword not in kept}
+    )
 
 
-def _fit(node: Schema, dialect: Dialect, path: str, level: int) -> Schema:
+def _adapt(node: Schema, dialect: Dialect, path: str, level: int) -> Schema:
+    """Rewrite `node` and all in it. `level` is 0 for the root, 1 for an argument, and else 2."""
+    if dialect.needs_python_patterns:
+        node = _without_foreign_patterns(node)
     if dialect.keywords is not None:
-        node = _respelt(node, dialect)
+        node = _with_supported_keywords(node, dialect)
         if dialect.strict:
-            node = _closed(_typed(node, path), dialect, path)
+            node = _close_object(_with_explicit_type(node, path), dialect, path)
         if level == 1 and dialect.argument_keywords:
-            node = _keeping(_flattened(node), dialect.argument_keywords)
-        node = _keeping(node, [k for k, v in node.items() if _takes(dialect, k, v)])
+            node = _keep_only(_as_type_list(node), dialect.argument_keywords)
+        node = _keep_only(node, [k for k, v in node.items() if _supports(dialect, k, v)])
 
-    def fit_child(child: Schema, keyword: str, name: str | None) -> Schema:
+    def adapt_child(child: Schema, keyword: str, name: str | None) -> Schema:
         if keyword == "$defs":
-            return _fit(
-                _breakable(child) if dialect.optional_cycles else child, dialect, name or "", 2
+            return _adapt(
+                _with_optional_cycles(child) if dialect.optional_cycles else child,
+                dialect,
+                name or "",
+                2,
             )
-        place = (
-            f"{path}.{name}"
-            if name is not None
-            else path
-            if keyword in COMBINATORS
-            else f"{path}[]"
-        )
-        return _fit(child, dialect, place, level + 1 if keyword == "properties" else 2)
+        place = path
+        if keyword not in COMBINATORS:
+            place += "[]" if name is None else f".{name}"
+        return _adapt(child, dialect, place, level + 1 if keyword == "properties" else 2)
 
-    node = map_children(node, fit_child)
+    node = map_children(node, adapt_child)
     if (
         dialect.needs_items
         and "array" in node.get("type", ())
@@ -157,7 +166,25 @@ def _fit(node: Schema, dialect: Dialect, path: str, level: int) -> Schema:
     return node
 
 
-def _takes(dialect: Dialect, keyword: str, value: Any) -> bool:
+def _without_foreign_patterns(node: Schema) -> Schema:
+    """Move the patterns that Python's `re` cannot compile into the description."""
+    dropped = []
+    if "pattern" in node and not _compiles(node["pattern"]):
+        dropped.append("pattern")
+    if not all(map(_compiles, node.get("patternProperties", ()))):
+        dropped += ["patternProperties", "additionalProperties"]  # That would refuse their keys.
+    return _keep_only(node, node.keys() - dropped) if dropped else node
+
+
+def _compiles(pattern: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return bool(re.compile(pattern))
+    except (re.error, OverflowError):
+        return False
+
+
+def _supports(dialect: Dialect, keyword: str, value: Any) -> bool:
     if dialect.keywords is None or keyword not in dialect.keywords:
         return False
     if keyword == "format":
@@ -173,9 +200,9 @@ def _takes(dialect: Dialect, keyword: str, value: Any) -> bool:
     return True
 
 
-def _respelt(node: Schema, dialect: Dialect) -> Schema:
-    """`node` with the keywords that `dialect` lacks said by others, where that is possible."""
-    node, keywords = _merged(node), dialect.keywords or ()
+def _with_supported_keywords(node: Schema, dialect: Dialect) -> Schema:
+    """Replace the keywords that `dialect` lacks by others, where that is possible."""
+    node, keywords = _merge_all_of(node), dialect.keywords or ()
     if "oneOf" in node and "anyOf" not in node:
         node["anyOf"] = node.pop("oneOf")
     if "const" in node and "const" not in keywords:
@@ -194,8 +221,8 @@ def _respelt(node: Schema, dialect: Dialect) -> Schema:
     return node
 
 
-def _typed(node: Schema, path: str) -> Schema:
-    """`node` with either a type or a union of typed members, as strict mode demands."""
+def _with_explicit_type(node: Schema, path: str) -> Schema:
+    """Give `node` either a type or a union of typed members, as strict mode demands."""
     values = [node["const"]] if "const" in node else node.get("enum", ())
     implied = [t for k, t in (("properties", "object"), ("items", "array")) if k in node]
     kinds = list(dict.fromkeys(map(kind_of, values))) or implied
@@ -204,7 +231,7 @@ def _typed(node: Schema, path: str) -> Schema:
     if "anyOf" in node and "type" in node:
         members = [each for each in node.pop("anyOf") if isinstance(each, dict)]
         if not any(each.keys() & {"type", "properties", "items", "$ref"} for each in members):
-            return _noted(node, {"anyOf": members})
+            return _with_note(node, {"anyOf": members})
         shared = {k: v for k, v in node.items() if k not in ANNOTATIONS}
         labels = {k: v for k, v in node.items() if k in ANNOTATIONS}
         return labels | {"anyOf": [merge(shared, each) for each in members]}
@@ -213,10 +240,10 @@ def _typed(node: Schema, path: str) -> Schema:
     return node
 
 
-def _closed(node: Schema, dialect: Dialect, path: str) -> Schema:
+def _close_object(node: Schema, dialect: Dialect, path: str) -> Schema:
     kinds = node.get("type", ())
     if "$ref" in node and not dialect.recursion:
-        raise Inexpressible(path, "is recursive")
+        raise Inexpressible(path, "is recursive, or too large to write without references")
     if "array" in kinds and not isinstance(node.get("items"), dict):
         raise Inexpressible(f"{path}[]", "has no type")
     foreign = {"array": ("items",), "object": ("properties", "required", "additionalProperties")}
@@ -248,8 +275,8 @@ def _nullable(node: Schema) -> Schema:
     return {k: v for k, v in node.items() if k not in inner} | {"anyOf": [inner, _NULL]}
 
 
-def _flattened(node: Schema) -> Schema:
-    """A union as a list of types, for a dialect that would lose its members."""
+def _as_type_list(node: Schema) -> Schema:
+    """Write a union as a list of types, for a dialect that would lose its members."""
     members = [each for each in node.get("anyOf", ()) if isinstance(each, dict)]
     if not members or "type" in node or not all("type" in each for each in members):
         return node
@@ -269,8 +296,8 @@ def _flattened(node: Schema) -> Schema:
     return node | {"type": list(dict.fromkeys(kinds))}
 
 
-def _breakable(definition: Schema) -> Schema:
-    """A recursive definition whose cycles pass through no required property."""
+def _with_optional_cycles(definition: Schema) -> Schema:
+    """Make optional each property through which a recursive definition may hold itself."""
 
     def loosen(node: Schema) -> Schema:
         children = {k: v for k, v in node.get("properties", {}).items() if isinstance(v, dict)}
@@ -282,6 +309,6 @@ def _breakable(definition: Schema) -> Schema:
         if not cyclic:
             return node
         node["required"] = [name for name in node["required"] if name not in cyclic]
-        return _noted(node, {"required": cyclic})
+        return _with_note(node, {"required": cyclic})
 
     return transform(definition, loosen)

@@ -1,57 +1,190 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from fntools._tool.decorator import ToolLike
-from fntools._types import ToolCall, ToolResult
-from fntools.providers import _dialects, _wire
+from fntools._types import ToolCall, ToolResult, Usage
+from fntools.providers import _dialects, _echo
+from fntools.providers._content import BYTES_IN_5_MIB_OF_BASE64, Content, PictureLimits, contents
+from fntools.providers._deltas import joined, keep_latest, merge_delta
 from fntools.providers._export import export
-from fntools.providers._wire import Data, Reply
+from fntools.providers._protocol import Request, Sdk, StreamError
+from fntools.providers._reply import (
+    INCOMPLETE,
+    Data,
+    Reply,
+    as_data,
+    count,
+    field,
+    reading,
+    visible_text,
+)
 
 __all__ = ["definitions", "messages", "read"]
 
+_NAME = r"[A-Za-z0-9_-]{1,128}"
+_PICTURES = PictureLimits(bytes=BYTES_IN_5_MIB_OF_BASE64, pixels=8000, per_turn=100)
+_MANY_PICTURES, _PIXELS_AMONG_MANY = 20, 2000
+_GOES_ON = ("pause_turn", "compaction")
+
 
 def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
+    """Give the `tools` of a request. `strict` asks for strict mode.
+
+    Raises:
+        DefinitionError: If two tools have one name, or a schema cannot be expressed.
+    """
     exported = export(tools, _dialects.ANTHROPIC, _dialects.ANTHROPIC_STRICT, strict)
     return [each.described(input_schema=each.schema) for each in exported]
 
 
-@_wire.reader("anthropic", ["content"], "exclude_unset")
-def read(response: Data) -> Reply:
-    # An empty text block would be refused when it is sent back.
-    blocks = [_wire.tidy(b) for b in response["content"] if b["type"] != "text" or b.get("text")]
-    own = [
-        block for block in blocks if block["type"] == "tool_use" and not block.get("toolset_name")
-    ]
-    _wire.mend_ids(own, "id", response)
-    calls = [ToolCall(block.get("name") or "", block.get("input"), block["id"]) for block in own]
-    # A call that was cut off looks whole, as the SDK completes it. Only the reason tells.
-    reason = response.get("stop_reason", "end_turn") or "incomplete"
-    normal = reason in ("end_turn", "tool_use", "pause_turn") or (
-        reason == "stop_sequence" and not calls
-    )
-    turn = [{"role": "assistant", "content": blocks}] if blocks else []
-    return Reply(
-        calls, turn, _wire.texts(blocks), None if normal else reason, reason == "pause_turn"
-    )
+def read(response: Any) -> Reply:
+    """Read `response`, which is a `Message` or the same as a dict.
+
+    Raises:
+        DefinitionError: If it is something else.
+    """
+    with reading(response, "anthropic", "exclude_unset", "content") as data:
+        blocks = [_echo.drop_output_keys(block) for block in data["content"]]
+        own = [b for b in blocks if b["type"] == "tool_use" and not b.get("toolset_name")]
+        _echo.assign_unique_ids(own, "id", data)
+        calls = list(map(_take_call, own))
+        echo = [block for block in blocks if not _echo.is_blank(block)]
+        # A call that was cut off looks whole, as the SDK completes it. Only the reason tells.
+        reason = data.get("stop_reason", "end_turn") or INCOMPLETE
+        is_normal = reason in ("end_turn", "tool_use", *_GOES_ON)
+        container = (data.get("container") or {}).get("id")
+        return Reply(
+            calls,
+            [{"role": "assistant", "content": echo}] if echo else [],
+            visible_text(blocks),
+            stopped=None if is_normal or (reason == "stop_sequence" and not calls) else reason,
+            paused=reason in _GOES_ON,
+            usage=_usage(data.get("usage")),
+            next_settings={"container": container} if container else {},
+        )
+
+
+def _take_call(block: Data) -> ToolCall:
+    """Give the call as it was sent, and leave it in a form that is legal to send back."""
+    name, sent = block.get("name") or "", block.get("input")
+    block.update(name=_echo.legal_name(name, _NAME), input=_echo.arguments_as_object(sent))
+    return ToolCall(name, sent, block["id"])
+
+
+def _usage(usage: Data | None) -> Usage | None:
+    if not usage:
+        return None
+    cached = count(usage, "cache_read_input_tokens")
+    others = count(usage, "input_tokens", "cache_creation_input_tokens")
+    return Usage(cached + others, count(usage, "output_tokens"), cached)
 
 
 def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[Data]:
-    """One user message with all the results."""
-    return [{"role": "user", "content": list(map(_block, results))}] if results else []
+    """Write one user message with all of `results`."""
+    limits = _PICTURES
+    if sum(len(result.images) for result in results) > _MANY_PICTURES:
+        # Beyond that many, each must be small. Show whichever choice leaves more of them.
+        few, small = (
+            limits._replace(per_turn=_MANY_PICTURES),
+            limits._replace(pixels=_PIXELS_AMONG_MANY),
+        )
+        shown = sum(len(each.images) for each in contents(results, marks_errors=True, limits=small))
+        limits = small if shown > _MANY_PICTURES else few
+    blocks = list(map(_result_block, contents(results, marks_errors=True, limits=limits)))
+    return [{"role": "user", "content": blocks}] if blocks else []
 
 
-def _block(result: ToolResult) -> Data:
-    text, images = _wire.content(result, flagged=True)
+def _result_block(content: Content) -> Data:
+    result, text, images = content
     block: Data = {"type": "tool_result", "tool_use_id": result.call_id, "content": text}
     if result.is_error:
         block["is_error"] = True
     elif images:
-        sources = [
-            {"type": "base64", "media_type": i.media_type, "data": i._base64()} for i in images
-        ]
-        block["content"] = [
-            {"type": "text", "text": text},
-            *({"type": "image", "source": s} for s in sources),
-        ]
+        block["content"] = [{"type": "text", "text": text}]
+        for image in images:
+            source = {"type": "base64", "media_type": image.media_type, "data": image._base64()}
+            block["content"].append({"type": "image", "source": source})
     return block
+
+
+def user_message(text: str) -> Data:
+    return {"role": "user", "content": text}
+
+
+class StreamFolder:
+    def __init__(self) -> None:
+        self.is_complete = False
+        self._message: Data = {"stop_reason": None}
+        self._usage: Data = {}
+        self._blocks: dict[int, Data] = {}
+        self._unfinished: set[int] = set()
+
+    def add(self, chunk: Any) -> str | None:
+        # Only the parts that matter are copied: the SDK's `stream()` adds all that came before.
+        def part(name: str) -> Any:
+            return as_data(field(chunk, name), "exclude_unset")
+
+        kind, index = field(chunk, "type"), field(chunk, "index")
+        if kind == "content_block_delta":
+            return self._extend(self._blocks[index], part("delta"))
+        if kind == "content_block_start":
+            self._blocks[index] = part("content_block")
+            self._unfinished.add(index)
+            return visible_text([self._blocks[index]])
+        if kind == "content_block_stop":
+            self._unfinished.discard(index)
+        elif kind == "message_start":
+            self._message = part("message")
+            self._blocks = dict(enumerate(self._message.get("content") or ()))
+            keep_latest(self._usage, self._message.get("usage"))
+        elif kind == "message_delta":
+            keep_latest(self._message, part("delta"))
+            keep_latest(self._usage, part("usage"))
+        elif kind == "message_stop":
+            self.is_complete = True
+        elif kind == "error":
+            raise StreamError(part("error"))
+        elif kind != "ping":
+            return None
+        return ""
+
+    def _extend(self, block: Data, delta: Data) -> str:
+        kind = delta.pop("type")
+        if kind == "citations_delta":
+            delta = {"citations": [delta["citation"]]}
+        merge_delta(block, delta, ("text", "thinking", "partial_json", "content"))
+        return delta["text"] if kind == "text_delta" else ""
+
+    def response(self) -> Data:
+        blocks = {index: joined(block) for index, block in sorted(self._blocks.items())}
+        for block in blocks.values():
+            if text := block.pop("partial_json", ""):
+                is_ours = block["type"] == "tool_use" and not block.get("toolset_name")
+                read_input = _echo.streamed_arguments if is_ours else _echo.arguments_as_object
+                block["input"] = read_input(text)
+        content = list(blocks.values()) if self.is_complete else self._legal_when_cut_off(blocks)
+        return self._message | {"content": content, "usage": self._usage}
+
+    def _legal_when_cut_off(self, blocks: dict[int, Data]) -> list[Data]:
+        """Drop thinking that has no signature yet, and a server's call that has no result yet."""
+        answered = {block.get("tool_use_id") for block in blocks.values()}
+
+        def is_legal(index: int, block: Data) -> bool:
+            if block["type"] in ("server_tool_use", "mcp_tool_use"):
+                return block["id"] in answered
+            return block["type"] in ("text", "tool_use") or index not in self._unfinished
+
+        return [block for index, block in blocks.items() if is_legal(index, block)]
+
+
+def _send(client: Any, request: Request) -> Any:
+    keywords = {"max_tokens": 4096} | request.keywords("system") | request.stream_keyword()
+    if container := request.next_settings.get("container"):
+        own = keywords.get("container")
+        keywords["container"] = own | {"id": container} if isinstance(own, dict) else container
+    return client.messages.create(model=request.model, messages=request.messages, **keywords)
+
+
+SDK = Sdk("anthropic", "anthropic", "Anthropic", _send)

@@ -1,51 +1,86 @@
 """Amazon Bedrock's Converse API, as botocore takes it: pictures are raw bytes."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from fntools._tool.decorator import ToolLike
-from fntools._types import ToolCall, ToolResult
+from fntools._types import ToolCall, ToolResult, Usage
 from fntools.errors import DefinitionError
-from fntools.providers import _dialects, _wire
+from fntools.providers import _dialects, _echo
+from fntools.providers._content import BYTES_IN_5_MIB_OF_BASE64, PictureLimits, contents
+from fntools.providers._deltas import append_text, joined, merge_delta
 from fntools.providers._export import export
-from fntools.providers._wire import Data, Reply
+from fntools.providers._protocol import StreamError
+from fntools.providers._reply import Data, Reply, as_data, count, reading, visible_text
 
 __all__ = ["definitions", "messages", "read"]
 
+_PICTURES = PictureLimits(bytes=BYTES_IN_5_MIB_OF_BASE64, pixels=8000, per_turn=20)
+
 
 def definitions(tools: Iterable[ToolLike], strict: bool = False) -> Data:
-    """The whole `toolConfig`."""
+    """Give the whole `toolConfig` of a request. `strict` asks for strict mode.
+
+    Raises:
+        DefinitionError: If there is no tool, two have one name, or a schema cannot be expressed.
+    """
     exported = export(tools, _dialects.BEDROCK, _dialects.BEDROCK_STRICT, strict)
     if not exported:
         raise DefinitionError(
             "Bedrock's toolConfig needs at least one tool. With none, leave it out."
         )
-    return {
-        "tools": [
-            {"toolSpec": each.described(inputSchema={"json": each.schema})} for each in exported
-        ]
-    }
+    specs = (each.described(inputSchema={"json": each.schema}) for each in exported)
+    return {"tools": [{"toolSpec": spec} for spec in specs]}
 
 
-@_wire.reader("bedrock", ["output"], "exclude_none")
-def read(response: Data) -> Reply:
-    message = response["output"].get("message") or {}
-    # An empty text block would be refused when it is sent back.
-    blocks = [block for block in message.get("content") or () if block.get("text") != ""]
-    uses = (block["toolUse"] for block in blocks if "toolUse" in block)
-    own = [use for use in uses if use.get("type") != "server_tool_use"]
-    _wire.mend_ids(own, "toolUseId", response)
-    calls = [ToolCall(use.get("name") or "", use.get("input"), use["toolUseId"]) for use in own]
-    reason = response.get("stopReason") or "end_turn"
-    normal = reason in ("end_turn", "tool_use") or (reason == "stop_sequence" and not calls)
-    turn = [{"role": "assistant", **message, "content": blocks}] if blocks else []
-    return Reply(calls, turn, _wire.texts(blocks), None if normal else reason)
+def read(response: Any) -> Reply:
+    """Read `response`, which is the dict that `converse` returns.
+
+    Raises:
+        DefinitionError: If it is something else.
+    """
+    with reading(response, "bedrock", "exclude_none", "output") as data:
+        message = data["output"].get("message") or {}
+        blocks = message.get("content") or []
+        uses = (block["toolUse"] for block in blocks if "toolUse" in block)
+        own = [use for use in uses if use.get("type") != "server_tool_use"]
+        _echo.assign_unique_ids(own, "toolUseId", data)
+        calls = list(map(_take_call, own))
+        echo = [block for block in blocks if not _echo.is_blank(block)]
+        reason = data.get("stopReason") or "end_turn"
+        is_normal = reason in ("end_turn", "tool_use") or (reason == "stop_sequence" and not calls)
+        return Reply(
+            calls,
+            [{"role": "assistant", **message, "content": echo}] if echo else [],
+            "".join(map(_text_of, blocks)),
+            stopped=None if is_normal else reason,
+            usage=_usage(data.get("usage")),
+        )
+
+
+def _text_of(block: Data) -> str:
+    return visible_text(block.get("citationsContent", {}).get("content") or [block])
+
+
+def _take_call(use: Data) -> ToolCall:
+    """Give the call as it was sent, and leave it in a form that is legal to send back."""
+    name, sent = use.get("name") or "", use.get("input")
+    use.update(name=_echo.legal_name(name), input=_echo.arguments_as_object(sent))
+    return ToolCall(name, sent, use["toolUseId"])
+
+
+def _usage(usage: Data | None) -> Usage | None:
+    if not usage:
+        return None
+    cached = count(usage, "cacheReadInputTokens")
+    others = count(usage, "inputTokens", "cacheWriteInputTokens")
+    return Usage(cached + others, count(usage, "outputTokens"), cached)
 
 
 def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[Data]:
-    """One user message with all the results."""
+    """Write one user message with all of `results`."""
     blocks = []
-    for result in results:
-        text, images = _wire.content(result, flagged=True)
+    for result, text, images in contents(results, marks_errors=True, limits=_PICTURES):
         content: list[Data] = [{"text": text}]
         for image in images:
             kind = str(image.media_type).removeprefix("image/")
@@ -54,3 +89,76 @@ def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[
         status = {"status": "error"} if result.is_error else {}
         blocks.append({"toolResult": {"toolUseId": result.call_id, "content": content, **status}})
     return [{"role": "user", "content": blocks}] if blocks else []
+
+
+def user_message(text: str) -> Data:
+    return {"role": "user", "content": [{"text": text}]}
+
+
+class StreamFolder:
+    def __init__(self) -> None:
+        self._blocks: dict[int, Data] = {}
+        self._finished: set[int] = set()
+        self._reason: str | None = None
+        self._usage: Data | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        return self._reason is not None
+
+    def add(self, chunk: Any) -> str | None:
+        for kind, event in as_data(chunk, "exclude_none").items():
+            if kind.endswith("Exception"):
+                raise StreamError({kind: event})
+            if kind == "contentBlockDelta":
+                block = self._blocks.setdefault(event.get("contentBlockIndex", 0), {})
+                return _extend(block, event["delta"])
+            if kind == "contentBlockStart":
+                self._blocks[event.get("contentBlockIndex", 0)] = event["start"]
+            elif kind == "contentBlockStop":
+                self._finished.add(event.get("contentBlockIndex", 0))
+            elif kind == "messageStop":
+                self._reason = event["stopReason"]
+            elif kind == "metadata":
+                self._usage = event.get("usage")
+            elif kind != "messageStart":
+                continue
+            return ""
+        return None
+
+    def response(self) -> Data:
+        content = [
+            _whole_block(joined(block))
+            for index, block in sorted(self._blocks.items())
+            # Reasoning that was cut off lacks its signature, and would be refused.
+            if self.is_complete or index in self._finished or "reasoningContent" not in block
+        ]
+        message = {"role": "assistant", "content": list(filter(None, content))}
+        return {"output": {"message": message}, "stopReason": self._reason, "usage": self._usage}
+
+
+def _extend(block: Data, delta: Data) -> str:
+    """Add `delta` to `block`, and return its visible text."""
+    if "text" in delta:
+        append_text(block, "text", delta["text"])
+        return str(delta["text"])
+    if "citation" in delta:
+        delta = {"citations": [delta["citation"]]}
+    elif "toolResult" in delta:
+        delta = {"toolResult": {"content": delta["toolResult"]}}
+    merge_delta(block, delta, ("text", "input", "signature"))
+    return ""
+
+
+def _whole_block(block: Data) -> Data:
+    """Give a streamed block the shape that it has in a whole response."""
+    if "citations" in block:
+        cited = {"content": [{"text": block.get("text", "")}], "citations": block["citations"]}
+        return {"citationsContent": cited}
+    if "reasoningContent" in block and "redactedContent" not in block["reasoningContent"]:
+        return {"reasoningContent": {"reasoningText": {"text": "", **block["reasoningContent"]}}}
+    if use := block.get("toolUse"):
+        is_ours = use.get("type") != "server_tool_use"
+        read_input = _echo.streamed_arguments if is_ours else _echo.arguments_as_object
+        use["input"] = read_input(use.get("input") or "{}")
+    return block

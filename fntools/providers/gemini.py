@@ -1,65 +1,102 @@
 """Gemini's generateContent. It reads both REST's camelCase and the SDK's snake_case."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from fntools._tool.decorator import ToolLike
-from fntools._types import ToolCall, ToolResult
+from fntools._types import ToolCall, ToolResult, Usage
 from fntools.errors import DefinitionError
-from fntools.providers import _dialects, _wire
+from fntools.providers import _dialects, _echo
+from fntools.providers._content import PictureLimits, contents
 from fntools.providers._export import export
-from fntools.providers._wire import Data, Reply
+from fntools.providers._gemini_stream import camel_cased
+from fntools.providers._protocol import Request, Sdk
+from fntools.providers._reply import INCOMPLETE, Data, Reply, count, reading, visible_text
 
 __all__ = ["definitions", "messages", "read"]
 
 _MAX_DECLARATIONS = 512
-_PICTURES = ("image/png", "image/jpeg", "image/webp")
+_NAME = r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}"
+_PICTURES = PictureLimits(("image/png", "image/jpeg", "image/webp"), bytes=15 * 2**20)
+_KEYS = ("candidates", "promptFeedback", "prompt_feedback", "usageMetadata")
+_STILL_TO_COME = ("willContinue", "will_continue", "partialArgs", "partial_args")
+"""The keys of a call whose arguments are streamed."""
 
 
 def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
-    declarations = [
-        each.described(parametersJsonSchema=each.schema) for each in export(tools, _dialects.GEMINI)
-    ]
-    if len(declarations) > _MAX_DECLARATIONS:
+    """Give the `tools` of a request. Gemini has no strict mode for a tool, so `strict` is ignored.
+
+    Raises:
+        DefinitionError: If there are over 512, two have one name, or a schema cannot be expressed.
+    """
+    exported = export(tools, _dialects.GEMINI)
+    if len(exported) > _MAX_DECLARATIONS:
         raise DefinitionError(
-            f"Gemini takes {_MAX_DECLARATIONS} tools at most. Offer fewer, with select()."
+            f"Gemini takes {_MAX_DECLARATIONS} tools at most. Offer fewer, with select() or "
+            "searchable()."
         )
+    declarations = [each.described(parametersJsonSchema=each.schema) for each in exported]
     return [{"functionDeclarations": declarations}] if declarations else []
 
 
-@_wire.reader(
-    "gemini", ["candidates", "promptFeedback", "prompt_feedback", "usageMetadata"], "exclude_none"
-)
-def read(response: Data) -> Reply:
-    if not response.get("candidates"):
-        feedback = response.get("promptFeedback") or response.get("prompt_feedback") or {}
-        return Reply(
-            [],
-            [],
-            "",
-            _name(feedback.get("blockReason") or feedback.get("block_reason") or "NO_CANDIDATES"),
-        )
-    candidate = response["candidates"][0]
-    content = candidate.get("content") or {}
-    parts = content.get("parts") or []
-    found = filter(None, (part.get("functionCall") or part.get("function_call") for part in parts))
-    # No id is made up where there is none, as some endpoints refuse one. The order tells.
-    calls = [ToolCall(call.get("name") or "", call.get("args"), call.get("id")) for call in found]
-    reason = _name(candidate.get("finishReason") or candidate.get("finish_reason") or "STOP")
-    stopped = None if reason in ("STOP", "FINISH_REASON_UNSPECIFIED") else reason
-    return Reply(
-        calls, [{"role": "model", **content}] if parts else [], _wire.texts(parts), stopped
-    )
+def read(response: Any) -> Reply:
+    """Read `response`, which is a `GenerateContentResponse` or the same as a dict.
+
+    Raises:
+        DefinitionError: If it is something else.
+    """
+    with reading(response, "gemini", "exclude_none", *_KEYS) as data:
+        data = camel_cased(data)
+        usage = _usage(camel_cased(data.get("usageMetadata")))
+        if not data.get("candidates"):
+            reason = camel_cased(data.get("promptFeedback")).get("blockReason")
+            return Reply([], [], "", _word(reason or "NO_CANDIDATES"), usage=usage)
+        candidate = camel_cased(data["candidates"][0])
+        content = candidate.get("content") or {}
+        parts = content.get("parts") or []
+        sent = list(filter(None, (camel_cased(part).get("functionCall") for part in parts)))
+        reason = _word(candidate.get("finishReason") or "STOP")
+        stopped = None if reason in ("STOP", "FINISH_REASON_UNSPECIFIED") else reason
+        if any(call.get(key) for call in sent for key in _STILL_TO_COME):
+            stopped = stopped or INCOMPLETE
+        calls = list(map(_take_call, sent))
+        echo = [p for p in parts if not _echo.is_blank(p) or "thoughtSignature" in camel_cased(p)]
+        turn = [{"role": "model", **content, "parts": echo}] if echo else []
+        return Reply(calls, turn, visible_text(parts), stopped, usage=usage)
 
 
-def _name(reason: object) -> str:
+def _word(reason: object) -> str:
     return str(getattr(reason, "value", reason))
 
 
+def _take_call(call: Data) -> ToolCall:
+    """Give the call as it was sent, and leave it in a form that is legal to send back."""
+    name, sent = call.get("name") or "", call.get("args")
+    call["name"] = _echo.legal_name(name, _NAME)
+    if sent is not None:
+        call["args"] = _echo.arguments_as_object(sent)
+    for key in _STILL_TO_COME:
+        call.pop(key, None)
+    # No id is made up where there is none, as some endpoints refuse one. The order tells.
+    return ToolCall(name, sent, call.get("id"))
+
+
+def _usage(usage: Data) -> Usage | None:
+    if not usage:
+        return None
+    return Usage(
+        count(usage, "promptTokenCount", "toolUsePromptTokenCount"),
+        count(usage, "candidatesTokenCount", "thoughtsTokenCount"),
+        count(usage, "cachedContentTokenCount"),
+    )
+
+
 def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[Data]:
-    """One user content with a response for each call, in order."""
+    """Write one user content for `results`. With `reply`, each has the name that was called."""
+    names = _echo.names_to_answer(results, reply, _NAME)
+    shown = contents(results, marks_errors=True, limits=_PICTURES)
     parts = []
-    for result, name in zip(results, _wire.names(results, reply), strict=True):
-        text, images = _wire.content(result, flagged=True, kinds=_PICTURES)
+    for name, (result, text, images) in zip(names, shown, strict=True):
         # Always text: a "$ref" key in a structured value would be read as a pointer to a part.
         answer: Data = {"name": name, "response": {"error" if result.is_error else "output": text}}
         if result.call_id:
@@ -70,3 +107,22 @@ def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[
             ]
         parts.append({"functionResponse": answer})
     return [{"role": "user", "parts": parts}] if parts else []
+
+
+def user_message(text: str) -> Data:
+    return {"role": "user", "parts": [{"text": text}]}
+
+
+def _send(client: Any, request: Request) -> Any:
+    # Its keywords go in `config`, so settings may be given with or without that wrapper.
+    settings = dict(request.settings)
+    wrapped = dict(settings.pop("config", {}))
+    settings |= {key: value for key, value in wrapped.items() if value is not None}
+    config = {"automatic_function_calling": {"disable": True}}
+    config |= request._replace(settings=settings).keywords("system_instruction")
+    models = client.models
+    generate = models.generate_content_stream if request.stream else models.generate_content
+    return generate(model=request.model, contents=request.messages, config=config)
+
+
+SDK = Sdk("google.genai", "google-genai", "Client", _send)

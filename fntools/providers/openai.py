@@ -2,69 +2,132 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from typing import Any
 
+from fntools._support.warn import warn
 from fntools._tool.decorator import ToolLike
-from fntools._types import ToolCall, ToolResult
-from fntools.providers import _dialects, _wire
+from fntools._types import ToolCall, ToolResult, Usage
+from fntools.providers import _dialects, _echo
+from fntools.providers._content import PictureLimits, contents
 from fntools.providers._export import export
-from fntools.providers._wire import Data, Reply
+from fntools.providers._protocol import Request, Sdk
+from fntools.providers._reply import INCOMPLETE, Data, Reply, count, reading, visible_text
 
 __all__ = ["definitions", "messages", "read"]
 
+PICTURES = PictureLimits(bytes=20 * 2**20, per_turn=500)
+_MAX_TOOLS = 128
 # Compatible servers have their own words for a normal end, or none.
 _NORMAL = (None, "", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn")
 
 
 def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
+    """Give the `tools` of a request. `strict` asks for strict mode. Over 128 give a warning.
+
+    Raises:
+        DefinitionError: If two tools have one name, or a schema cannot be expressed.
+    """
+    exported = export(tools, _dialects.OPENAI, _dialects.OPENAI_STRICT, strict)
+    if len(exported) > _MAX_TOOLS:
+        warn(
+            f"OpenAI takes {_MAX_TOOLS} tools at most, and these are {len(exported)}. Offer "
+            "fewer, with select() or searchable()."
+        )
     return [
         {"type": "function", "function": each.described(parameters=each.schema)}
-        for each in export(tools, _dialects.OPENAI, _dialects.OPENAI_STRICT, strict)
+        for each in exported
     ]
 
 
-@_wire.reader("openai", ["choices"], "exclude_unset")
-def read(response: Data) -> Reply:
-    if not response["choices"]:
-        return Reply([], [], "", "no_choices")
-    choice = response["choices"][0]
-    message = {"role": "assistant", **_wire.tidy(choice["message"])}
-    listed = [_wire.tidy(call) for call in message.pop("tool_calls", None) or ()]
-    if listed:  # An empty list would be refused.
-        message["tool_calls"] = listed
-    _wire.mend_ids(listed, "id", response)
-    calls = [_call(call) for call in listed if (call.get("type") or "function") == "function"]
-    said, refusal, reason = (
-        message.get("content"),
-        message.get("refusal"),
-        choice.get("finish_reason"),
-    )
-    text = _wire.texts(said) if isinstance(said, list) else said or refusal or ""
-    stopped = reason if reason not in _NORMAL else "refusal" if refusal else None
-    if not reason and any(not call.arguments for call in calls):
-        stopped = "incomplete"  # A stream broke off before a call's arguments.
-    return Reply(calls, [message] if said or listed or refusal else [], text, stopped)
+def read(response: Any) -> Reply:
+    """Read `response`, which is a `ChatCompletion` or the same as a dict.
+
+    Raises:
+        DefinitionError: If it is something else.
+    """
+    with reading(response, "openai", "exclude_unset", "choices") as data:
+        usage = _usage(data.get("usage"))
+        if not data["choices"]:
+            return Reply([], [], "", "no_choices", usage=usage)
+        message, reason = _chosen_turn(data["choices"])
+        listed = [_echo.drop_output_keys(call) for call in message.get("tool_calls") or ()]
+        _echo.assign_unique_ids(listed, "id", data)
+        own = [call for call in listed if (call.get("type") or "function") == "function"]
+        calls = list(map(_take_call, own))
+        content, refusal = message.get("content"), message.get("refusal")
+        text = visible_text(content) if isinstance(content, list) else content or refusal or ""
+        if not reason and any(not call.arguments for call in calls):
+            reason = INCOMPLETE  # A stream broke off before a call's arguments.
+        elif reason in _NORMAL:
+            reason = "refusal" if refusal else None
+        return Reply(calls, _echoed(message), text, reason, usage=usage)
 
 
-def _call(call: Data) -> ToolCall:
-    call["type"], function = "function", _wire.tidy(call["function"])
-    arguments = function.get("arguments")
+def _chosen_turn(choices: list[Data]) -> tuple[Data, str | None]:
+    """Take the first choice. Some servers announce calls there, and give them in the next ones."""
+    message, reason = choices[0]["message"], choices[0].get("finish_reason")
+    if reason == "tool_calls" and not message.get("tool_calls"):
+        for choice in choices[1:]:
+            calls = choice["message"].get("tool_calls") or []
+            message["tool_calls"] = [*(message.get("tool_calls") or ()), *calls]
+            if calls and choice.get("finish_reason") not in _NORMAL:
+                reason = choice["finish_reason"]
+    return message, reason
+
+
+def _take_call(call: Data) -> ToolCall:
+    """Give the call as it was sent, and leave it in a form that is legal to send back."""
+    function = _echo.drop_output_keys(call["function"])
+    name, arguments = function.get("name") or "", function.get("arguments")
     if not isinstance(arguments, str):  # Some servers send an object, but none takes one back.
-        function["arguments"] = json.dumps(
-            {} if arguments is None else arguments, ensure_ascii=False
-        )
-    return ToolCall(function.get("name") or "", function["arguments"], call["id"])
+        arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
+    call["type"] = "function"
+    function.update(name=_echo.legal_name(name), arguments=_echo.arguments_as_text(arguments))
+    return ToolCall(name, arguments, call["id"])
+
+
+def _echoed(message: Data) -> list[Data]:
+    """Keep the keys that are unknown: other vendors hold their state in them."""
+    echo = {"role": "assistant", **_echo.drop_output_keys(message)}
+    echo["role"] = "assistant"  # The SDK's accumulator joins the roles of all chunks.
+    echo.pop("annotations", None)
+    if echo.get("audio"):
+        echo["audio"] = {"id": echo["audio"]["id"]}
+    if isinstance(echo.get("content"), list):
+        echo["content"] = [part for part in echo["content"] if not _echo.is_blank(part)] or None
+    if not echo.get("tool_calls"):  # An empty list would be refused.
+        echo.pop("tool_calls", None)
+    echo = {key: value for key, value in echo.items() if value is not None or key == "content"}
+    return [echo] if any(map(echo.get, ("content", "tool_calls", "refusal", "audio"))) else []
+
+
+def _usage(usage: Data | None) -> Usage | None:
+    if not usage:
+        return None
+    cached = count(usage.get("prompt_tokens_details"), "cached_tokens")
+    return Usage(count(usage, "prompt_tokens"), count(usage, "completion_tokens"), cached)
 
 
 def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[Data]:
-    """A tool message for each result. They cannot hold pictures, so a user message follows."""
+    """Write a tool message for each of `results`, and then a user message with their pictures."""
     answers: list[Data] = []
     pictures: list[Data] = []
-    for result in results:
-        text, images = _wire.content(result, flagged=False)
+    for result, text, images in contents(results, marks_errors=False, limits=PICTURES):
         answers.append({"role": "tool", "tool_call_id": result.call_id, "content": text})
         if images:
             pictures.append({"type": "text", "text": f"From the tool call {result.call_id}:"})
-            pictures += [
-                {"type": "image_url", "image_url": {"url": each._url()}} for each in images
-            ]
+            pictures += [{"type": "image_url", "image_url": {"url": i._url()}} for i in images]
     return [*answers, {"role": "user", "content": pictures}] if pictures else answers
+
+
+def user_message(text: str) -> Data:
+    return {"role": "user", "content": text}
+
+
+def _send(client: Any, request: Request) -> Any:
+    streaming = {"stream": True, "stream_options": {"include_usage": True}}
+    keywords = (streaming if request.stream else {}) | request.chat_keywords()
+    return client.chat.completions.create(**keywords | request.stream_keyword())
+
+
+SDK = Sdk("openai", "openai", "OpenAI", _send)

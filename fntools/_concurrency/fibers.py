@@ -1,0 +1,57 @@
+"""Fibers: coroutines that share their owner's thread and task, and that it resumes by hand.
+
+A fiber runs until it ends or waits for a `Task`. So one owner can keep many under way, while no
+two of them ever run side by side.
+"""
+
+from __future__ import annotations
+
+import contextvars
+import operator
+import types
+from collections.abc import Callable, Coroutine, Generator
+from typing import Any, Generic, TypeVar
+
+from fntools._concurrency.loops import Task
+
+T = TypeVar("T")
+
+
+class Fiber(Generic[T]):
+    result: T
+    """What the coroutine returned, once it has ended."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, T], *, own_context: bool) -> None:
+        """With `own_context`, the context variables that it sets are seen by nothing else."""
+        self._coroutine = coroutine
+        self._run: Callable[..., Any] = (
+            contextvars.copy_context().run if own_context else operator.call
+        )
+        self.cancellation: BaseException | None = None
+        """Set by an owner that has been cancelled. The fiber must then start no more work."""
+
+    @types.coroutine
+    def resume(self, error: BaseException | None = None) -> Generator[Any, Any, Task | None]:
+        """Go on, or raise `error` in it. Returns the task that it now waits for, if any."""
+        sent = None
+        while True:
+            try:
+                if error is None:
+                    signal = self._run(self._coroutine.send, sent)
+                else:
+                    signal = self._run(self._coroutine.throw, error)
+            except StopIteration as end:
+                self.result = end.value
+                return None
+            if isinstance(signal, Task):
+                return signal
+            try:  # An ordinary `await`, which is the event loop's to answer.
+                sent, error = (yield signal), None
+            except BaseException as thrown:
+                error = thrown
+
+
+@types.coroutine
+def suspend_until_done(task: Task) -> Generator[Task, None, None]:
+    """Hand control to the owner of the running fiber, which resumes it when `task` is done."""
+    yield task

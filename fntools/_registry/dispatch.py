@@ -1,0 +1,189 @@
+"""The one way from a call's name to its result, for registries, agents, servers and frameworks.
+
+`Dispatcher.route` resolves the name and applies that entry's settings. The `Route` that it gives
+runs the call, and reports the result.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from fntools._concurrency.waiting import Waiter, call_user_function
+from fntools._registry.index import Entry, ToolIndex
+from fntools._registry.search import Catalogue
+from fntools._registry.settings import NO_SETTINGS, Settings
+from fntools._run.confirm import Decision, needs_approval
+from fntools._run.failures import must_propagate
+from fntools._support.log import log_exception
+from fntools._tool.function_tool import FunctionTool
+from fntools._tool.hooks import run_hooks
+from fntools._tool.invocation import Attachment, Invocation
+from fntools._types import ConfirmationRequest, ToolCall, ToolResult
+from fntools.errors import InvalidArguments, ToolError
+
+
+class Route(msgspec.Struct):
+    """One call on its way: where it goes, and who hears of its result."""
+
+    sent: ToolCall
+    """The call as the model spelt it, or the one inside a call to `call_tool`."""
+    invocation: Invocation
+    target: FunctionTool | ToolError
+    """The tool, or the error for a name that leads to none."""
+    observers: tuple[Attachment, ...]
+    repairs: tuple[str, ...] = ()
+    """Those that it took to read a call to `call_tool`."""
+    notice: str = ""
+    """What the model is told before the result."""
+
+    @property
+    def tool(self) -> FunctionTool | None:
+        return None if isinstance(self.target, ToolError) else self.target
+
+    def read_hidden_values(self) -> None:
+        """Take the hidden values from the context. One that is missing raises."""
+        if self.tool is not None:
+            self.invocation.hidden = self.tool._pipeline.hidden_values(self.invocation.context)
+
+    async def complete(self) -> ToolResult:
+        """Do all for a call that is alone. A batch takes these steps one by one."""
+        self.read_hidden_values()
+        result = await self.run()
+        await self.report(result)
+        return result
+
+    async def run(self) -> ToolResult:
+        invocation = self.invocation
+        if self.tool is not None:
+            result = await self.tool._pipeline.perform(invocation)
+        elif invocation.hooks:
+            result = await run_hooks(invocation.hooks, invocation, self._refuse, "mask")
+        else:
+            result = await self._refuse(invocation)
+        if self.repairs or self.notice:
+            repairs = self.repairs + result.repairs
+            return replace(result, text=self.notice + result.text, repairs=repairs)
+        return result
+
+    async def _refuse(self, _: Invocation) -> ToolResult:
+        assert isinstance(self.target, ToolError)
+        return self.refusal(self.target)
+
+    def refusal(self, error: ToolError) -> ToolResult:
+        """Make the result of a call that reaches no tool."""
+        call = self.invocation.call
+        return ToolResult(str(error), None, call.name, call.id, error=error)
+
+    async def report(self, result: ToolResult) -> None:
+        """Show the final result to each `on_result`, under the name that it knows the tool by."""
+        for observer in self.observers:
+            call, shown = self.sent, result
+            if observer.tool_name is not None:
+                call = replace(call, name=observer.tool_name)
+                shown = replace(result, name=observer.tool_name)
+            try:
+                await call_user_function(self.invocation.waiter, observer.function, call, shown)
+            except Exception as error:  # The call has run, and its result must not be lost.
+                if must_propagate(error):
+                    raise
+                log_exception(f"on_result failed on a call of {result.name!r}.", error)
+
+    async def approval_request(self) -> ConfirmationRequest | None:
+        """Find what a person must approve, if anything. No hook and no function runs."""
+        tool = self.tool
+        if tool is None or tool.requires_confirmation is False:
+            return None
+        request = self.request()
+        try:
+            waiter, input = self.invocation.waiter, self.invocation.input
+            if request and await needs_approval(waiter, tool.requires_confirmation, input):
+                return request
+        except Exception:  # The predicate raises again when the call is made, which denies it.
+            pass
+        return None
+
+    def request(self) -> ConfirmationRequest | None:
+        """Parse the call as a person would be shown it. Returns None if it is invalid."""
+        try:
+            return (
+                None if self.tool is None else self.tool._pipeline.parse_to_request(self.invocation)
+            )
+        except Exception:  # The call is refused with this error when it is made.
+            return None
+
+    def decide(self, answer: bool | str, shown: ConfirmationRequest | None) -> None:
+        """Bind the call to the answer that a person gave to the request `shown`."""
+        self.invocation.decision = Decision(answer, shown)
+
+
+class Dispatcher(msgspec.Struct, frozen=True):
+    """A registry at one moment, with the settings of whoever calls it."""
+
+    index: ToolIndex
+    settings: Settings
+    """The registry's own, for names that have no entry."""
+    max_concurrency: int | None
+    overrides: Settings = NO_SETTINGS
+    """Those of the call, the agent or the server, which are laid over each entry's."""
+
+    def route(self, waiter: Waiter, call: ToolCall) -> Route:
+        """Find the tool that `call` is for, and the settings that serve it."""
+        entry = self.index.resolve(call.name)
+        if entry is None:
+            return self._route(waiter, call, self.index.unknown_tool(call.name), self.settings)
+        return self._route_to(entry, waiter, call)
+
+    def check_hidden_values(self) -> None:
+        """Raise if a hidden value is missing, for callers whose calls bring no context."""
+        for entry in self.index.entries():
+            entry.tool._pipeline.hidden_values(
+                entry.settings.overridden_by(self.overrides).context()
+            )
+
+    def _route_to(self, entry: Entry, waiter: Waiter, call: ToolCall) -> Route:
+        if entry.front is None:
+            return self._route(waiter, call, entry.tool, entry.settings)
+        catalogue = entry.front.catalogue
+        if entry.front.kind == "call_tool":
+            return self._unwrap(entry, catalogue, waiter, call)
+        tools = self.index.searchable(catalogue)
+        search = functools.partial(catalogue.searcher.search, tools, limit=catalogue.limit)
+        return self._route(waiter, call, entry.tool.bind(search=search), entry.settings)
+
+    def _unwrap(self, front: Entry, catalogue: Catalogue, waiter: Waiter, call: ToolCall) -> Route:
+        """Route the call inside a call to `call_tool`. A malformed one is left to be refused."""
+        front_tool = front.tool
+        try:
+            sent, repairs = front_tool._pipeline.parser.read(call.arguments)
+            entry = self.index.resolve(sent.name)
+            if entry is not None and catalogue not in entry.catalogues:
+                entry = None
+            if repairs and entry is not None and not entry.tool.repair:
+                front_tool = front_tool.replace(repair=False)
+                sent, repairs = front_tool._pipeline.parser.read(call.arguments)
+        except InvalidArguments:
+            return self._route(waiter, call, front_tool, front.settings)
+        if isinstance(call.arguments, Mapping) and not repairs:
+            inner = ToolCall(sent.name, call.arguments.get("arguments", {}), call.id)
+        else:
+            inner = ToolCall(sent.name, bytes(sent.arguments).decode(), call.id)
+        if entry is None:
+            unknown = self.index.unknown_tool(inner.name, catalogue)
+            return self._route(waiter, inner, unknown, front.settings)
+        route = self._route_to(entry, waiter, inner)
+        route.repairs = repairs + route.repairs
+        return route
+
+    def _route(
+        self, waiter: Waiter, call: ToolCall, target: FunctionTool | ToolError, settings: Settings
+    ) -> Route:
+        settings = settings.overridden_by(self.overrides)
+        own = call if isinstance(target, ToolError) else replace(call, name=target.name)
+        invocation = Invocation(
+            own, waiter, settings.context(), settings.confirm, hooks=settings.hooks
+        )
+        return Route(call, invocation, target, settings.observers)

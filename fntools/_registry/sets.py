@@ -1,0 +1,157 @@
+"""`ToolSet`: a registry's whole state as an immutable value, and the sets derived from one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from fntools._define.signature.reader import is_async
+from fntools._registry.index import Entry, ToolIndex
+from fntools._registry.search import Catalogue, Front, Rank, Searcher, check_limit, front_tool
+from fntools._registry.settings import NO_SETTINGS, Settings
+from fntools._support.text import did_you_mean
+from fntools._tool.decorator import tools_in
+from fntools._tool.function_tool import FunctionTool
+from fntools.errors import DefinitionError
+
+
+class ToolSet(msgspec.Struct, frozen=True):
+    index: ToolIndex = msgspec.field(default_factory=ToolIndex)
+    settings: Settings = NO_SETTINGS
+    """The set's own, for tools added later and for unknown names. Its entries have them too."""
+    max_concurrency: int | None = None
+    catalogue: Catalogue | None = None
+    """What tools that are added later belong to, if the set is searchable."""
+
+    def adding(self, entries: Iterable[Entry], *, replacing: bool = False) -> ToolSet:
+        """Add entries, with this set's settings laid over their own."""
+        served = [replace(e, settings=e.settings.overridden_by(self.settings)) for e in entries]
+        if self.catalogue is not None:
+            served = [_behind(self.catalogue, each) for each in served]
+        return replace(self, index=self.index.adding(served, replacing=replacing))
+
+    def with_entries(self, entries: Iterable[Entry]) -> ToolSet:
+        """Put these entries, as they are, in place of the present ones."""
+        return replace(self, index=ToolIndex().adding(entries))
+
+    def with_settings(self, outer: Settings) -> ToolSet:
+        """Lay `outer` over the settings of the set and of each entry."""
+        entries = (
+            replace(e, settings=e.settings.overridden_by(outer)) for e in self.index.entries()
+        )
+        return replace(self.with_entries(entries), settings=self.settings.overridden_by(outer))
+
+    def limited_to(self, max_concurrency: int | None) -> ToolSet:
+        """Keep the lower of the two bounds."""
+        limits = filter(None, (self.max_concurrency, max_concurrency))
+        return replace(self, max_concurrency=min(limits, default=None))
+
+    def cleared(self) -> ToolSet:
+        """Remove all but the set's own front tools, without which nothing added could be found."""
+        fronts = ((each, each.front) for each in self.index.entries() if each.front)
+        return self.with_entries(e for e, front in fronts if front.catalogue is self.catalogue)
+
+    def selected(
+        self,
+        names: Iterable[str] | None,
+        category: str | Collection[str] | None,
+        where: Callable[[FunctionTool], object] | None,
+    ) -> ToolSet:
+        """Keep the tools that pass all three filters, and the front tools."""
+        wanted = None if names is None else self._tools_named(names)
+        if category is not None and not isinstance(category, Iterable):
+            raise DefinitionError(f"category must be a string or several, not {category!r}.")
+        categories = None if category is None else _one_or_many(category)
+        if where is not None:
+            _check_function("where", where)
+
+        def passes(tool: FunctionTool) -> bool:
+            return (
+                (wanted is None or tool in wanted)
+                and (categories is None or tool.category in categories)
+                and (where is None or bool(where(tool)))
+            )
+
+        return self.with_entries(e for e in self.index.entries() if e.front or passes(e.tool))
+
+    def mapped(self, change: Callable[[FunctionTool], Any]) -> ToolSet:
+        """Replace each tool but the front tools by what `change` makes of it."""
+        _check_function("map's argument", change)
+
+        def changed(entry: Entry) -> Entry:
+            made = change(entry.tool)
+            if made is None or isinstance(made, Iterable):
+                raise DefinitionError(
+                    f"map's function must give one tool, but gave {made!r:.60} for "
+                    f"{entry.tool.name!r}. To leave tools out, use select(where=...)."
+                )
+            return _with_tool(entry, *tools_in([made]))
+
+        return self.with_entries(e if e.front else changed(e) for e in self.index.entries())
+
+    def prefixed(self, prefix: str) -> ToolSet:
+        """Name each tool `prefix_name`, the front tools too."""
+        if not isinstance(prefix, str) or not prefix:
+            raise DefinitionError(f'A prefix is a short name such as "github", not {prefix!r}.')
+
+        def renamed(entry: Entry) -> Entry:
+            name = f"{prefix}_{entry.tool.name}"
+            if entry.front is None:
+                return _with_tool(entry, entry.tool.replace(name=name))
+            kind = entry.front.kind
+            return _with_tool(entry, front_tool(kind, name.removesuffix(kind)))
+
+        return self.with_entries(map(renamed, self.index.entries()))
+
+    def searchable(self, keep: Iterable[str], limit: int, rank: Rank | None) -> ToolSet:
+        """Put all tools behind two front tools, and advertise only those and the ones to `keep`."""
+        check_limit(limit)
+        catalogue, kept = Catalogue(Searcher(rank), limit), self._tools_named(keep)
+        # A model may run the search through `call_tool`, but not `call_tool` itself.
+        search = Entry(front_tool("search_tools"), front=Front("search_tools", catalogue))
+        call = Entry(front_tool("call_tool"), front=Front("call_tool", catalogue))
+        fronts = [replace(search, catalogues=frozenset([catalogue])), call]
+        behind = [
+            replace(_behind(catalogue, each), is_advertised=each.tool in kept)
+            for each in self.index.entries()
+            if not (each.front and each.tool.name == each.front.kind)  # The new ones replace these.
+        ]
+        entries = [*(replace(each, settings=self.settings) for each in fronts), *behind]
+        return replace(self.with_entries(entries), catalogue=catalogue)
+
+    def tool_named(self, name: str) -> FunctionTool:
+        """Find a tool by its name or wire name, or raise `KeyError`."""
+        entry = self.index.exactly(name)
+        if entry is None:
+            hint = did_you_mean(str(name), self.index.by_name)
+            raise KeyError(f"There is no tool {name!r}{hint}.")
+        return entry.tool
+
+    def _tools_named(self, names: Iterable[str]) -> set[FunctionTool]:
+        try:
+            return set(map(self.tool_named, _one_or_many(names)))
+        except KeyError as error:
+            raise DefinitionError(error.args[0]) from None
+
+
+def _behind(catalogue: Catalogue, entry: Entry) -> Entry:
+    return replace(entry, is_advertised=False, catalogues=entry.catalogues | {catalogue})
+
+
+def _with_tool(entry: Entry, tool: FunctionTool) -> Entry:
+    """Change an entry's tool. What is attached goes on seeing the old name, so guards hold."""
+    if tool.name == entry.tool.name:
+        return replace(entry, tool=tool)
+    return replace(entry, tool=tool, settings=entry.settings.remembering_name(entry.tool.name))
+
+
+def _one_or_many(words: Iterable[str]) -> list[str]:
+    return [words] if isinstance(words, str) else list(words)
+
+
+def _check_function(label: str, function: object) -> None:
+    if not callable(function) or is_async(function):
+        raise DefinitionError(f"{label} must be a sync function of a tool, not {function!r}.")

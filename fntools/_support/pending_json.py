@@ -1,0 +1,109 @@
+"""The JSON of a paused turn. It is a stored format: keys may be added, but none may change.
+
+JSON has no bytes, so they are written as base64, and the key "bytes" lists the path of each. A tag
+beside the value would not do, as a model could imitate one in its arguments.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+from msgspec.structs import asdict
+
+from fntools._support.base_errors import DefinitionError
+from fntools._support.json_data import to_data
+from fntools._support.paused_turn import PausedTurn, SentCall
+from fntools._support.text import safe_str, shorten
+
+VERSION = 1
+
+Path: TypeAlias = list[str | int]
+
+
+class _Request(msgspec.Struct):
+    name: str
+    arguments: dict[Any, Any]
+    call_id: str | None
+
+
+class _Header(msgspec.Struct):
+    provider: Literal["openai", "openai-responses", "anthropic", "gemini", "bedrock", "ollama"]
+    requests: list[_Request]
+    bytes: list[Path]
+
+
+def write_json(provider: str, requests: list[dict[str, Any]], turn: PausedTurn) -> str:
+    """Write a paused turn. The text is ASCII, so any database column can hold it."""
+    paths: list[Path] = []
+    document = {"version": VERSION, "provider": provider, "requests": requests, **asdict(turn)}
+    try:
+        return json.dumps(_encode(document, [], paths) | {"bytes": paths}, separators=(",", ":"))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise DefinitionError(f"The paused turn cannot be written as JSON: {error}.") from None
+
+
+def _encode(value: Any, path: Path, paths: list[Path]) -> Any:
+    """Turn `value` into JSON data, and add the path of all bytes in it to `paths`."""
+    if isinstance(value, bytes | bytearray | memoryview):
+        paths.append(path)
+        return base64.b64encode(value).decode()
+    if hasattr(value, "model_dump"):  # An SDK's object in the history.
+        value = value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    elif isinstance(value, SentCall):
+        value = asdict(value)
+    if isinstance(value, Mapping):
+        return {str(key): _encode(item, [*path, str(key)], paths) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encode(item, [*path, index], paths) for index, item in enumerate(value)]
+    return value if isinstance(value, str | int | float | None) else to_data(value)
+
+
+def read_json(text: str | bytes) -> tuple[str, list[dict[str, Any]], PausedTurn]:
+    """Read the provider, the requests and the turn that `write_json` wrote."""
+    try:
+        document = json.loads(text)
+        _check_version(document)
+        header = msgspec.convert(document, _Header)
+        for path in header.bytes:
+            _decode_bytes(document, path)
+        turn = msgspec.convert(document, PausedTurn)
+        _check_positions(turn, header.requests)
+    except (ValueError, TypeError, LookupError, RecursionError, msgspec.DecodeError) as error:
+        reason = shorten(safe_str(error), 200)
+        raise DefinitionError(
+            f"This text is damaged, or is not from Pending.to_json(): {reason}."
+        ) from None
+    return header.provider, list(map(asdict, header.requests)), turn
+
+
+def _check_version(document: Any) -> None:
+    version = document.get("version") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
+        raise ValueError("it has no valid version")
+    if version > VERSION:
+        raise DefinitionError(
+            f"This paused turn has the newer format version {version}, and this fntools reads up "
+            f"to version {VERSION}. Upgrade fntools."
+        )
+
+
+def _decode_bytes(document: Any, path: Path) -> None:
+    *parents, last = path
+    for key in parents:
+        document = document[key]
+    document[last] = base64.b64decode(document[last], validate=True)
+
+
+def _check_positions(turn: PausedTurn, requests: list[_Request]) -> None:
+    positions = turn.positions
+    in_range = sorted({each for each in positions if 0 <= each < len(turn.calls)})
+    if not requests or len(positions) != len(requests) or positions != in_range:
+        raise ValueError("its requests do not match its calls")
+    if [turn.calls[each].id for each in positions] != [each.call_id for each in requests]:
+        raise ValueError("its requests have other ids than its calls")
+    if not turn.echo:
+        raise ValueError("it lacks the model's turn")

@@ -1,0 +1,182 @@
+"""Hooks: generator functions that surround a whole call, under `call` and `acall` alike."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import types
+from collections.abc import Awaitable, Callable, Generator, Iterable
+from typing import Any, TypeAlias
+
+from msgspec.structs import replace
+
+from fntools._concurrency.fibers import Fiber
+from fntools._concurrency.waiting import await_with_timeout
+from fntools._run.failures import as_tool_error, must_propagate
+from fntools._support.compat import signature_of
+from fntools._support.log import log_exception
+from fntools._support.text import encodable, safe_str
+from fntools._tool.invocation import Attachment, Invocation
+from fntools._types import ToolCall, ToolResult
+from fntools.errors import DefinitionError
+
+Attempt: TypeAlias = Callable[[Invocation], Awaitable[ToolResult]]
+
+_FORM = """
+    def hook(call, context):
+        result = yield call  # To wait, yield an awaitable.
+        return result        # Or another ToolResult."""
+
+
+def check_hook(hook: Any) -> None:
+    """Raise a `DefinitionError` unless `hook` is a generator function of a call and a context."""
+    functions = (hook, type(hook).__call__) if callable(hook) else ()
+    if not any(map(inspect.isgeneratorfunction, functions)):
+        raise DefinitionError(
+            f"A hook is a generator function that is not async, and {_name(hook)} is none. "
+            f"Write:{_FORM}"
+        )
+    try:
+        signature_of(hook, follow_wrapped=False).bind("call", "context")
+    except TypeError:
+        raise DefinitionError(
+            f"The hook {_name(hook)} must take a call and a context. Write:{_FORM}"
+        ) from None
+
+
+async def run_hooks(
+    hooks: tuple[Attachment, ...], invocation: Invocation, attempt: Attempt, on_error: str
+) -> ToolResult:
+    """Take a call through `hooks`, the outermost first, and within them to `attempt`."""
+    outermost = _HookRun(hooks, invocation, attempt, on_error).run()
+    if invocation.fiber is not None:
+        return await outermost
+    fiber = Fiber(outermost, own_context=True)
+    await fiber.resume()
+    return fiber.result
+
+
+class _HookRun:
+    """One run of the first of some hooks. Each call that it yields goes to the others."""
+
+    def __init__(
+        self, hooks: tuple[Attachment, ...], invocation: Invocation, attempt: Attempt, on_error: str
+    ) -> None:
+        self._hook, self._inner_hooks = hooks[0].function, hooks[1:]
+        self._name = hooks[0].name_for(invocation.call.name)
+        self._invocation = invocation
+        self._attempt = attempt
+        self._on_error = on_error
+        self._last: ToolResult | None = None
+
+    async def run(self) -> ToolResult:
+        call, context = self._invocation.call, self._invocation.context
+        read_only = types.MappingProxyType({} if context is None else context)
+        generator = self._hook(replace(call, name=self._name), read_only)
+        advance, value = generator.send, None
+        while True:
+            try:
+                step = advance(value)
+            except StopIteration as end:
+                returned = end.value
+                break
+            except Exception as error:
+                returned = self._error_result(error)
+                break
+            try:
+                advance, value = generator.send, await self._take(step)
+            except BaseException as error:
+                if not _may_be_handled(error, step):
+                    _unwind(generator, error)
+                    raise
+                advance, value = generator.throw, error
+        result = self._checked(self._last if returned is None else returned)
+        return replace(result, text=encodable(result.text), name=call.name, call_id=call.id)
+
+    async def _take(self, step: object) -> Any:
+        """Do what the hook has yielded, and give what is to be sent back to it."""
+        fiber = self._invocation.fiber
+        if fiber is not None and fiber.cancellation is not None:
+            _discard(step)
+            raise fiber.cancellation
+        if isinstance(step, ToolCall):
+            self._last = replace(await self._make_call(step), name=self._name)
+            return self._last
+        if not inspect.isawaitable(step):
+            raise self._misuse(f"yielded a {type(step).__name__}. Yield the call or an awaitable")
+        if fiber is None:
+            return await await_with_timeout(self._invocation.waiter, lambda: step)
+        return (await self._invocation.run_as_task(lambda: step)).result()
+
+    async def _make_call(self, yielded: ToolCall) -> ToolResult:
+        if yielded.name != self._name:
+            raise self._misuse(
+                f"yielded a call to {yielded.name!r} in a call to {self._name!r}. It may change "
+                "only the arguments"
+            )
+        call = replace(self._invocation.call, arguments=yielded.arguments)
+        invocation = replace(self._invocation, call=call)
+        if not self._inner_hooks:
+            return await self._attempt(invocation)
+        return await _HookRun(self._inner_hooks, invocation, self._attempt, self._on_error).run()
+
+    def _error_result(self, error: Exception) -> ToolResult:
+        """Turn the hook's exception into a result. It is masked, as it may quote a raw result."""
+        if self._last is not None and error is self._last.error:  # From `result.unwrap()`.
+            return self._last
+        name = self._invocation.call.name
+        on_error = "raise" if self._on_error == "raise" else "mask"
+        reported = as_tool_error(error, name, on_error, running=True)
+        if reported is None:
+            raise error
+        return ToolResult(safe_str(reported) or f'"{name}" failed.', error=reported)
+
+    def _checked(self, result: object) -> ToolResult:
+        if result is None:
+            raise self._misuse(
+                "ended with no result. Yield the call, return a ToolResult, or raise ToolError"
+            )
+        if not isinstance(result, ToolResult):
+            raise self._misuse(
+                f"returned a {type(result).__name__}. Return None, or a ToolResult such as "
+                "result.replace(text=...)"
+            )
+        if not isinstance(result.text, str):
+            raise self._misuse("returned a result whose text is not a string")
+        return result
+
+    def _misuse(self, what: str) -> DefinitionError:
+        return DefinitionError(f"The hook {_name(self._hook)} {what}.")
+
+
+def _may_be_handled(error: BaseException, step: object) -> bool:
+    """Tell whether a hook may catch `error` and go on. A cancellation or a misuse must not end."""
+    is_misuse = isinstance(error, DefinitionError) and not inspect.isawaitable(step)
+    return isinstance(error, Exception) and not is_misuse and not must_propagate(error)
+
+
+def _unwind(generator: Generator[Any, Any, Any], error: BaseException) -> None:
+    """Throw `error` into a hook so that its `finally` and `with` blocks end, and close it."""
+    try:
+        with contextlib.suppress(StopIteration):
+            _discard(generator.throw(error))
+        generator.close()
+    except BaseException as raised:
+        if raised is not error:
+            log_exception("A hook failed while its call was being ended.", raised)
+
+
+def _discard(step: object) -> None:
+    if inspect.iscoroutine(step):  # Or Python would warn that it was never awaited.
+        step.close()
+
+
+def hook_labels(hooks: Iterable[object]) -> list[str]:
+    """Name each of `hooks`, for display."""
+    return [f"around={_name(hook)}" for hook in hooks]
+
+
+def _name(hook: object) -> str:
+    function = hook.func if isinstance(hook, functools.partial) else hook
+    return getattr(function, "__name__", type(function).__name__)

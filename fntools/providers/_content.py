@@ -1,0 +1,79 @@
+"""What a provider is sent of a result: its text, and the pictures that the provider takes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from fntools._support.picture_size import picture_size
+from fntools._types import Image, ToolResult, media_type_of
+
+BYTES_IN_5_MIB_OF_BASE64 = 5 * 2**20 * 3 // 4
+
+
+class PictureLimits(NamedTuple):
+    """What a provider takes. One picture beyond these would make the whole request fail."""
+
+    types: tuple[str, ...] = ("image/png", "image/jpeg", "image/gif", "image/webp")
+    bytes: float = math.inf
+    pixels: float = math.inf
+    """On the longer side."""
+    per_turn: float = math.inf
+
+
+ANY_PROVIDER = PictureLimits()
+
+
+class Content(NamedTuple):
+    result: ToolResult
+    text: str
+    images: list[Image]
+
+
+def contents(
+    results: Iterable[ToolResult], *, marks_errors: bool, limits: PictureLimits = ANY_PROVIDER
+) -> Iterator[Content]:
+    """Give the content of each result. A picture that would be refused becomes a note.
+
+    Args:
+        results: The results of one turn.
+        marks_errors: Whether the format has a flag for errors. Such formats refuse blank text.
+        limits: The provider's limits on pictures.
+    """
+    shown = 0
+    for result in results:
+        text = result.text if marks_errors or not result.is_error else f"Error: {result.text}"
+        images = []
+        for image in result.images:
+            if note := _refusal(image, limits, shown):
+                text += f"\n[{note}]"
+            else:
+                images.append(image)
+                shown += 1
+        yield Content(result, "(no output)" if marks_errors and not text.strip() else text, images)
+
+
+def content(result: ToolResult, *, marks_errors: bool) -> tuple[str, list[Image]]:
+    """Give the text and the pictures of one result, for a provider that is not known."""
+    _, text, images = next(contents([result], marks_errors=marks_errors))
+    return text, images
+
+
+def _refusal(image: Image, limits: PictureLimits, shown: int) -> str | None:
+    if image.media_type not in limits.types:
+        return f"An image of type {image.media_type} cannot be shown."
+    if media_type_of(image.data) is None:
+        return f"An image cannot be shown: its data is not {image.media_type}."
+    if len(image.data) > limits.bytes:
+        size = len(image.data)
+        return f"An image of {size:,} bytes cannot be shown: the limit is {limits.bytes:,} bytes."
+    width, height = picture_size(image.data) if limits.pixels < math.inf else (0, 0)
+    if max(width, height) > limits.pixels:
+        return (
+            f"An image of {width} by {height} pixels cannot be shown: the limit is "
+            f"{limits.pixels} pixels a side."
+        )
+    if shown >= limits.per_turn:
+        return f"An image cannot be shown: there are too many, and the limit is {limits.per_turn}."
+    return None

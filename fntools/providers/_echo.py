@@ -1,0 +1,92 @@
+"""Making a model's turn legal to send back. A server may refuse what its own model wrote."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from fntools._parse.input import check_depth
+from fntools._parse.repair.text import read_arguments
+from fntools._parse.repair.values import encode
+from fntools._schema.shape import VALIDATION_FAILURES
+from fntools._support.names import wire_name
+from fntools._support.text import encodable
+from fntools._types import ToolResult
+from fntools.providers._reply import Data, Reply
+
+# The SDKs' helpers and the servers add these, and the servers do not take them back.
+_OUTPUT_ONLY = ("parsed", "parsed_arguments", "parsed_output", "index", "created_by")
+_decode_object = msgspec.json.Decoder(dict).decode
+
+
+def drop_output_keys(item: Data) -> Data:
+    for key in _OUTPUT_ONLY:
+        item.pop(key, None)
+    return item
+
+
+def is_blank(block: Data) -> bool:
+    """Tell whether `block` is a text block that holds only white space."""
+    is_text = block.get("type", "text") in ("text", "output_text") and "text" in block
+    return is_text and not (block["text"] or "").strip()
+
+
+def assign_unique_ids(calls: list[Data], key: str, response: Data) -> None:
+    """Give an id to each call that has none, or has that of an earlier call."""
+    seen: set[str] = set()
+    salt = None
+    for index, call in enumerate(calls):
+        if not isinstance(call.get(key), str) or not call[key] or call[key] in seen:
+            salt = salt or hashlib.sha256(ascii(response).encode()).hexdigest()[:16]
+            call[key] = f"call_{salt}{index}"
+        seen.add(call[key])
+
+
+def legal_name(name: object, pattern: str = r"[A-Za-z0-9_-]{1,64}") -> str:
+    """Give `name` if it matches `pattern`, or else a form of it that every provider takes."""
+    if isinstance(name, str) and re.fullmatch(pattern, name):
+        return name
+    return wire_name(encodable(str(name or "").removeprefix("functions.")) or "unnamed")
+
+
+def arguments_as_text(sent: str) -> str:
+    """Give the text of a JSON object: `sent`, or else what repair reads in it, or else `{}`."""
+    if _as_object(sent) is not None:
+        return sent
+    try:
+        repaired = encode(read_arguments(sent, [], repair=True)).decode()
+    except (*VALIDATION_FAILURES, UnicodeError, RecursionError):
+        return "{}"
+    return "{}" if _as_object(repaired) is None else repaired
+
+
+def arguments_as_object(sent: Any) -> Data:
+    """Do as `arguments_as_text`, for a provider that takes the object itself."""
+    if isinstance(sent, str):
+        return _decode_object(arguments_as_text(sent))
+    return sent if isinstance(sent, dict) else {}
+
+
+def streamed_arguments(text: str) -> Data | str:
+    """Give the object that was streamed as `text`. Other text is left for the tool to judge."""
+    found = _as_object(text)
+    return text if found is None else found
+
+
+def _as_object(text: str) -> Data | None:
+    try:
+        check_depth(text)
+        return _decode_object(text)
+    except (*VALIDATION_FAILURES, UnicodeError):
+        return None
+
+
+def names_to_answer(results: Sequence[ToolResult], reply: Reply | None, pattern: str) -> list[str]:
+    """Give the name to answer each result under: that of its call in the echo, if it is known."""
+    if reply is None:
+        return [wire_name(result.name or "unnamed") for result in results]
+    return [legal_name(call.name, pattern) for call in reply.calls]

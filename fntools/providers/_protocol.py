@@ -1,0 +1,94 @@
+"""What the module of a provider holds. The rest of the package knows providers only by this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from fntools._tool.decorator import ToolLike
+from fntools._types import ToolResult
+from fntools.providers._reply import Data, Reply
+
+
+class Format(Protocol):
+    """The public functions of a provider's module."""
+
+    def definitions(self, tools: Iterable[ToolLike], strict: bool = False) -> Any:
+        """Give what a request takes as its tools."""
+
+    def read(self, response: Any, /) -> Reply:
+        """Read a whole response."""
+
+    def messages(self, results: Sequence[ToolResult], reply: Reply | None = None) -> list[Data]:
+        """Write the messages that answer the calls of a turn."""
+
+
+class Provider(NamedTuple):
+    format: Format
+    user_message: Callable[[str], Data]
+    """Writes a prompt as a message."""
+    new_folder: Callable[[], Folder]
+    sdk: Sdk | None
+    """How an agent reaches the provider. With None, the user has to give a `Model`."""
+
+
+class Folder(Protocol):
+    """Gathers the chunks of a stream into the response that would have come unstreamed."""
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the chunk that ends a response has come."""
+
+    def add(self, chunk: Any) -> str | None:
+        """Take the next chunk, and return its visible text. None means a chunk of another kind.
+
+        Raises:
+            StreamError: If the chunk reports a failure.
+        """
+
+    def response(self) -> Data:
+        """Give the response, as far as it has come."""
+
+
+class StreamError(Exception):
+    """The provider has reported a failure in the middle of a stream."""
+
+
+class Request(NamedTuple):
+    """One request of an agent."""
+
+    model: str
+    system: str
+    messages: list[Any]
+    tools: Any
+    settings: Data
+    """The user's keywords for the SDK."""
+    next_settings: Data
+    """Those that an earlier reply has asked for."""
+    stream: bool
+
+    def keywords(self, system_key: str | None = None) -> Data:
+        """Join the settings, the tools and the system prompt. Empty ones would be refused."""
+        optional: Data = {"tools": [*self.tools, *self.settings.get("tools", ())]}
+        if system_key is not None:
+            optional[system_key] = self.system
+        return self.settings | {key: value for key, value in optional.items() if value}
+
+    def chat_keywords(self) -> Data:
+        """Give all the keywords, for an API that takes the system prompt as a message."""
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        return {"model": self.model, "messages": [*system, *self.messages], **self.keywords()}
+
+    def stream_keyword(self) -> Data:
+        return {"stream": True} if self.stream else {}
+
+
+class Sdk(NamedTuple):
+    """A provider's official client."""
+
+    module: str
+    package: str
+    """Its name on PyPI, and the name of our extra."""
+    client: str
+    """The class in `module` that makes a default client."""
+    send: Callable[[Any, Request], Any]

@@ -1,0 +1,85 @@
+"""Reading a model's response, whole or as a stream, and passing its text on as it comes."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterable, Iterable, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from fntools._concurrency.chunks import Chunks
+from fntools._concurrency.waiting import Waiter, call_user_function
+from fntools._support.log import log_exception
+from fntools._types import OnText
+from fntools.errors import DefinitionError
+from fntools.providers._lookup import provider_named
+from fntools.providers._protocol import Folder, StreamError
+from fntools.providers._reply import INCOMPLETE, MALFORMED, Reply
+
+
+def check_on_text(on_text: object) -> None:
+    if on_text is not None and not callable(on_text):
+        raise DefinitionError(f"on_text must be a function of a piece of text, not {on_text!r}.")
+
+
+def stream_in(response: Any) -> Any:
+    """Give the stream that `response` is or holds, or None if it is a whole response."""
+    if type(response) is dict or isinstance(response, Mapping):
+        response = response.get("stream")  # As in the reply of Bedrock's `converse_stream`.
+    if hasattr(response, "model_dump") or isinstance(response, str | bytes | Mapping):
+        return None
+    return response if isinstance(response, Iterable | AsyncIterable) else None
+
+
+async def read_reply(
+    waiter: Waiter, provider: str, response: Any, on_text: OnText | None = None
+) -> Reply:
+    """Read `response`, which is whole or a stream. A stream is closed, however it ends."""
+    stream = stream_in(response)
+    if stream is not None:
+        async with Chunks(waiter, stream) as chunks:
+            return await _read_stream(waiter, provider, chunks, on_text)
+    reply = provider_named(provider).format.read(response)
+    if on_text is not None and reply.text:
+        await call_user_function(waiter, on_text, reply.text)
+    return reply
+
+
+async def _read_stream(
+    waiter: Waiter, provider: str, chunks: Chunks, on_text: OnText | None
+) -> Reply:
+    folder = provider_named(provider).new_folder()
+    has_own_chunk = has_other_chunk = has_text = has_failed = False
+    try:
+        async for chunk in chunks:
+            text = _add(folder, chunk, provider)
+            has_own_chunk |= text is not None
+            has_other_chunk |= text is None
+            if text and on_text is not None:
+                has_text = True
+                await call_user_function(waiter, on_text, text)
+    except StreamError as error:
+        log_exception(f"A stream from {provider} reported an error, and was cut off there.", error)
+        has_failed = True
+    if has_other_chunk and not (has_own_chunk or has_failed):
+        raise _not_its_stream(provider)
+    reply = provider_named(provider).format.read(folder.response())
+    if on_text is not None and reply.text and not has_text:
+        await call_user_function(waiter, on_text, reply.text)
+    if has_failed or not folder.is_complete:
+        return replace(reply, stopped=INCOMPLETE, paused=False)
+    return reply
+
+
+def _add(folder: Folder, chunk: Any, provider: str) -> str | None:
+    try:
+        return folder.add(chunk)
+    except MALFORMED as error:
+        raise _not_its_stream(provider) from error
+
+
+def _not_its_stream(provider: str) -> DefinitionError:
+    return DefinitionError(
+        f'This is not a whole "{provider}" response, nor a stream of its chunks as objects or '
+        "dicts. Check the provider's name."
+    )
