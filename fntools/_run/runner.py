@@ -17,7 +17,7 @@ from fntools._concurrency.waiting import (
     await_with_timeout,
     wait_for_future,
 )
-from fntools._support import iterators
+from fntools._support import iterators, nested
 from fntools._support.iterators import TimeCheck, has_own_methods, is_async_iterator, is_iterator
 from fntools.errors import ToolTimeout
 
@@ -25,8 +25,7 @@ Steps: TypeAlias = tuple[Callable[[Any], Any], ...]
 PartialRun: TypeAlias = tuple[Any, Steps]
 """A value, and the steps that are still to be applied to it."""
 
-PLAIN_TYPES = frozenset((str, int, float, bool, list, dict, tuple, type(None)))
-"""Types that are known to be neither iterators nor awaitable."""
+PLAIN_TYPES = nested.PLAIN_TYPES
 
 
 def is_pending(value: Any) -> bool:

@@ -1,31 +1,71 @@
-"""Finding the pictures in a tool's value."""
+"""Recognising and drawing the pictures in a tool's value."""
 
+import functools
 import io
 from typing import Any
 
+from fntools._support.nested import Survey
 from fntools._types import Image, media_type_of
 
-NEVER_PICTURES = frozenset((str, int, float, bool, dict, type(None)))
+
+@functools.lru_cache(maxsize=512)
+def _may_be_picture(kind: Any) -> bool:
+    """Tell whether instances of `kind` can be pictures."""
+    if issubclass(kind, Image | bytes | bytearray):
+        return True
+    return any(hasattr(kind, name) for name in ("_repr_png_", "savefig", "get_figure"))
 
 
-def _may_be_picture(kind: type) -> bool:
-    if kind in NEVER_PICTURES:
-        return False
-    known = issubclass(kind, Image | bytes | bytearray)
-    return known or hasattr(kind, "_repr_png_") or hasattr(kind, "savefig")
+def has_pictures(found: Survey) -> bool:
+    """Tell whether a surveyed value may hold a picture. Nothing is drawn."""
+    for kind in filter(_may_be_picture, found.by_type):
+        if not issubclass(kind, bytes | bytearray) or any(map(media_type_of, found.by_type[kind])):
+            return True
+    return False
 
 
-def _picture(value: Any) -> Image | None:
+class Pictures:
+    """The pictures of one result, in the order in which they were found."""
+
+    def __init__(self) -> None:
+        self.images: list[Image] = []
+        # Each source is kept beside its number, so that its id is not used again.
+        self._numbers: dict[int, tuple[Any, int]] = {}
+
+    def add(self, value: Any) -> int | None:
+        """Take `value` if it is a picture, and return its number. A figure is drawn only once."""
+        kind: Any = type(value)
+        if not _may_be_picture(kind):
+            return None
+        try:
+            source = _whole_figure(value)
+            if id(source) in self._numbers:
+                return self._numbers[id(source)][1]
+            image = _as_image(source)
+        except Exception:  # A figure that cannot be drawn is still a value, and has a text.
+            return None
+        if image is None:
+            return None
+        self.images.append(image)
+        self._numbers[id(source)] = source, len(self.images)
+        return len(self.images)
+
+
+def _whole_figure(value: Any) -> Any:
+    """Return the figure of matplotlib's axes, lines and other parts, or else `value`."""
+    if hasattr(value, "savefig") or hasattr(value, "_repr_png_"):
+        return value
+    return value.get_figure().figure if hasattr(value, "get_figure") else value
+
+
+def _as_image(value: Any) -> Image | None:
     if isinstance(value, Image):
         return value
-    try:
-        data = value if isinstance(value, bytes | bytearray) else _drawn(value)
-        return Image(bytes(data)) if data and media_type_of(data) else None
-    except Exception:  # A figure that cannot be drawn is still a value, and has a text.
-        return None
+    data = value if isinstance(value, bytes | bytearray) else _draw(value)
+    return Image(bytes(data)) if data and media_type_of(data) else None
 
 
-def _drawn(value: Any) -> bytes | None:
+def _draw(value: Any) -> bytes | None:
     if hasattr(value, "savefig"):
         buffer = io.BytesIO()
         value.savefig(buffer, format="png")
@@ -38,15 +78,3 @@ def _drawn(value: Any) -> bytes | None:
 
         return base64.b64decode(data)
     return bytes(data) if data else None
-
-
-def split_images(value: Any) -> tuple[list[Any], tuple[Image, ...]] | None:
-    """The other items of `value` and its pictures, or None if it has no picture."""
-    items = value if type(value) in (list, tuple) else (value,)
-    # By the set of types, as a look at each item would halve the speed of a long list.
-    if not any(map(_may_be_picture, set(map(type, items)))):
-        return None
-    pictures = [_picture(item) if _may_be_picture(type(item)) else None for item in items]
-    rest = [item for item, picture in zip(items, pictures, strict=True) if picture is None]
-    images = tuple(filter(None, pictures))
-    return (rest, images) if images else None

@@ -1,18 +1,26 @@
-"""A tool's value as a result: its pictures set apart, the rest as text within the cap."""
+"""Making a result of a tool's value: its pictures set apart, the rest as text within the cap."""
 
 import sys
 from collections.abc import Callable
+from math import isfinite
 from typing import Any
 
-from fntools._stringify.images import NEVER_PICTURES, split_images
-from fntools._stringify.text import cap, encode, stringify
+from fntools._stringify.excerpts import Excerpt, cap
+from fntools._stringify.images import Pictures, has_pictures
+from fntools._stringify.text import encode, encode_plain, write
+from fntools._support.iterators import is_iterator, read_nested
 from fntools._support.log import log_exception
-from fntools._types import Image, ToolResult
+from fntools._support.nested import Survey, survey
+from fntools._support.text import encodable
+from fntools._types import ToolResult
 
-_ENCODED_AT_ONCE = frozenset((dict, int, bool, type(None)))
+_LITERAL_TYPES = frozenset((int, bool, type(None)))
+_CONTAINER_TYPES = frozenset((dict, list, tuple))
 
 
 class Stringifier:
+    """The stringify stage of one tool."""
+
     __slots__ = ("_custom", "_limit", "_name")
 
     def __init__(
@@ -23,27 +31,59 @@ class Stringifier:
         self._limit = limit or sys.maxsize
 
     def to_result(self, value: Any, call_id: str | None, repairs: tuple[str, ...]) -> ToolResult:
-        images: tuple[Image, ...] = ()
-        if self._custom is None and type(value) in _ENCODED_AT_ONCE:
-            try:
+        """Return the result of a call that gave `value`.
+
+        Raises:
+            Exception: What an iterator inside `value` raised while it was read.
+        """
+        text = None
+        if self._custom is None:
+            kind = type(value)
+            if kind in _LITERAL_TYPES:
+                try:  # noqa: SIM105 - `suppress` would double the time of this method.
+                    text = encode(value).decode()
+                except ValueError:  # The integer has too many digits.
+                    pass
+            elif kind is str:
+                text = encodable(value)
+            elif kind is float and isfinite(value):
                 text = encode(value).decode()
-            except Exception:
-                text = stringify(value)
-        elif type(value) in NEVER_PICTURES or (split := split_images(value)) is None:
-            text = self._write(value)
-        else:
-            rest, images = split
-            text = "\n".join(map(self._write, rest)) or f"[{len(images)} image(s)]"
+            elif kind in _CONTAINER_TYPES:
+                text = encode_plain(value)
+        if text is None:
+            return self._surveyed_result(value, call_id, repairs)
         if len(text) > self._limit:
             text = cap(text, self._limit)
-        return ToolResult(text, value, self._name, call_id, repairs, images)
+        return ToolResult(text, value, self._name, call_id, repairs)
 
-    def _write(self, value: Any) -> str:
-        if self._custom is not None:
-            try:
-                value = self._custom(value)
-            except Exception as error:  # The function has run, so the call has not failed.
-                log_exception(
-                    f"The stringify of {self._name!r} failed; the default is used.", error
-                )
-        return stringify(value)
+    def _surveyed_result(
+        self, value: Any, call_id: str | None, repairs: tuple[str, ...]
+    ) -> ToolResult:
+        found = survey(value)
+        if found.holds(is_iterator):
+            value = read_nested(value)
+            found = survey(value)
+        excerpt, pictures = Excerpt(self._limit), Pictures()
+        # Where pictures are a list's own items, each other item gets a line.
+        items = value if type(value) in (list, tuple) else (value,)
+        if has_pictures(found):
+            items = [item for item in items if pictures.add(item) is None]
+        if pictures.images:
+            lines = [self._write(item, survey(item), excerpt, pictures) for item in items]
+            text = "\n".join(lines) or f"[{len(pictures.images)} image(s)]"
+        else:
+            text = self._write(value, found, excerpt, pictures)
+        images = tuple(pictures.images)
+        return ToolResult(excerpt.finish(text), value, self._name, call_id, repairs, images)
+
+    def _write(self, value: Any, found: Survey, excerpt: Excerpt, pictures: Pictures) -> str:
+        if self._custom is None:
+            return write(value, excerpt, pictures, found)
+        try:
+            custom_value = self._custom(value)
+        except Exception as error:  # The function has run, so the call has not failed.
+            log_exception(f"The stringify of {self._name!r} failed; the default is used.", error)
+            return write(value, excerpt, pictures, found)
+        if has_pictures(found):
+            write(value, Excerpt(self._limit), pictures, found)  # Only to collect them.
+        return write(custom_value, excerpt, pictures)

@@ -114,7 +114,7 @@ async def read_async(iterator: Any, check: TimeCheck = None) -> list[Any]:
 
 def read_nested(value: Any, check: TimeCheck = None) -> Any:
     """Return `value` with its iterators read. Only the containers that hold one are copied."""
-    if type(value) in SCALAR_TYPES or not any(map(is_iterator, survey(value).by_type)):
+    if type(value) in SCALAR_TYPES or not survey(value).holds(is_iterator):
         return value
     # Each original is kept beside its replacement, so that its id is not used again.
     seen: dict[int, tuple[Any, Any]] = {}

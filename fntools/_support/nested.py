@@ -3,14 +3,52 @@
 from __future__ import annotations
 
 import functools
+import gc
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Set, ValuesView
 from itertools import chain, islice
+from operator import attrgetter, length_hint
 from typing import Any, NamedTuple
 
 SCALAR_TYPES = frozenset((str, int, float, bool, type(None)))
-MAX_DEPTH = 500
-MAX_SURVEYED = 200_000
+PLAIN_TYPES = SCALAR_TYPES | {list, dict, tuple}
+"""Types that are known to be neither iterators, nor awaitable, nor pictures."""
+
+_MAX_DEPTH = 500
+_MAX_SURVEYED = 100_000
+_MAX_PLAIN_DEPTH = 32
+_MAX_PLAIN_SIZE = 4_000_000
+_MAX_CHECKED_PER_LEVEL = 512
+_SAMPLE_SIZE = 8
+
+
+def is_plain_data(value: Any) -> bool:
+    """Tell whether `value` is a tree of dicts, lists and scalars of a moderate size.
+
+    This is several times quicker than `survey`, because it checks the types of a large level only
+    at its ends. A record in the middle is still noticed: it refers to its class, which refers to
+    itself, so the levels never end. What can pass unnoticed holds no record: bytes, say, or a date.
+    """
+    if type(value) not in PLAIN_TYPES:
+        return False
+    level, size = gc.get_referents(value), 0
+    if SCALAR_TYPES.issuperset(map(type, level)):
+        return True
+    for _ in range(_MAX_PLAIN_DEPTH):
+        size += len(level)
+        ends = level
+        if len(level) > 2 * _SAMPLE_SIZE:
+            ends = level[:_SAMPLE_SIZE] + level[-_SAMPLE_SIZE:]
+        checked = level if len(level) <= _MAX_CHECKED_PER_LEVEL else ends
+        if not PLAIN_TYPES.issuperset(map(type, checked)):
+            return False
+        # Estimate the next level first, since repeats of one long list would make it huge.
+        if size + sum(map(length_hint, ends)) * len(level) / len(ends) > _MAX_PLAIN_SIZE:
+            return False
+        level = gc.get_referents(*level)
+        if not level:
+            return True
+    return False
 
 
 def field_names(kind: Any) -> tuple[str, ...] | None:
@@ -67,7 +105,9 @@ def _shown_names(kind: Any) -> tuple[str, ...]:
 
 def is_row(kind: type) -> bool:
     """Tell whether `kind` is a database row with named columns, as of sqlite3 or SQLAlchemy."""
-    return kind.__name__ == "Row" and (hasattr(kind, "keys") or hasattr(kind, "_mapping"))
+    if kind.__name__ != "Row" or issubclass(kind, Mapping) or field_names(kind) is not None:
+        return False
+    return hasattr(kind, "keys") or hasattr(kind, "_mapping")
 
 
 @functools.lru_cache(maxsize=512)
@@ -78,7 +118,7 @@ def _children_getter(kind: Any) -> Callable[[Any], Iterable[Any]] | None:
     if issubclass(kind, list | tuple | deque | Set | ValuesView) or is_row(kind):
         return iter
     if field_names(kind) is not None:
-        return lambda record: shown_fields(record).values()
+        return _field_getter(kind)
     if issubclass(kind, Mapping):
         return lambda mapping: mapping.values()
     if hasattr(kind, "dtype") and hasattr(kind, "tolist"):
@@ -86,38 +126,70 @@ def _children_getter(kind: Any) -> Callable[[Any], Iterable[Any]] | None:
     return None
 
 
+def _field_getter(kind: Any) -> Callable[[Any], Iterable[Any]]:
+    if exclusions(kind) or getattr(kind, "model_config", {}).get("extra") == "allow":
+        return lambda record: shown_fields(record).values()
+    names = _shown_names(kind)
+    if len(names) > 1:  # `attrgetter` is quicker, but gives a tuple only for several names.
+        return attrgetter(*names)
+    return lambda record: [getattr(record, name) for name in names]
+
+
 def _objects_of_array(array: Any) -> Iterable[Any]:
     return getattr(array, "flat", array) if array.dtype == object else ()
 
 
 class Survey(NamedTuple):
-    """What a value holds at any depth, itself included. A shared object is listed at each use."""
+    """A value and what it holds, without the scalars. A shared object is listed at each use."""
 
     by_type: dict[type, list[Any]]
     is_complete: bool
     """False if the value is too large or deep, as every value that holds itself is."""
+    is_too_deep: bool = False
+
+    def holds(self, is_wanted: Callable[[type], object]) -> bool:
+        """Tell whether an object of a wanted type was found."""
+        return any(map(is_wanted, self.by_type))
+
+    def is_linked(self) -> bool:
+        """Tell whether the survey ran out because objects link to each other, and not by size."""
+        if self.is_complete or self.is_too_deep:
+            return self.is_too_deep
+        lists = [each for kind, each in self.by_type.items() if field_names(kind) is not None]
+        return sum(map(len, lists)) > 10 * len(set(map(id, chain.from_iterable(lists))))
 
 
-def survey(value: Any, budget: int = MAX_SURVEYED) -> Survey:
-    """List up to `budget` of the objects in `value`, level by level."""
-    by_type: dict[type, list[Any]] = defaultdict(list)
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        groups: dict[Any, list[Any]] = defaultdict(list)
-        for item in level:
-            groups[type(item)].append(item)
+def survey(value: Any) -> Survey:
+    """List the objects in `value` level by level, up to a fixed number of them."""
+    by_type: dict[type, list[Any]] = {}
+    level, budget = [value], _MAX_SURVEYED
+    for _ in range(_MAX_DEPTH):
         children: list[Iterable[Any]] = []
-        for kind, members in groups.items():
-            by_type[kind] += members
+        for kind, members in _group_by_type(level).items():
+            by_type.setdefault(kind, []).extend(members)
             if getter := _children_getter(kind):
                 children.append(chain.from_iterable(map(getter, members)))
         budget -= len(level)
         if budget < 0:
-            break
+            return Survey(by_type, is_complete=False)
+        if not children:
+            return Survey(by_type, is_complete=True)
         try:
             level = list(islice(chain.from_iterable(children), budget + 1))
-        except Exception:  # A container of the user's cannot be read.
-            break
-        if not level:
-            return Survey(by_type, is_complete=True)
-    return Survey(by_type, is_complete=False)
+        except Exception:  # A field is not set, or a container of the user's cannot be read.
+            return Survey(by_type, is_complete=False)
+    return Survey(by_type, is_complete=False, is_too_deep=True)
+
+
+def _group_by_type(items: list[Any]) -> dict[Any, list[Any]]:
+    """Group the items that are no scalars."""
+    kinds = set(map(type, items))
+    if kinds <= SCALAR_TYPES:
+        return {}
+    if len(kinds) == 1:
+        return {kinds.pop(): items}
+    groups = defaultdict(list)
+    for item in items:
+        if type(item) not in SCALAR_TYPES:
+            groups[type(item)].append(item)
+    return groups

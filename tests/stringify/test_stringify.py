@@ -15,12 +15,9 @@ import pydantic
 import pytest
 from matplotlib.figure import Figure
 
-from fntools import Image, tool
+from fntools import Image
+from tests.stringify.support import result_of
 from tests.support import PNG
-
-
-def result_of(value, **changes):
-    return tool(lambda: value, name="f").replace(**changes).call()
 
 
 @dataclass
@@ -92,6 +89,10 @@ loop.append(loop)
         ([pd.Timestamp("2030-01-02"), pd.NaT, pd.NA], '["2030-01-02T00:00:00",null,null]'),
         ([a_row()], '[{"n":1}]'),
         (b"text", "text"),
+        ("caf\ufffd".encode(), "caf\ufffd"),
+        (bytearray("caf\ufffd".encode()), "caf\ufffd"),
+        (pd.Series([1, 2], ["k", "k"]), "2 rows\n,0\nk,1\nk,2"),
+        (pd.DataFrame({"a": []}), "0 rows\na"),
         ([collections.UserString("a"), np.float32(0.1)], '["a",0.1]'),
         (np.float32("nan"), "NaN"),
         (pd.Series({2020: 1, 2021: 2}), '{"2020":1,"2021":2}'),

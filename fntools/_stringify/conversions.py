@@ -1,0 +1,170 @@
+"""What other libraries' values become in a result. None of those libraries is imported."""
+
+import enum
+import functools
+from collections.abc import Iterator
+from typing import Any, get_args
+
+import msgspec
+
+from fntools._support.json_data import simplify
+from fntools._support.nested import SCALAR_TYPES, field_names, is_row, shown_fields
+from fntools._support.text import safe_str
+
+
+def convert(value: Any) -> Any:
+    """Take `value` a step towards JSON. Raise if it has nothing better than its `str`."""
+    kind = type(value)
+    if kind.__name__ in ("NaTType", "NAType"):
+        return None
+    if is_series(kind):
+        return value.to_dict() if has_labels(value) else value.tolist()
+    if is_model(kind):
+        try:
+            return value.model_dump(mode="json")
+        except Exception:
+            return value.model_dump()
+    if is_row(kind):
+        return _columns(value)
+    return simplify(value)
+
+
+def convert_any(value: Any) -> Any:
+    """As `convert`, also for what msgspec knows: a date, a UUID, an enum, bytes and the like."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    try:
+        return msgspec.json.decode(msgspec.json.encode(value))
+    except TypeError:
+        return convert(value)
+
+
+def has_json_form(value: Any) -> bool:
+    """Tell whether `value` has something better than its `str`."""
+    if is_model(type(value)) or field_names(type(value)) is not None:
+        return True
+    try:
+        convert_any(value)
+    except Exception:
+        return False
+    return True
+
+
+def _convert_or_str(value: Any) -> Any:
+    try:
+        return convert(value)
+    except Exception:
+        if is_model(type(value)):
+            raise  # Its `str` would show the fields that it excludes.
+        return safe_str(value)
+
+
+encode_converted = msgspec.json.Encoder(enc_hook=_convert_or_str).encode
+
+
+def _columns(row: Any) -> dict[str, Any]:
+    """Map a database row's column names to its values. Number the names that a join repeats."""
+    names = row._fields if hasattr(type(row), "_mapping") else row.keys()
+    columns: dict[str, Any] = {}
+    for name, value in zip(names, row, strict=True):
+        key, number = name, 1
+        while key in columns or (number > 1 and key in names):
+            number += 1
+            key = f"{name}_{number}"
+        columns[key] = value
+    return columns
+
+
+@functools.lru_cache(maxsize=512)
+def is_array(kind: Any) -> bool:
+    """Tell whether `kind` is like a NumPy array or a pandas Series."""
+    return hasattr(kind, "tolist") and hasattr(kind, "__len__") and hasattr(kind, "shape")
+
+
+def is_series(kind: type) -> bool:
+    """Tell whether `kind` is a pandas Series."""
+    return hasattr(kind, "to_frame") and hasattr(kind, "to_dict")
+
+
+def is_table(kind: type) -> bool:
+    """Tell whether `kind` is a DataFrame of pandas or Polars."""
+    return hasattr(kind, "columns") and (hasattr(kind, "to_csv") or hasattr(kind, "write_csv"))
+
+
+def as_table(value: Any) -> Any:
+    """Return `value` as a table, or None. A Series is one if a dict would lose some of its rows."""
+    if is_table(type(value)):
+        return value
+    if is_series(type(value)) and not value.index.is_unique:
+        return value.to_frame()
+    return None
+
+
+def has_labels(frame: Any) -> bool:
+    """Tell whether a pandas index says more than the position of each row."""
+    index = frame.index
+    return any(index.names) or index.dtype.kind not in "iufO" or _differs_from_positions(index)
+
+
+def _differs_from_positions(index: Any) -> bool:
+    if type(index).__name__ == "RangeIndex":
+        return range(index.start, index.stop, index.step) != range(len(index))
+    return any(label != position for position, label in enumerate(index))
+
+
+def csv_lines(frame: Any, start: int, stop: int, with_labels: bool) -> str:
+    """Write some of a table's rows as CSV, after the header if they are the first."""
+    if hasattr(frame, "to_csv"):
+        text = frame.iloc[start:stop].to_csv(
+            index=with_labels, header=start == 0, lineterminator="\n"
+        )
+    else:
+        text = frame[start:stop].write_csv(include_header=start == 0)
+    return str(text).removesuffix("\n")
+
+
+def is_model(kind: type) -> bool:
+    """Tell whether `kind` is a pydantic model, or dumps itself like one."""
+    return hasattr(kind, "model_dump")
+
+
+def dump_one_level(model: Any) -> Any:
+    """Dump a pydantic model, but leave the objects that it links to as they are.
+
+    A field whose dump could hide something, by a serializer or a declared base class, is dumped.
+    """
+    kind = type(model)
+    if kind.__pydantic_decorators__.model_serializers or kind.__pydantic_root_model__:
+        return model.model_dump(mode="json")
+    fields = shown_fields(model)
+    links = {
+        name: value
+        for name, value in fields.items()
+        if type(value) not in SCALAR_TYPES and not _may_hide_something(kind, name)
+    }
+    try:
+        dumped = model.model_dump(mode="json", exclude=set(links))
+    except Exception:
+        others = {name for name, value in fields.items() if type(value) not in SCALAR_TYPES}
+        dumped = dict.fromkeys(others, "…") | model.model_dump(mode="json", exclude=others)
+    merged = dumped | links
+    return {name: merged[name] for name in (*fields, *dumped) if name in merged}
+
+
+def _may_hide_something(kind: Any, name: str) -> bool:
+    serializers = kind.__pydantic_decorators__.field_serializers.values()
+    if any({name, "*"} & set(each.info.fields) for each in serializers):
+        return True
+    field = kind.__pydantic_fields__.get(name)
+    parts = () if field is None else (*field.metadata, *_parts(field.annotation))
+    return any(
+        type(part).__name__.endswith("Serializer")
+        or (isinstance(part, type) and is_model(part) and part.__subclasses__())
+        for part in parts
+    )
+
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for argument in get_args(annotation):
+        yield from _parts(argument)

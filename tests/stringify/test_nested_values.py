@@ -1,0 +1,186 @@
+"""Pictures, rows, iterators and excluded fields are treated alike at any depth."""
+
+import collections
+import datetime as dt
+import enum
+import sqlite3
+import types
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import attrs
+import msgspec
+import numpy as np
+import pydantic
+import pytest
+from matplotlib.figure import Figure
+
+from fntools import Image, ToolFailed, tool
+from tests.stringify.support import result_of
+from tests.support import PNG
+
+
+@dataclass
+class InDataclass:
+    item: Any
+
+
+class InStruct(msgspec.Struct, rename="upper", tag="s", omit_defaults=True):
+    item: Any
+    unused: tuple = ()
+
+
+class InModel(pydantic.BaseModel):
+    item: Any
+
+
+@attrs.define
+class InAttrs:
+    item: Any
+
+
+NESTINGS = [
+    (lambda item: {"item": item}, '{"item":%s}'),
+    (lambda item: [[item], 1], "[[%s],1]"),
+    (lambda item: {"a": collections.deque([(item,)])}, '{"a":[[%s]]}'),
+    (InDataclass, '{"item":%s}'),
+    (InStruct, '{"type":"s","ITEM":%s}'),
+    (lambda item: InModel(item=item), '{"item":%s}'),
+    (InAttrs, '{"item":%s}'),
+    (lambda item: types.MappingProxyType({1: item}), '{"1":%s}'),
+    (lambda item: {"a": iter([item])}, '{"a":[%s]}'),
+]
+nested = pytest.mark.parametrize(("nest", "text"), NESTINGS, ids=range(len(NESTINGS)))
+
+
+@nested
+@pytest.mark.parametrize("picture", [Image(PNG), PNG], ids=["Image", "bytes"])
+def test_a_nested_picture_leaves_its_number_in_the_text(nest, text, picture):
+    result = result_of(nest(picture))
+    assert (result.text, result.images) == (text % '"[image 1]"', (Image(PNG),))
+
+
+def test_values_beside_a_picture_read_as_they_do_without_one():
+    colour = enum.Enum("Colour", {"RED": "red"})
+    others = {"on": dt.date(2030, 1, 2), True: colour.RED, (1, 2): {1.5}, "b": b"\xff", "n": np.nan}
+    text = result_of(others | {"chart": Image(PNG)}).text
+    assert text == result_of(others).text[:-1] + ',"chart":"[image 1]"}'
+
+
+def test_a_picture_in_the_middle_of_a_long_result_is_kept():
+    rows = [{"n": n, "text": "x" * 500, "chart": None} for n in range(5000)]
+    rows[2500]["chart"] = Image(PNG)
+    assert result_of(rows).images == (Image(PNG),)
+
+
+def test_a_nested_picture_outlives_a_replaced_stringify():
+    result = result_of({"title": "Sales", "chart": Image(PNG)}, stringify=lambda v: v["title"])
+    assert (result.text, result.images) == ("Sales", (Image(PNG),))
+
+
+@pytest.mark.parametrize(
+    "part",
+    [lambda axes: axes[0], lambda axes: axes, lambda axes: axes[0].plot([1]), lambda a: {1: a[1]}],
+    ids=["axes", "an array of axes", "lines", "nested"],
+)
+def test_the_parts_of_a_plot_give_its_figure_once(part):
+    result = result_of(part(Figure((1, 1)).subplots(2)))
+    assert [image.media_type for image in result.images] == ["image/png"]
+
+
+@pydantic.dataclasses.dataclass
+class Account:
+    name: str
+    key: Annotated[str, pydantic.Field(exclude=True)] = "s3cret"
+    token: str = pydantic.Field("s3cret", exclude=True)
+
+
+@nested
+def test_an_excluded_field_is_left_out_at_any_depth(nest, text):
+    assert result_of(nest(Account("ann"))).text == text % '{"name":"ann"}'
+
+
+@pytest.mark.parametrize("count", [3, 3000, 150_000])
+def test_an_excluded_field_is_left_out_in_the_middle_of_plain_data(count):
+    rows = [{"owner": None} for _ in range(count)]
+    rows[count // 2]["owner"] = Account("ann")
+    text = result_of(rows, max_output=None).text
+    assert ("ann" in text, "s3cret" in text) == (True, False)
+
+
+class Person(pydantic.BaseModel):
+    name: str
+
+
+class Employee(Person):
+    salary: str = "s3cret"
+
+
+class Team(pydantic.BaseModel):
+    lead: Person = Employee(name="ann")
+    links: list[Any] = []
+    token: str = pydantic.Field("s3cret", exclude=True)
+    keys: list[str] = ["s3cret"]
+
+    @pydantic.field_serializer("keys")
+    def count(self, keys):
+        return len(keys)
+
+
+def test_a_model_that_holds_itself_hides_what_its_dump_hides():
+    team = Team()
+    team.links.append(team)
+    assert result_of(team).text == '{"lead":{"name":"ann"},"links":["…"],"keys":1}'
+
+
+def test_a_model_that_cannot_be_dumped_is_not_shown_by_its_str():
+    class Broken(Team):
+        @pydantic.model_serializer
+        def fail(self):
+            raise RuntimeError
+
+    assert result_of([Broken()]).text == '["<unprintable Broken>"]'
+
+
+@nested
+def test_a_sqlite_row_keeps_every_column(nest, text):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        row = database.execute("select 1 as id, 2 as id, 3 as id_2").fetchone()
+    assert result_of(nest(row)).text == text % '{"id":1,"id_3":2,"id_2":3}'
+
+
+@pytest.mark.parametrize("fetch", [lambda r: r, lambda r: r.all(), lambda r: r.mappings().all()])
+def test_sqlalchemy_rows_keep_their_column_names(fetch):
+    sqlalchemy = pytest.importorskip("sqlalchemy")
+    engine = sqlalchemy.create_engine("sqlite://")
+    with engine.connect() as database:
+        rows = database.execute(sqlalchemy.text("select 1 as id, 'tea' as name"))
+        assert result_of(fetch(rows)).text == '[{"id":1,"name":"tea"}]'
+    engine.dispose()
+
+
+@nested
+def test_a_nested_iterator_is_written_as_a_list(nest, text):
+    assert result_of(nest(iter([1, 2]))).text == text % "[1,2]"
+
+
+def test_a_nested_iterator_is_a_list_in_the_value():
+    rows = iter([1, 2])
+    assert result_of({"a": rows, "b": rows}).value == {"a": [1, 2], "b": [1, 2]}
+
+
+class Lazy(pydantic.BaseModel):
+    item: Iterable[int]
+
+
+@pytest.mark.parametrize("nest", [InDataclass, InStruct, iter, lambda item: Lazy(item=item)])
+def test_an_exception_from_a_nested_iterator_is_an_error(call, nest):
+    def broken():
+        yield 1
+        raise OSError("disk gone")
+
+    result = call(tool(lambda: {"rows": nest(broken())}, name="rows"))
+    assert (type(result.error), "disk gone" in result.text) == (ToolFailed, True)
