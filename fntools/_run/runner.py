@@ -177,8 +177,15 @@ class Job:
         return await wait_for_future(waiter, future, self._clock.left())
 
     def __call__(self) -> PartialRun:
+        return self._context.run(self._run_on_worker)
+
+    def _run_on_worker(self) -> PartialRun:
         check = self._clock.time_check()
-        return self._context.run(lambda: apply_sync_steps(self._call(), self._steps, check))
+        value, steps = apply_sync_steps(self._call(), self._steps, check)
+        # Read nested iterators on this thread. They may block, or be tied to it.
+        if check is None and not steps and not nested.is_plain_data(value):
+            value = iterators.read_nested(value)
+        return value, steps
 
     def __reduce__(self) -> tuple[Any, ...]:
         from fntools._run.processes import serialize_job

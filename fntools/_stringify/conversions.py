@@ -109,6 +109,8 @@ def has_labels(frame: Any) -> bool:
 def _differs_from_positions(index: Any) -> bool:
     if type(index).__name__ == "RangeIndex":
         return range(index.start, index.stop, index.step) != range(len(index))
+    if type(index).__name__ == "MultiIndex" or index.hasnans:
+        return True
     return any(label != position for position, label in enumerate(index))
 
 

@@ -164,6 +164,8 @@ class _Writer:
         if isinstance(value, list | tuple | set | frozenset):
             items: Any = value if kind in (list, tuple) else list(value)
             return "[" + self._sequence(items, self._items) + "]"
+        if kind is msgspec.Raw:
+            return bytes(value).decode(errors="replace")
         if isinstance(value, msgspec.Struct):
             return self._struct(value)
         if field_names(kind) is not None and not is_model(kind):

@@ -17,7 +17,7 @@ PLAIN_TYPES = SCALAR_TYPES | {list, dict, tuple}
 _MAX_DEPTH = 500
 _MAX_SURVEYED = 100_000
 _MAX_PLAIN_DEPTH = 32
-_MAX_PLAIN_SIZE = 4_000_000
+_MAX_PLAIN_SIZE = 1_200_000
 _MAX_CHECKED_PER_LEVEL = 512
 _SAMPLE_SIZE = 8
 
@@ -29,7 +29,7 @@ def is_plain_data(value: Any) -> bool:
     at its ends. A record in the middle is still noticed: it refers to its class, which refers to
     itself, so the levels never end. What can pass unnoticed holds no record: bytes, say, or a date.
     """
-    if type(value) not in PLAIN_TYPES:
+    if type(value) not in PLAIN_TYPES or length_hint(value) > _MAX_PLAIN_SIZE:
         return False
     level, size = gc.get_referents(value), 0
     if SCALAR_TYPES.issuperset(map(type, level)):

@@ -114,7 +114,7 @@ async def test_workers_do_not_run_out():
     assert sorted(results) == list(range(60))
 
 
-def test_a_sync_function_times_out_and_goes_on(call):
+def test_a_sync_function_keeps_running_after_its_timeout(call):
     release, finished = threading.Event(), threading.Event()
     result = call(tool(lambda: release.wait() and finished.set(), name="slow", timeout=0.02))
     assert isinstance(result.error, ToolTimeout)
@@ -138,7 +138,7 @@ def test_an_async_function_times_out_and_is_cancelled(call):
 
 
 @pytest.mark.anyio
-async def test_a_timeout_does_not_wait_for_a_function_that_resists():
+async def test_a_timeout_does_not_wait_for_a_function_that_ignores_cancellation():
     release = threading.Event()
 
     @tool(timeout=0.02)

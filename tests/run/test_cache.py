@@ -185,7 +185,7 @@ def test_concurrent_calls_share_one_run_across_threads_and_loops():
 
 
 @pytest.mark.anyio
-async def test_a_waiter_takes_over_from_a_cancelled_leader():
+async def test_a_waiting_call_runs_when_the_call_it_waited_for_is_cancelled():
     runs, leader = [], anyio.CancelScope()
 
     @tool(cacheable=True)

@@ -77,6 +77,14 @@ def test_a_step_is_given_a_cursor_as_it_is():
     assert returning(AsyncCursor([1, 2])).then(AsyncCursor.first).execute() == 1
 
 
+def test_a_nested_iterator_is_read_on_its_functions_thread(call):
+    def threads():
+        return {"made": threading.get_ident(), "read": (threading.get_ident() for _ in "x")}
+
+    value = call(tool(threads)).value
+    assert value["read"] == [value["made"]]
+
+
 def test_a_cached_iterator_is_whole_on_each_hit():
     rows = returning(csv.reader(["a,b"]), cacheable=True)
     assert [rows.execute(), rows.execute()] == [[["a", "b"]]] * 2

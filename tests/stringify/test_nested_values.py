@@ -75,7 +75,7 @@ def test_a_picture_in_the_middle_of_a_long_result_is_kept():
     assert result_of(rows).images == (Image(PNG),)
 
 
-def test_a_nested_picture_outlives_a_replaced_stringify():
+def test_a_nested_picture_is_kept_with_a_replaced_stringify():
     result = result_of({"title": "Sales", "chart": Image(PNG)}, stringify=lambda v: v["title"])
     assert (result.text, result.images) == ("Sales", (Image(PNG),))
 

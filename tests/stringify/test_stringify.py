@@ -89,6 +89,8 @@ loop.append(loop)
         ([pd.Timestamp("2030-01-02"), pd.NaT, pd.NA], '["2030-01-02T00:00:00",null,null]'),
         ([a_row()], '[{"n":1}]'),
         (b"text", "text"),
+        ([msgspec.Raw(b"1.10"), range(1)], "[1.10,[0]]"),
+        (pd.DataFrame({"a": [1, 2]}, index=pd.array([0, None])), "2 rows\n,a\n0,1\n,2"),
         ("caf\ufffd".encode(), "caf\ufffd"),
         (bytearray("caf\ufffd".encode()), "caf\ufffd"),
         (pd.Series([1, 2], ["k", "k"]), "2 rows\n,0\nk,1\nk,2"),
@@ -146,7 +148,7 @@ def test_the_cap_keeps_head_and_tail_and_the_whole_value():
     ],
     ids=itertools.count(),
 )
-def test_pictures_are_set_apart(value, media_type):
+def test_pictures_go_to_the_images_and_not_to_the_text(value, media_type):
     alone, listed = result_of(value), result_of(["Sales:", value, {"n": 1}])
     assert [image.media_type for image in alone.images + listed.images] == [media_type] * 2
     assert (alone.text, alone.value, listed.text) == ("[1 image(s)]", value, 'Sales:\n{"n":1}')
@@ -158,7 +160,7 @@ def test_an_image_needs_a_pictures_bytes(data, error):
         Image(data)
 
 
-def test_pictures_and_the_cap_outlive_a_replaced_stringify():
+def test_pictures_and_the_cap_apply_with_a_replaced_stringify():
     result = result_of(["x" * 500, PNG], stringify=str.upper, max_output=100)
     assert (result.text[0], len(result.text) <= 100, len(result.images)) == ("X", True, 1)
 
