@@ -10,7 +10,6 @@ import msgspec
 
 from fntools._stringify.excerpts import Excerpt, cap
 from fntools._stringify.images import Pictures
-from fntools._stringify.writer import write_object
 from fntools._support.json_data import simplify
 from fntools._support.nested import PLAIN_TYPES, Survey, is_plain_data, survey
 from fntools._support.text import encodable
@@ -53,6 +52,8 @@ def write(
     if text is None and found is None:
         text = encode_plain(value)
     if text is None:
+        from fntools._stringify.writer import write_object  # Plain results never load it.
+
         return write_object(value, found or survey(value), excerpt, pictures)
     return text
 
