@@ -11,21 +11,15 @@ from msgspec.structs import astuple, replace
 
 from fntools._define.binding.bound_input import BoundInput, shown
 from fntools._define.binding.definition import InputDefinition
-from fntools._define.binding.plan import Plan, contract_of, with_fixed
+from fntools._define.binding.plan import Plan, contract_of, with_bound_values
 from fntools._define.signature.reader import Parameter
 from fntools._define.signature.scope import Scope
 from fntools._define.types import containers
 from fntools._define.types.annotations import split_metadata
 from fntools._define.types.compiler import Compiler
-from fntools._define.types.fields import (
-    Field,
-    Record,
-    record_of,
-    with_default,
-    with_field_info,
-)
+from fntools._define.types.fields import Field, Record, record_of, with_default, with_field_info
 from fntools._define.types.metadata import is_field_info
-from fntools._define.types.mirror import IMMUTABLE, attribute_of, opened
+from fntools._define.types.mirror import IMMUTABLE, attribute_of, with_extra_keys
 from fntools._define.types.unsendable import Unsendable
 from fntools._schema.shape import Shape
 from fntools._schema.walk import declared
@@ -41,19 +35,19 @@ def _field(parameter: Parameter, scope: Scope) -> Field:
     return field if parameter.default is NO_DEFAULT else with_default(field, parameter.default)
 
 
-def _can_be_sent(field: Field, *, unresolved: bool) -> bool:
-    """Tell whether `field` has a JSON form. `unresolved` is the answer for an undefined name."""
+def _why_not_compiled(field: Field) -> DefinitionError | None:
+    """Compile `field` on its own, and give the error, if there is one."""
     try:
-        Compiler(field.scope.evaluated, has_user_schema=unresolved).field(field, {})
+        Compiler(field.scope.evaluated).field(field, {})
     except DefinitionError as error:
-        return unresolved and not isinstance(error, Unsendable)
-    return True
+        return error
+    return None
 
 
 def _named_fields(
     definition: InputDefinition, visible: list[Parameter], scope: Scope
 ) -> tuple[list[Field], Parameter | None]:
-    """The fields for a function that takes arguments by name, and its open `**kwargs`, if any."""
+    """List the function's parameters as fields, and give its open `**kwargs`, if any."""
     fields = [_field(each, scope) for each in visible if each.kind != "**"]
     rest = next((each for each in visible if each.kind == "**"), None)
     unpacked = scope.resolve(rest.annotation) if rest else None
@@ -61,7 +55,7 @@ def _named_fields(
         record = record_of(scope.resolve(get_args(unpacked)[0]), scope.evaluated)
         if record is not None:
             fields, rest = fields + record.fields, None
-    if rest is not None and not _can_be_sent(_field(rest, scope), unresolved=True):
+    if rest is not None and isinstance(_why_not_compiled(_field(rest, scope)), Unsendable):
         rest = None
     keys = {field.key for field in fields}
     if rest is not None:  # A bound argument that only the given schema declares.
@@ -71,16 +65,17 @@ def _named_fields(
             if key not in keys
         ]
     if definition.user_schema is not None:
-        fields = _held_against_schema(definition, fields, takes_any=rest is not None)
-    return with_fixed(fields, definition.bindings.bound_arguments), rest
+        fields = _match_user_schema(definition, fields, takes_any=rest is not None)
+    return with_bound_values(fields, definition.bindings.bound_arguments), rest
 
 
-def _held_against_schema(
+def _match_user_schema(
     definition: InputDefinition, fields: list[Field], takes_any: bool
 ) -> list[Field]:
+    """Check that the given schema and the fields agree, and withhold those that it lacks."""
     names, keys = declared(definition.user_schema or {}), {field.key for field in fields}
     for name in names:
-        if name not in keys and (not takes_any or name in _off_limits(definition)):
+        if name not in keys and (not takes_any or name in _forbidden_keys(definition)):
             raise DefinitionError(
                 f"The schema declares {name!r}, but the function takes no such argument from the "
                 "model. Add the parameter, or remove the property."
@@ -94,12 +89,12 @@ def _held_against_schema(
                 f"The function needs {field.name!r}, which the schema lacks. Add the property, "
                 "give the parameter a default, or mark it Hidden[...]."
             )
-    closed = [f.key for f in lacking if not (takes_any and _can_be_sent(f, unresolved=False))]
-    return [replace(field, fixed=True) if field.key in closed else field for field in fields]
+    closed = [f.key for f in lacking if not takes_any or _why_not_compiled(f)]
+    return [replace(field, withheld=True) if field.key in closed else field for field in fields]
 
 
-def _off_limits(definition: InputDefinition) -> tuple[str, ...]:
-    """The names that the model must not set, through `**kwargs` or otherwise."""
+def _forbidden_keys(definition: InputDefinition) -> tuple[str, ...]:
+    """List the names that the model must not set, through `**kwargs` or otherwise."""
     hidden = (each.name for each in definition.signature.parameters if each.role != "argument")
     return (*definition.signature.already_filled, *hidden, *definition.bindings.bound_arguments)
 
@@ -110,27 +105,39 @@ def _arguments_shape(
     """Compile the arguments as one record, and list the names that the model must not set."""
     user_schema, descriptions = definition.user_schema, definition.signature.descriptions
     compiler = Compiler(scope.evaluated, has_user_schema=user_schema is not None)
-    holder = [Field(rest.name, rest.name, Any, scope, factory=dict, fixed=True)] if rest else []
+    holder = [Field(rest.name, rest.name, Any, scope, factory=dict, withheld=True)] if rest else []
     shape = compiler.record("Arguments", Record(fields + holder, None), descriptions)
     withheld = [field for field in fields if field.key not in shape.schema["properties"]]
-    left_out = [field for field in withheld if not field.fixed]
+    left_out = [field for field in withheld if not field.withheld]
     for field in left_out:
         if field.key in declared(user_schema or {}):
             compiler.field(field, {})  # The schema promises it, so raise why it cannot be sent.
-    off_limits = (*_off_limits(definition), *(field.name for field in left_out))
+    forbidden_keys = (*_forbidden_keys(definition), *(field.name for field in left_out))
     if rest is None:
-        return compiler.root(shape), off_limits
+        return compiler.root(shape), forbidden_keys
     value = compiler.field(_field(rest, scope), descriptions)
     extra = containers.mapping(compiler.shape(str, scope), value, dict)
-    off_limits += tuple(field.name for field in withheld)
-    refused = (*off_limits, *(field.name for field in fields if field.name != field.key))
-    shape = opened(shape, extra, attribute_of(holder[0], len(fields)), refused)
-    return compiler.root(shape), off_limits
+    forbidden_keys += tuple(field.name for field in withheld)
+    refused = (*forbidden_keys, *(field.name for field in fields if field.name != field.key))
+    shape = with_extra_keys(shape, extra, attribute_of(holder[0], len(fields)), refused)
+    return compiler.root(shape), forbidden_keys
+
+
+def _defaults_to_leave_to_function(parameters: list[Parameter]) -> dict[str, Any]:
+    """Collect the defaults that are not passed, as a pickled sentinel is not the same object."""
+    return {
+        each.name: each.default
+        for each in parameters
+        if each.default is not NO_DEFAULT
+        and type(each.default) not in IMMUTABLE
+        and not is_field_info(each.default)
+    }
 
 
 def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Scope) -> Plan:
+    """Make the plan for a function that takes the parameters `visible` by name."""
     fields, rest = _named_fields(definition, visible, scope)
-    shape, off_limits = _arguments_shape(definition, fields, rest, scope)
+    shape, forbidden_keys = _arguments_shape(definition, fields, rest, scope)
     names = [field.name for field in fields]
     aliased = {field.key: field.name for field in fields if field.key != field.name}
     attributes = [attribute_of(field, index) for index, field in enumerate(fields)]
@@ -139,18 +146,11 @@ def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Sco
     bound_arguments = definition.bindings.bound_arguments
     bound = BoundInput(
         {aliased.get(key, key): value for key, value in bound_arguments.items()},
-        off_limits,
+        forbidden_keys,
         by_name=True,
     )
 
-    # The function applies these itself: a sentinel that has been pickled is no longer the same.
-    own = {
-        p.name: p.default
-        for p in visible
-        if p.default is not NO_DEFAULT
-        and type(p.default) not in IMMUTABLE
-        and not is_field_info(p.default)
-    }
+    own_defaults = _defaults_to_leave_to_function(visible)
 
     def values(input: Any) -> dict[str, Any]:
         if isinstance(input, Mapping):  # From a replaced `parse`, or given to `run` by hand.
@@ -163,8 +163,9 @@ def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Sco
             named = bound.without_forbidden(found[-1]) | named
         return named | bound.values
 
-    def passed(input: Any) -> dict[str, Any]:
-        return {k: v for k, v in values(input).items() if k not in own or v is not own[k]}
+    def values_without_own_defaults(input: Any) -> dict[str, Any]:
+        found = values(input).items()
+        return {k: v for k, v in found if k not in own_defaults or v is not own_defaults[k]}
 
     def show(input: Any) -> dict[str, Any]:
         if not isinstance(input, msgspec.Struct | Mapping):
@@ -172,20 +173,20 @@ def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Sco
         arguments = values(input)
         for field in [field for field in fields if field.name in arguments]:
             value = arguments.pop(field.name)
+            is_offered = not field.withheld and field.name not in forbidden_keys
             # A sentinel default is left out, so that the same arguments can be sent again.
-            is_offered = not field.fixed and field.name not in off_limits
             if is_offered and (value is not field.default or is_data(value)):
                 arguments[field.key] = value
         return shown(arguments)
 
-    is_fixed_set = not own and all(each.kind != "**" for each in visible)
+    always_passes_all = not own_defaults and all(each.kind != "**" for each in visible)
     return Plan(
-        contract_of(definition, shape, (*off_limits, *aliased.values()) if rest else ()),
-        values=passed if own else values,
+        contract_of(definition, shape, (*forbidden_keys, *aliased.values()) if rest else ()),
+        values=values_without_own_defaults if own_defaults else values,
         show=show,
         by_name=True,
         names=aliased,
         spread=astuple,
-        spread_names=tuple(names) if is_fixed_set else None,
+        spread_names=tuple(names) if always_passes_all else None,
         enforce_bindings=bound.enforce,
     )

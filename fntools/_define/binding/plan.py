@@ -9,9 +9,7 @@ import msgspec
 
 from fntools._define.binding.bound_input import tracking_records
 from fntools._define.binding.definition import InputDefinition
-from fntools._define.types.fields import (
-    Field,
-)
+from fntools._define.types.fields import Field
 from fntools._schema.shape import Contract, Shape
 from fntools._schema.user_schema import validator, without
 
@@ -19,17 +17,19 @@ Values: TypeAlias = Callable[[Any], dict[str, Any]]
 
 
 class Plan(msgspec.Struct, frozen=True):
+    """A compiled `InputDefinition`."""
+
     contract: Contract
     values: Values
-    """From the input to the function's arguments, by name."""
+    """Gives the function's arguments for an input, by name."""
     show: Values
-    """From the input that a replaced `parse` gave to what a person is asked to confirm."""
+    """Gives what a person is asked to confirm, for an input from a replaced `parse`."""
     by_name: bool
     """Whether each argument is a parameter of its own."""
     names: dict[str, str]
     """The Python names of the arguments whose keys are aliases."""
     spread: Callable[[Any], tuple[Any, ...]]
-    """From the input to the values of `spread_names`: a quicker way than `values`."""
+    """Gives the values of `spread_names` for an input, more quickly than `values`."""
     spread_names: tuple[str, ...] | None
     """None if the parameters that get a value vary from call to call."""
     enforce_bindings: Callable[[Any], Any]
@@ -50,25 +50,21 @@ class Plan(msgspec.Struct, frozen=True):
 def contract_of(
     definition: InputDefinition, shape: Shape, forbidden_keys: tuple[str, ...]
 ) -> Contract:
-    user_schema = definition.user_schema
+    """Combine `shape` with the given schema, if there is one."""
+    user_schema, bound_arguments = definition.user_schema, definition.bindings.bound_arguments
     if user_schema is None:
-        return Contract(
-            shape,
-            None,
-            None,
-            forbidden_keys,
-            definition.style == "text" and not definition.bindings.bound_arguments,
-        )
-    user_schema = (
-        without(user_schema, definition.bindings.bound_arguments)
-        if definition.bindings.bound_arguments
-        else user_schema
-    )
+        takes_text = definition.style == "text" and not bound_arguments
+        return Contract(shape, forbidden_keys=forbidden_keys, takes_text=takes_text)
+    if bound_arguments:
+        user_schema = without(user_schema, bound_arguments)
     return Contract(shape, user_schema, validator(user_schema), forbidden_keys)
 
 
-def with_fixed(fields: list[Field], fixed: Mapping[str, Any]) -> list[Field]:
+def with_bound_values(fields: list[Field], bound_arguments: Mapping[str, Any]) -> list[Field]:
+    """Withhold the fields that are bound, with the bound values as their defaults."""
     return [
-        Field(f.name, f.key, Any, f.scope, fixed[f.key], fixed=True) if f.key in fixed else f
+        Field(f.name, f.key, Any, f.scope, bound_arguments[f.key], withheld=True)
+        if f.key in bound_arguments
+        else f
         for f in fields
     ]

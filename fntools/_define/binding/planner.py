@@ -1,4 +1,4 @@
-"""Build time: from a callable and its annotations to a schema and a way to call it."""
+"""Choosing a definition's plan: arguments by name, or the whole input as one value."""
 
 from typing import get_origin
 
@@ -14,6 +14,7 @@ from fntools._support.compat import NO_DEFAULT
 
 
 def make_plan(definition: InputDefinition) -> Plan:
+    """Compile the schema of a tool, and the way from its input to its function."""
     scope = definition.signature.scope()
     visible = [each for each in definition.signature.parameters if each.role == "argument"]
     if definition.style != "named":
@@ -27,7 +28,7 @@ def make_plan(definition: InputDefinition) -> Plan:
 
 
 def _sole_record(definition: InputDefinition) -> Parameter | None:
-    """The parameter whose fields are the tool's arguments, if it is a record and stands alone."""
+    """Find the lone record parameter whose fields are the tool's arguments, if any."""
     visible = [p for p in definition.signature.parameters if p.role == "argument" and p.kind != "*"]
     if len(visible) != 1 or visible[0].kind == "**" or visible[0].default is not NO_DEFAULT:
         return None
@@ -39,7 +40,7 @@ def _sole_record(definition: InputDefinition) -> Parameter | None:
 
 
 def record_docstring(definition: InputDefinition) -> str:
-    """The description of the record that a function takes whole, for want of one of its own."""
+    """Read the description of the lone record parameter, for a function that has none."""
     sole = _sole_record(definition)
     record = sole and split_metadata(sole.annotation, definition.signature.scope())[0]
     return (

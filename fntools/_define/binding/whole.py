@@ -9,18 +9,14 @@ from msgspec.structs import replace
 
 from fntools._define.binding.bound_input import BoundInput
 from fntools._define.binding.definition import InputDefinition
-from fntools._define.binding.plan import Plan, contract_of, with_fixed
+from fntools._define.binding.plan import Plan, contract_of, with_bound_values
 from fntools._define.binding.redaction import redacting
 from fntools._define.signature.reader import Parameter
 from fntools._define.signature.scope import Scope, Unresolved
 from fntools._define.types.annotations import split_metadata
 from fntools._define.types.compiler import MAPPINGS, Compiler
-from fntools._define.types.constraints import followed_by
-from fntools._define.types.fields import (
-    Field,
-    Record,
-    record_of,
-)
+from fntools._define.types.constraints import with_conversion
+from fntools._define.types.fields import Field, Record, record_of
 from fntools._schema.shape import UNBOUNDED, Shape, ValidationFailure
 from fntools._schema.walk import declared
 from fntools._support.compat import NO_DEFAULT
@@ -28,7 +24,7 @@ from fntools.errors import DefinitionError
 
 
 def object_record(annotation: Any, scope: Scope) -> Record | None:
-    """The fields of `annotation`, if it is a record that travels as a JSON object."""
+    """Read the fields of `annotation`, if it is a record that is sent as a JSON object."""
     bare = split_metadata(annotation, scope)[0]
     record = record_of(bare, scope.evaluated)
     usable = record and not record.as_array and not getattr(bare, "__pydantic_root_model__", False)
@@ -40,37 +36,44 @@ def _is_mapping(annotation: Any, scope: Scope) -> bool:
     return isinstance(get_origin(bare) or bare, type) and (get_origin(bare) or bare) in MAPPINGS
 
 
+def _is_a_property(parameter: Parameter, definition: InputDefinition, scope: Scope) -> bool:
+    """Tell whether `parameter` seems to want one property of the given schema, and not all."""
+    if not definition.user_schema or definition.wrapped:
+        return False
+    if _is_mapping(parameter.annotation, scope) or object_record(parameter.annotation, scope):
+        return False
+    takes_keyword = parameter.kind in ("either", "keyword")
+    return takes_keyword and parameter.name in declared(definition.user_schema)
+
+
 def input_parameter(
     definition: InputDefinition, visible: list[Parameter], scope: Scope
 ) -> Parameter | None:
-    """The parameter that takes the whole input, for the constructors that pass it as one value."""
+    """Find the parameter that takes the whole input. Refuse a function that wants names."""
     required = [p for p in visible if p.default is NO_DEFAULT and p.kind not in ("*", "**")]
-    taker = (*required, *visible, None)[0]
-    if taker is None:
+    parameter = (*required, *visible, None)[0]
+    if parameter is None:
         return None
-    by_name = len(required) > 1 or taker.kind == "**"
-    if definition.user_schema and not definition.wrapped and taker.kind in ("either", "keyword"):
-        whole = _is_mapping(taker.annotation, scope) or object_record(taker.annotation, scope)
-        by_name |= not whole and taker.name in declared(definition.user_schema)
-    if by_name:
+    if len(required) > 1 or parameter.kind == "**" or _is_a_property(parameter, definition, scope):
         advice = "tool(fn, parameters=schema)" if definition.user_schema else "tool(fn)"
         raise DefinitionError(
             "The function is given its whole input as one value, but "
             f"({', '.join(p.name for p in visible)}) "
             f"looks as if it wants arguments by name. Use {advice}, or take one parameter."
         )
-    return taker
+    return parameter
 
 
 def whole_plan(
-    definition: InputDefinition, taker: Parameter | None, scope: Scope, *, masked: bool = False
+    definition: InputDefinition, parameter: Parameter | None, scope: Scope, *, masked: bool = False
 ) -> Plan:
+    """Make the plan for a function whose `parameter` takes the whole input."""
     annotation = definition.input_type
     if definition.style == "text":
         annotation = Annotated[str, definition.description] if definition.description else str
     elif annotation is None:
-        annotation = taker.annotation if taker and taker.kind != "*" else Any
-    name = taker.name if taker else ""
+        annotation = parameter.annotation if parameter and parameter.kind != "*" else Any
+    name = parameter.name if parameter else ""
     record = None if definition.wrapped else object_record(annotation, scope)
     aliased = {f.key: f.name for f in record.fields if f.key != f.name} if record else {}
     bound = BoundInput(definition.bindings.bound_arguments, (), aliased, masked)
@@ -89,7 +92,7 @@ def whole_plan(
         spread=lambda input: (input,) if name else (),
         spread_names=(name,) if name else (),
         enforce_bindings=bound.enforce_wrapped if wrapped else bound.enforce,
-        masked=whole_plan(definition, taker, scope, masked=True) if sees_bound else None,
+        masked=whole_plan(definition, parameter, scope, masked=True) if sees_bound else None,
     )
 
 
@@ -101,31 +104,33 @@ def _whole_shape(
     scope: Scope,
     name: str,
 ) -> tuple[Shape, bool]:
-    """The shape of an input that is passed as one value, and whether it goes under `input`."""
+    """Compile an input that is passed as one value, and tell whether it goes under `input`."""
     compiler = Compiler(scope.evaluated, has_user_schema=definition.user_schema is not None)
-    fixed = bound.values
+    bound_arguments = bound.values
     bare, descriptions = split_metadata(annotation, scope)[0], definition.signature.descriptions
-    if record is not None and (fixed or descriptions):
+    if record is not None and (bound_arguments or descriptions):
         shape = _record_shape(compiler, annotation, record, bound, scope, descriptions)
     elif (
         definition.user_schema is not None
         and not definition.wrapped
         and (bare in (Any, dict, dict[str, Any]) or isinstance(bare, Unresolved))
     ):
-        return _with_entries(Shape({}, dict, None, UNBOUNDED), fixed), False
+        return _with_bound_entries(Shape({}, dict, None, UNBOUNDED), bound_arguments), False
     else:
         shape = compiler.field(Field(name, name, annotation, scope), {})
     is_object = compiler.root(shape).schema.get("type") == "object"
     wrapped = definition.wrapped if definition.user_schema is not None else not is_object
     if wrapped:
-        fields = with_fixed([Field("input", "input", annotation, scope)], fixed)
+        fields = with_bound_values([Field("input", "input", annotation, scope)], bound_arguments)
         record = Record(fields, lambda value: value)
         shape = compiler.record("Arguments", record, definition.signature.descriptions)
     elif record is None:
-        shape = _with_entries(shape, fixed)
+        shape = _with_bound_entries(shape, bound_arguments)
     shape = compiler.root(shape)
-    said = definition.signature.summary if definition.style == "named" else definition.description
-    if shape.schema.get("description") == said:
+    summary = definition.description
+    if definition.style == "named":
+        summary = definition.signature.summary
+    if shape.schema.get("description") == summary:  # The tool's own description says it already.
         shape.schema.pop("description")
     return shape, wrapped
 
@@ -142,23 +147,23 @@ def _record_shape(
     bare, extras = split_metadata(annotation, scope)
     if bound.values and record.make:
         make = redacting(record.make, bound.values, masked=bound.masked)
-        record = Record(with_fixed(record.fields, bound.values), make)
-    shape = compiler.documented(get_origin(bare) or bare, record, descriptions)
+        record = Record(with_bound_values(record.fields, bound.values), make)
+    shape = compiler.documented_record(get_origin(bare) or bare, record, descriptions)
     annotated = compiler.annotate([shape], bare, extras, scope)
     if not bound.values:
         return annotated
     if annotated.build and annotated.build is not shape.build:  # It has validators around it.
         build = redacting(annotated.build, bound.values, masked=bound.masked)
         annotated = replace(annotated, build=build)
-    return followed_by(annotated, bound.track)
+    return with_conversion(annotated, bound.track)
 
 
-def _with_entries(shape: Shape, fixed: Mapping[str, Any]) -> Shape:
-    """A mapping's shape, with the entries that `bind` has fixed."""
+def _with_bound_entries(shape: Shape, bound_arguments: Mapping[str, Any]) -> Shape:
+    """Add the bound arguments to each decoded mapping, and refuse one that sets them."""
 
     def add(entries: dict[str, Any]) -> dict[str, Any]:
-        if sent := fixed.keys() & entries.keys():
+        if sent := bound_arguments.keys() & entries.keys():
             raise ValidationFailure("unknown key").under(min(sent))
-        return entries | dict(fixed)
+        return entries | dict(bound_arguments)
 
-    return followed_by(shape, add) if fixed else shape
+    return with_conversion(shape, add) if bound_arguments else shape

@@ -1,1 +1,1 @@
-"""What a function says of itself: parameters, annotations and docstring."""
+"""Reading a function: its parameters, annotations and docstring."""

@@ -13,7 +13,7 @@ _BLOCK = r"(?:\n(?:[ \t]*\n)*[ \t]+\S.*)*"  # The indented lines that follow.
 _LOOSE_BLOCK = r"(?:\n(?:[ \t]*\n)*[ \t]+\S.*(?:\n\S[^:\n]*(?=\n[ \t]+\S))?)*"
 _UNDERLINE = r"[ \t]*\n-{3,}[ \t]*$"
 
-# What each style writes for programmers. The rest, notes and warnings too, is for the model.
+# The sections to take out of the description. The rest, notes and warnings too, is for the model.
 _SECTIONS = {
     "numpydoc": rf"^({_ENTRIES}|Other Parameters|{_OTHERS}|See Also|References){_UNDERLINE}"
     rf"(?:\n(?!.*{_UNDERLINE}).*)*",
@@ -33,6 +33,7 @@ class Docstring(NamedTuple):
 
 
 def read_docstring(text: object) -> Docstring:
+    """Split a docstring into its description and its parameters' descriptions."""
     if not isinstance(text, str):
         return Docstring("", {})
     # A section that starts on the first line would lose its indentation.
@@ -43,8 +44,11 @@ def read_docstring(text: object) -> Docstring:
     parameters: dict[str, str] = {}
     whole = text
     for style, pattern in _SECTIONS.items():
-        if (":" if style != "numpydoc" else "---") in text:
-            text = re.sub(pattern, functools.partial(_take, style, parameters), text, flags=re.M)
+        telltale = "---" if style == "numpydoc" else ":"
+        if telltale in text:  # Skipping the search saves time when a tool is made.
+            text = re.sub(
+                pattern, functools.partial(_read_section, style, parameters), text, flags=re.M
+            )
     description = re.sub(r"\n{3,}", "\n\n", text).strip()
     return Docstring(description or _what_is_returned(whole), parameters)
 
@@ -72,8 +76,8 @@ def _tidy_google(source: str) -> str:
     return "\n" + "\n".join(tidied)
 
 
-def _take(style: str, parameters: dict[str, str], section: re.Match[str]) -> str:
-    """Note the entries of `section`, and give what is left of it for the description."""
+def _read_section(style: str, parameters: dict[str, str], section: re.Match[str]) -> str:
+    """Add the entries of `section` to `parameters`, and give what stays in the description."""
     if not re.fullmatch(_HAS_ENTRIES, section[1] or ""):
         return ""
     import docstring_parser
@@ -117,7 +121,7 @@ def read_class_docstring(cls: type) -> Docstring:
 
 
 def class_docstring(cls: type) -> str | None:
-    """What the programmer wrote on `cls` itself, and not what a library generated."""
+    """Give the docstring written on `cls` itself, unless a library generated it."""
     text = vars(cls).get("__doc__")
     generated = isinstance(text, str) and text.startswith(f"{cls.__name__}(") and "\n" not in text
     return None if generated or text == "An enumeration." else text

@@ -48,7 +48,7 @@ def skips_schema(marker: Any) -> bool:
 
 
 def is_alias(value: Any) -> bool:
-    """Whether `value` was made by a `type` statement, or by its backport."""
+    """Tell whether `value` was made by a `type` statement, or by its backport."""
     return type(value).__name__ == "TypeAliasType"
 
 

@@ -20,6 +20,8 @@ _ONE_VALUE = inspect.Signature([inspect.Parameter("input", inspect.Parameter.POS
 
 
 class Parameter(msgspec.Struct, frozen=True):
+    """A parameter of the function. The kind "either" takes a position or a keyword."""
+
     name: str
     kind: Literal["positional", "either", "keyword", "*", "**"]
     annotation: Any = Any
@@ -32,7 +34,7 @@ _KINDS: tuple[Any, ...] = ("positional", "either", "*", "keyword", "**")
 
 
 class Signature(msgspec.Struct, frozen=True):
-    """What a function says of itself, as plain data that can be pickled."""
+    """A function's parameters and docstring, as plain data that can be pickled."""
 
     function: Callable[..., Any]
     parameters: tuple[Parameter, ...]
@@ -57,7 +59,7 @@ class Signature(msgspec.Struct, frozen=True):
 
 
 def layers(function: Any) -> Iterator[Any]:
-    """`function`, then what it wraps, and so on inwards."""
+    """Yield `function`, then what it wraps, and so on inwards."""
     for _ in range(100):
         yield function
         if isinstance(function, functools.partial):
@@ -75,12 +77,13 @@ def layers(function: Any) -> Iterator[Any]:
 
 
 def innermost(function: Any) -> Any:
+    """Find the function inside any wrappers, partials and bound methods."""
     *_, last = layers(function)
     return last
 
 
 def is_async(function: Any) -> bool:
-    """Whether calling `function` is known to give something to await, and to return at once."""
+    """Tell whether `function` is known to return at once, with something to await."""
     for layer in layers(function):
         if inspect.iscoroutinefunction(layer) or inspect.isasyncgenfunction(layer):
             return True
@@ -90,6 +93,7 @@ def is_async(function: Any) -> bool:
 
 
 def name_of(function: Any) -> str:
+    """Find the name for a tool that is made from `function`."""
     for layer in layers(function):
         name = getattr(layer, "__name__", None)
         if name == "<lambda>":
@@ -102,8 +106,8 @@ def name_of(function: Any) -> str:
 
 
 def docstrings_of(function: Any) -> Iterator[str]:
-    """The docstrings that concern `function`, the most telling first."""
-    later = []
+    """Yield the docstrings that concern `function`, the most specific first."""
+    of_classes = []
     for layer in layers(function):
         if isinstance(layer, type):
             text = class_docstring(layer)
@@ -114,10 +118,10 @@ def docstrings_of(function: Any) -> Iterator[str]:
             # An object written in C, such as a ufunc, may keep its docstring outside `__dict__`.
             text = None if layer.__doc__ == type(layer).__doc__ else layer.__doc__
             if not isinstance(layer, functools.partial) and not hasattr(layer, "__wrapped__"):
-                later.append(class_docstring(type(layer)))
+                of_classes.append(class_docstring(type(layer)))
         if isinstance(text, str) and text:
             yield text if inspect.isfunction(layer) else without_signature(text, layer)
-    yield from filter(None, later)
+    yield from filter(None, of_classes)
 
 
 def read_signature(function: Any, *, named: bool) -> Signature:
@@ -139,18 +143,14 @@ def read_signature(function: Any, *, named: bool) -> Signature:
     own = _wrappers_own_parameters(function, signature) if named else None
     written = signature.parameters.values() if own is None else own
     parameters = [_parameter(each, scope) for each in written if each.name not in filled]
-    if named and own is None and _wants_positions(function):
+    if named and own is None and _needs_positional_arguments(function):
         parameters = list(by_position(parameters))
     code = getattr(inner, "__code__", None)
     if code is not None:
         filled.update(code.co_varnames[code.co_posonlyargcount : code.co_argcount])
         first = parameters[0].name if parameters and code.co_argcount else ""
-        if (
-            named
-            and first in ("self", "cls")
-            and first == code.co_varnames[0]
-            and _is_in_class(inner)
-        ):
+        looks_like_receiver = first in ("self", "cls") and first == code.co_varnames[0]
+        if named and looks_like_receiver and _is_in_class(inner):
             parameters[0] = Parameter(first, "positional", role="receiver")
     already_filled = tuple(filled.difference(each.name for each in parameters))
     return Signature(function, tuple(parameters), scope.evaluated, already_filled)
@@ -168,17 +168,16 @@ def as_method(signature: Signature, owner: type) -> Signature | None:
 
 
 def by_position(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:
+    """Mark the parameters that could be passed either way as passed by position."""
     return tuple(replace(p, kind="positional") if p.kind == "either" else p for p in parameters)
 
 
 def is_plain(function: Any) -> bool:
-    """Whether it is sure not to mind if an argument comes by position or by name."""
+    """Tell whether `function` is no wrapper, so that its signature can be relied on."""
     if inspect.ismethod(function):
         function = function.__func__
-    return inspect.isfunction(function) and not vars(function).keys() & {
-        "__wrapped__",
-        "__signature__",
-    }
+    marks = {"__wrapped__", "__signature__"}
+    return inspect.isfunction(function) and marks.isdisjoint(vars(function))
 
 
 def _wrappers_own_parameters(
@@ -215,15 +214,15 @@ def _wrappers_own_parameters(
     ]
 
 
-def _wants_positions(function: Any) -> bool:
-    """Whether it is a wrapper that takes no keywords, or that dispatches on its first argument."""
+def _needs_positional_arguments(function: Any) -> bool:
+    """Tell whether `function` is a wrapper that takes no keywords, or that dispatches by type."""
     if not inspect.isfunction(function) or is_plain(function):
         return False
     return not function.__code__.co_flags & inspect.CO_VARKEYWORDS or hasattr(function, "dispatch")
 
 
 def _is_in_class(function: Any) -> bool:
-    """Whether `function` was defined directly in a class body."""
+    """Tell whether `function` was defined directly in a class body."""
     place = getattr(function, "__qualname__", "").rpartition(".")[0]
     return bool(place) and not place.endswith("<locals>")
 

@@ -26,6 +26,9 @@ class Unresolved:
     def __init__(self, reason: str) -> None:
         self.reason = reason
 
+    def __repr__(self) -> str:
+        return "?"
+
     def __getattr__(self, attribute: str) -> Unresolved:
         if attribute.startswith("_"):
             raise AttributeError(attribute)
@@ -68,7 +71,7 @@ class Scope:
         """Whether pydantic validates these fields itself afterwards."""
 
     def resolve(self, annotation: Any) -> Any:
-        """`annotation` with its outermost text evaluated, and type variables filled in."""
+        """Evaluate the outermost text of `annotation`, and fill in its type variables."""
         for _ in range(3):  # Text may be quoted again, under `from __future__ import annotations`.
             if isinstance(annotation, ForwardRef):
                 annotation = annotation.__forward_arg__
@@ -102,7 +105,7 @@ class Scope:
         return getattr(self.owner, "__globals__", None) or (vars(module) if module else {})
 
     def namespaces(self) -> Iterator[Mapping[str, Any]]:
-        """Where to look for a name, from the inside out."""
+        """Yield the places to look for a name, from the inside out."""
         owner, module = self.owner, self._globals()
         yield {each.__name__: each for each in getattr(owner, "__type_params__", ())}
         if isinstance(owner, type):
@@ -130,7 +133,7 @@ class Scope:
 
 
 def _types_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    """A class's nested types. A field called `date` or a method called `list` hides nothing."""
+    """Keep only the types in a class body, so that a field called `date` hides no type."""
     return {k: v for k, v in namespace.items() if isinstance(v, type) or typing.get_origin(v)}
 
 

@@ -13,7 +13,7 @@ _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
 
 
 def split_metadata(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
-    """The type within `annotation`, and the metadata that `Annotated` put around it."""
+    """Split `annotation` into its type and the metadata that `Annotated` put around that."""
     metadata: list[Any] = []
     while True:
         annotation = scope.resolve(annotation)
@@ -28,20 +28,21 @@ def split_metadata(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
         elif isinstance(annotation, typing.NewType):
             annotation = annotation.__supertype__
         elif isinstance(annotation, TypeVar):
-            limits = annotation.__constraints__
-            annotation = annotation.__bound__ or (typing.Union[limits] if limits else Any)  # noqa: UP007
+            choices = annotation.__constraints__ or (annotation.__bound__ or Any,)
+            annotation = typing.Union[choices]  # noqa: UP007
         else:
             return annotation, metadata
 
 
 def alias_value(annotation: Any, scope: Scope) -> tuple[Any, Scope]:
+    """Give what a `type` alias stands for, and the scope in which to read that."""
     alias = get_origin(annotation) or annotation
     typevars = dict(zip(alias.__type_params__, get_args(annotation), strict=False))
     return alias.__value__, Scope(alias, scope.evaluated, typevars, pydantic=scope.pydantic)
 
 
 def is_optional(annotation: Any, scope: Scope, depth: int = 0) -> bool:
-    """Whether it is written `X | None`."""
+    """Tell whether `annotation` is written `X | None`."""
     annotation = split_metadata(annotation, scope)[0]
     if is_alias(get_origin(annotation) or annotation) and depth < 10:
         return is_optional(*alias_value(annotation, scope), depth + 1)

@@ -1,4 +1,4 @@
-"""From an annotation to its shape."""
+"""Compiling an annotation into a `Shape`: its JSON Schema, and the way to decode it."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ from fntools._define.types import constraints, containers
 from fntools._define.types.annotations import alias_value, is_optional, split_metadata, type_key
 from fntools._define.types.definitions import Definitions
 from fntools._define.types.fields import Field, Record, record_of
-from fntools._define.types.metadata import read_metadata, refuse_if_not_the_models, wants_json
+from fntools._define.types.metadata import expects_json_data, read_metadata, refuse_injected
 from fntools._define.types.mirror import mirror
 from fntools._define.types.unions import choice, union
-from fntools._define.types.unsendable import Unsendable, no_json_form, not_the_models
+from fntools._define.types.unsendable import Unsendable, no_json_form, supplied_by_application
 from fntools._schema.formats import formats
 from fntools._schema.shape import UNBOUNDED, Shape
 from fntools.errors import DefinitionError
@@ -94,7 +94,7 @@ class Compiler:
                     (text, id(meaning)), text, lambda: self.shape(meaning, scope)
                 )
         annotation, extras = split_metadata(annotation, scope)
-        refuse_if_not_the_models(extras)
+        refuse_injected(extras)
         if self._has_user_schema:
             extras = _resolved(extras)
         if extras and is_alias(get_origin(annotation) or annotation):
@@ -104,7 +104,7 @@ class Compiler:
         if get_origin(annotation) in UNIONS:
             members = self._sendable_members(annotation, scope)
         else:
-            members = [self._bare(annotation, scope)]
+            members = [self._without_metadata(annotation, scope)]
         return self.annotate(members, annotation, extras, scope) if extras else union(members)
 
     def _sendable_members(self, annotation: Any, scope: Scope) -> list[Shape]:
@@ -123,24 +123,25 @@ class Compiler:
     def annotate(
         self, members: list[Shape], annotation: Any, extras: list[Any], scope: Scope
     ) -> Shape:
+        """Join `members` into one shape, with the constraints and validators in `extras`."""
         metadata = read_metadata(extras)
         if any(type(each).__name__ == "Json" for each in metadata.validators):
             members = [_STRING]  # pydantic's `Json[T]` travels as text.
         shape = union(constraints.constrain(members, metadata))
-        if scope.pydantic and any(map(wants_json, metadata.validators)):
-            shape = constraints.as_sent(shape)
+        if scope.pydantic and any(map(expects_json_data, metadata.validators)):
+            shape = constraints.as_json_data(shape)
         if metadata.validators and not scope.pydantic:
-            shape = constraints.validated(shape, annotation, metadata.validators)
-        return constraints.enforced(shape, metadata.keywords)
+            shape = constraints.with_pydantic_validators(shape, annotation, metadata.validators)
+        return constraints.with_enforced_keywords(shape, metadata.keywords)
 
-    def _bare(self, annotation: Any, scope: Scope) -> Shape:
+    def _without_metadata(self, annotation: Any, scope: Scope) -> Shape:
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if isinstance(annotation, Unresolved):
             if self._has_user_schema:
                 return ANY
             raise annotation.error()
         if is_injected(origin):
-            raise not_the_models(origin)
+            raise supplied_by_application(origin)
         if type(origin).__hash__ is None:
             raise no_json_form(annotation)
         if getattr(annotation, "__unpacked__", False):
@@ -178,47 +179,50 @@ class Compiler:
     def _class(self, annotation: Any, cls: Any) -> Shape:
         if issubclass(cls, enum.Enum):
             members = list(dict.fromkeys(cls.__members__.values()))
-            return _described(choice(members), read_class_docstring(cls).description)
+            return _with_description(choice(members), read_class_docstring(cls).description)
         record = record_of(annotation, self._evaluated)
         if record is None:
             return _scalar(annotation, cls)
         if getattr(cls, "__pydantic_root_model__", False):
-            return constraints.followed_by(self.field(record.fields[0], {}), cls.model_validate)
-        return self.documented(cls, record, {})
+            return constraints.with_conversion(self.field(record.fields[0], {}), cls.model_validate)
+        return self.documented_record(cls, record, {})
 
-    def documented(self, cls: type, record: Record, descriptions: Mapping[str, str]) -> Shape:
-        """The shape of the record `cls`, described by its docstring and those of its bases."""
+    def documented_record(
+        self, cls: type, record: Record, descriptions: Mapping[str, str]
+    ) -> Shape:
+        """Compile the record `cls`, with descriptions from its docstring and those of its bases."""
         docstring = read_class_docstring(cls)
         shape = self.record(cls.__name__, record, {**docstring.parameters, **descriptions})
-        return _described(shape, docstring.description)
+        return _with_description(shape, docstring.description)
 
     def record(self, name: str, record: Record, descriptions: Mapping[str, str]) -> Shape:
         """Compile a record. A field that has a default and cannot be sent is left out."""
         fields, shapes = [], []
         for field in record.fields:
             try:
-                shapes.append(_NULL if field.fixed else self.field(field, descriptions))
+                shapes.append(_NULL if field.withheld else self.field(field, descriptions))
                 fields.append(field)
             except Unsendable:
                 if record.as_array or not field.has_default():
                     raise
                 shapes.append(_NULL)
-                fields.append(replace(field, fixed=True))
-        optional = [not f.fixed and is_optional(f.annotation, f.scope) for f in fields]
+                fields.append(replace(field, withheld=True))
+        optional = [not f.withheld and is_optional(f.annotation, f.scope) for f in fields]
         return mirror(name, replace(record, fields=fields), shapes, optional)
 
     def field(self, field: Field, descriptions: Mapping[str, str]) -> Shape:
+        """Compile a field with its description, and name the field in any error."""
         try:
             shape = self.shape(field.annotation, field.scope)
         except DefinitionError as error:
-            raise type(error)(_located(error, field)) from None
+            raise type(error)(_message_with_place(error, field)) from None
         description = descriptions.get(field.name) or descriptions.get(field.key)
-        if description and not _describes_itself(field):
-            return constraints.enforced(shape, {"description": description})
+        if description and not _has_own_description(field):
+            return constraints.with_enforced_keywords(shape, {"description": description})
         return shape
 
 
-def _located(error: DefinitionError, field: Field) -> str:
+def _message_with_place(error: DefinitionError, field: Field) -> str:
     """Word `error` with its place. For a parameter, add what to do if the function is another's."""
     owner, name = field.scope.owner, field.name
     if isinstance(owner, type):
@@ -229,7 +233,7 @@ def _located(error: DefinitionError, field: Field) -> str:
     )
 
 
-def _describes_itself(field: Field) -> bool:
+def _has_own_description(field: Field) -> bool:
     annotation, extras = split_metadata(field.annotation, field.scope)
     for member in get_args(annotation) if get_origin(annotation) in UNIONS else ():
         extras = split_metadata(member, field.scope)[1] + extras
@@ -240,20 +244,21 @@ def _resolved(extras: list[Any]) -> list[Any]:
     return [each for each in extras if not isinstance(each, Unresolved)]
 
 
-def _described(shape: Shape, description: str) -> Shape:
+def _with_description(shape: Shape, description: str) -> Shape:
     text = f"{description} {shape.schema.get('description', '')}".strip()
     return constraints.with_keywords(shape, {"description": text} if text else {})
 
 
 def _scalar(annotation: Any, cls: type) -> Shape:
+    """Compile a class that is no record, container or enum."""
     if hasattr(cls, "__get_pydantic_core_schema__"):
         return constraints.pydantic_type(annotation)
     if issubclass(cls, os.PathLike):
         import pathlib
 
         # An empty string would quietly become the working directory.
-        named = constraints.checked(_STRING, bool, "must not be empty")
-        return constraints.followed_by(named, pathlib.Path if cls is os.PathLike else cls)
+        named = constraints.with_check(_STRING, bool, "must not be empty")
+        return constraints.with_conversion(named, pathlib.Path if cls is os.PathLike else cls)
     if cls in (bytes, bytearray, memoryview):
         return Shape({"type": "string", "contentEncoding": "base64"}, cls)
     for name, (kind, check) in formats().items():
@@ -262,5 +267,5 @@ def _scalar(annotation: Any, cls: type) -> Shape:
             return Shape({"type": types, "format": name}, cls, check)
     for base in (str, int, float):
         if issubclass(cls, base):
-            return constraints.followed_by(_SIMPLE[base], cls)
+            return constraints.with_conversion(_SIMPLE[base], cls)
     raise no_json_form(annotation)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import replace
 
-from fntools._define.types.metadata import Metadata, timezone, wants_json
+from fntools._define.types.metadata import Metadata, expects_json_data, timezone_check
 from fntools._define.types.unsendable import no_json_form
 from fntools._schema.limits import LIMITS, Limit, python_pattern
 from fntools._schema.shape import UNBOUNDED, VALIDATOR_ERRORS, Shape, ValidationFailure, path_of
@@ -34,8 +34,8 @@ _LARGEST_EXACT = 2**53
 """A float holds every integer up to this one."""
 
 
-def followed_by(shape: Shape, change: Callable[[Any], Any]) -> Shape:
-    """`shape`, its values passed through `change`, which may refuse them."""
+def with_conversion(shape: Shape, change: Callable[[Any], Any]) -> Shape:
+    """Pass each decoded value through `change`, which may refuse it."""
     first = shape.build
 
     def build(value: Any) -> Any:
@@ -47,31 +47,34 @@ def followed_by(shape: Shape, change: Callable[[Any], Any]) -> Shape:
     return replace(shape, build=build)
 
 
-def checked(shape: Shape, holds: Callable[[Any], object], wording: str) -> Shape:
+def with_check(shape: Shape, holds: Callable[[Any], object], wording: str) -> Shape:
+    """Refuse, with `wording`, each value for which `holds` is false."""
+
     def check(value: Any) -> Any:
         if not holds(value):
             raise ValidationFailure(wording)
         return value
 
-    return followed_by(shape, check)
+    return with_conversion(shape, check)
 
 
 def with_keywords(shape: Shape, keywords: Schema) -> Shape:
+    """Add `keywords` to the schema, without enforcing them."""
     return replace(shape, schema=merge(shape.schema, keywords)) if keywords else shape
 
 
-def noted_check(shape: Shape, holds: Callable[[Any], object], wording: str) -> Shape:
-    """`shape` with a constraint that no keyword expresses, and that its description tells."""
+def with_described_check(shape: Shape, holds: Callable[[Any], object], wording: str) -> Shape:
+    """Add a check that no schema keyword expresses, and state it in the description."""
     note = f"{wording[0].upper()}{wording[1:]}."
     description = f"{shape.schema.get('description', '')} {note}".strip()
-    shape = with_keywords(checked(shape, holds, wording), {"description": description})
+    shape = with_keywords(with_check(shape, holds, wording), {"description": description})
     return replace(shape, notes=(*shape.notes, note))
 
 
 def constrain(members: list[Shape], metadata: Metadata) -> list[Shape]:
-    """The members of a union, or a lone shape, each with the constraints that concern it."""
+    """Give each member of a union, or a lone shape, the constraints that apply to its type."""
     for name, bound in metadata.limits:
-        limited = [_limited(member, name, bound) for member in members]
+        limited = [_with_limit(member, name, bound) for member in members]
         if not any(limited):
             raise DefinitionError(
                 f"the constraint {name}={bound!r} does not apply to this type. Remove it, or put "
@@ -79,22 +82,30 @@ def constrain(members: list[Shape], metadata: Metadata) -> list[Shape]:
             )
         members = [new or old for new, old in zip(limited, members, strict=True)]
     for holds, wording in metadata.checks:
-        members = [m if m.decoded_type is None else noted_check(m, holds, wording) for m in members]
+        members = [
+            m if m.decoded_type is None else with_described_check(m, holds, wording)
+            for m in members
+        ]
     return members
 
 
-def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
+def _with_limit(shape: Shape, name: str, bound: Any) -> Shape | None:
+    """Add one constraint to `shape`, or give None if it does not apply to that type."""
     kinds = shape.schema.get("type", ())
     kinds = {kinds} if isinstance(kinds, str) else set(kinds)
     form = shape.schema.get("format")
     if name == "tz":
-        return noted_check(shape, *timezone(bound)) if form in ("date-time", "time") else None
+        return (
+            with_described_check(shape, *timezone_check(bound))
+            if form in ("date-time", "time")
+            else None
+        )
     if form in _ORDERED_FORMATS and name in ("gt", "ge", "lt", "le"):
         limit = LIMITS[_KEYWORDS[name][0]]
         wording = limit.wording.format(to_data(bound))
         if hasattr(bound, "tzinfo"):  # Moments with and without an offset cannot be compared.
-            shape = noted_check(shape, *timezone(bound.tzinfo and ...))
-        return noted_check(shape, lambda value: limit.holds(value, bound), wording)
+            shape = with_described_check(shape, *timezone_check(... if bound.tzinfo else None))
+        return with_described_check(shape, lambda value: limit.holds(value, bound), wording)
     keyword = next((k for k in _KEYWORDS[name] if kinds.intersection(LIMITS[k].kinds)), None)
     if keyword is None:
         return None
@@ -105,7 +116,7 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
     wording = limit.wording.format(bound)
     if "contentEncoding" in shape.schema:  # The length is that of the bytes, not of their text.
         wording += " once decoded"
-        return noted_check(shape, lambda value: limit.holds(value, bound), wording)
+        return with_described_check(shape, lambda value: limit.holds(value, bound), wording)
     if keyword == "pattern":
         python_pattern(bound)  # Refuses a broken one now.
     elif not hasattr(bound, "__float__"):
@@ -116,8 +127,8 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
     shape = with_keywords(shape, {keyword: shown})
     is_float = kinds == {"number"} and "enum" not in shape.schema
     if is_float and (name == "multiple_of" or abs(bound) >= _LARGEST_EXACT):
-        return _checked_before_rounding(shape, limit, bound)
-    decoded_type = _native(shape, name, bound)
+        return _with_exact_limit(shape, limit, bound)
+    decoded_type = _type_with_limit(shape, name, bound)
     if decoded_type is not None:
         return replace(shape, decoded_type=decoded_type)
 
@@ -128,10 +139,10 @@ def _limited(shape: Shape, name: str, bound: Any) -> Shape | None:
             return limit.holds(value, type(value)(str(bound)))
         return limit.holds(value if hasattr(value, "__len__") else to_data(value), bound)
 
-    return checked(shape, holds, wording)
+    return with_check(shape, holds, wording)
 
 
-def _checked_before_rounding(shape: Shape, limit: Limit, bound: Any) -> Shape:
+def _with_exact_limit(shape: Shape, limit: Limit, bound: Any) -> Shape:
     """Hold a float to `limit` by the digits that were sent, so that rounding cannot make it fit."""
     from decimal import Decimal
 
@@ -154,11 +165,10 @@ def _checked_before_rounding(shape: Shape, limit: Limit, bound: Any) -> Shape:
     return replace(shape, decoded_type=msgspec.Raw, build=build, depth=UNBOUNDED)
 
 
-def _native(shape: Shape, name: str, bound: Any) -> Any:
-    """The wire type with the constraint in it, if msgspec checks it rightly in its one pass."""
-    if (
-        name == "multiple_of" and shape.decoded_type is not int
-    ):  # It holds that 0.3 is no multiple of 0.1.
+def _type_with_limit(shape: Shape, name: str, bound: Any) -> Any:
+    """Put the constraint into the decoded type, or give None if msgspec cannot check it."""
+    # msgspec holds that 0.3 is no multiple of 0.1.
+    if name == "multiple_of" and shape.decoded_type is not int:
         return None
     if name == "pattern" or shape.decoded_type in (Any, msgspec.Raw):
         return None
@@ -170,8 +180,8 @@ def _native(shape: Shape, name: str, bound: Any) -> Any:
     return decoded_type
 
 
-def enforced(shape: Shape, keywords: Schema) -> Shape:
-    """`shape` with keywords that the user wrote out, which may be any of JSON Schema's."""
+def with_enforced_keywords(shape: Shape, keywords: Schema) -> Shape:
+    """Add and enforce keywords that the user wrote out, which may be any of JSON Schema's."""
     if "description" in keywords:
         keywords = {**keywords, "description": " ".join([keywords["description"], *shape.notes])}
     shape = with_keywords(shape, keywords)
@@ -187,15 +197,15 @@ def enforced(shape: Shape, keywords: Schema) -> Shape:
     return Shape(shape.schema, msgspec.Raw, build, UNBOUNDED)
 
 
-def validated(shape: Shape, annotation: Any, validators: list[Any]) -> Shape:
-    """`shape`, its values passed through validators that only pydantic can apply."""
+def with_pydantic_validators(shape: Shape, annotation: Any, validators: list[Any]) -> Shape:
+    """Pass each value through validators that only pydantic can apply."""
     adapter = _adapter(Annotated[(annotation, *validators)])
-    before = any(map(wants_json, validators))
-    return followed_by(as_sent(shape) if before else shape, adapter.validate_python)
+    before = any(map(expects_json_data, validators))
+    return with_conversion(as_json_data(shape) if before else shape, adapter.validate_python)
 
 
-def as_sent(shape: Shape) -> Shape:
-    """`shape` as a check only: it gives the JSON data, for a validator that expects that."""
+def as_json_data(shape: Shape) -> Shape:
+    """Check values with `shape`, but give their JSON data, for a validator that expects that."""
     check = shape.decoder()
 
     def build(raw: msgspec.Raw) -> Any:
@@ -206,7 +216,7 @@ def as_sent(shape: Shape) -> Shape:
 
 
 def pydantic_type(annotation: Any) -> Shape:
-    """The shape of a type that describes itself to pydantic, such as `HttpUrl`."""
+    """Compile a type that describes itself to pydantic, such as `HttpUrl`."""
     adapter = _adapter(annotation)
     try:
         described = inline(adapter.json_schema())
@@ -214,7 +224,7 @@ def pydantic_type(annotation: Any) -> Shape:
         raise no_json_form(annotation) from None
     schema = transform(described, lambda s: {k: v for k, v in s.items() if k != "title"})
     raw = Shape(schema, msgspec.Raw, None, UNBOUNDED)
-    return followed_by(raw, lambda text: adapter.validate_json(bytes(text), strict=True))
+    return with_conversion(raw, lambda text: adapter.validate_json(bytes(text), strict=True))
 
 
 def _adapter(annotation: Any) -> Any:

@@ -8,23 +8,23 @@ from typing import Any
 
 import msgspec
 
-from fntools._define.types.constraints import followed_by, with_keywords
+from fntools._define.types.constraints import with_conversion, with_keywords
 from fntools._define.types.unsendable import Unsendable
 from fntools._schema.shape import VALIDATION_FAILURES, Shape, ValidationFailure
 from fntools._schema.walk import Schema
 
-_ENOUGH_PROBLEMS = 20
+_MAX_PROBLEMS = 20
 _KEY_PATTERNS = {
     "integer": r"^-?(0|[1-9][0-9]*)$",
     "number": r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$",
 }
 
 
-def _each_of(build: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
-    """`values`, each built. The misfits among them learn their indices."""
+def _build_each(build: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
+    """Build each of `values`. Report all that fail, up to a limit, each with its index."""
     built: list[Any] = []
     rest, failure = map(build, values), None
-    while failure is None or len(failure.problems) <= _ENOUGH_PROBLEMS:
+    while failure is None or len(failure.problems) <= _MAX_PROBLEMS:
         try:
             built.extend(rest)
             break
@@ -37,12 +37,12 @@ def _each_of(build: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
 
 
 def sequence(item: Shape, kind: Callable[[Any], Any]) -> Shape:
-    each = item.build
-    build = each and functools.partial(_each_of, each)
+    """Compile an array of `item` that arrives as a `kind`, such as a list or a set."""
+    build = None if item.build is None else functools.partial(_build_each, item.build)
     schema = {"type": "array", "items": item.schema}
     shape = Shape(schema, list[item.decoded_type], build, item.depth + 1)  # type: ignore[name-defined]
     if kind not in (set, frozenset):
-        return shape if kind is list else followed_by(shape, kind)
+        return shape if kind is list else with_conversion(shape, kind)
 
     def to_set(values: list[Any]) -> Any:
         unique = kind(values)
@@ -50,11 +50,11 @@ def sequence(item: Shape, kind: Callable[[Any], Any]) -> Shape:
             raise ValidationFailure("must not repeat an item")
         return unique
 
-    return with_keywords(followed_by(shape, to_set), {"uniqueItems": True})
+    return with_keywords(with_conversion(shape, to_set), {"uniqueItems": True})
 
 
 def row_schema(items: list[Schema], required: int) -> Schema:
-    """The schema of an array whose items each have their own type."""
+    """Describe an array whose items each have their own type."""
     schema: Schema = {"type": "array"}
     if all(item == items[0] for item in items):
         schema["items"] = items[0] if items else {}
@@ -64,11 +64,15 @@ def row_schema(items: list[Schema], required: int) -> Schema:
 
 
 def fixed_tuple(items: list[Shape]) -> Shape:
+    """Compile a tuple whose items each have their own type."""
     builds = [item.build for item in items]
 
+    def build_item(pair: tuple[Callable[[Any], Any] | None, Any]) -> Any:
+        item_build, value = pair
+        return value if item_build is None else item_build(value)
+
     def build(values: tuple[Any, ...]) -> tuple[Any, ...]:
-        pairs = zip(builds, values, strict=True)
-        return tuple(_each_of(lambda pair: pair[0](pair[1]) if pair[0] else pair[1], pairs))
+        return tuple(_build_each(build_item, zip(builds, values, strict=True)))
 
     return Shape(
         row_schema([item.schema for item in items], len(items)),
@@ -79,19 +83,21 @@ def fixed_tuple(items: list[Shape]) -> Shape:
 
 
 def mapping(key: Shape, value: Shape, kind: Callable[[Any], Any]) -> Shape:
+    """Compile an object with any keys that arrives as a `kind`, such as a dict."""
     schema: Schema = {"type": "object"}
     if value.schema:
         schema["additionalProperties"] = value.schema
     read_key = None
     if key.build or key.decoded_type not in (str, Any):
-        schema["propertyNames"], read_key = _keys(key)
-    each = value.build
+        schema["propertyNames"], read_key = _key_schema_and_reader(key)
+    build_value = value.build
 
     def build(entries: dict[str, Any]) -> dict[Any, Any]:
         built = {}
         for name, item in entries.items():
             try:
-                built[read_key(name) if read_key else name] = each(item) if each else item
+                built_key = read_key(name) if read_key else name
+                built[built_key] = build_value(item) if build_value else item
             except VALIDATION_FAILURES as error:
                 raise ValidationFailure.of(error).under(name) from None
         if len(built) < len(entries):
@@ -99,12 +105,12 @@ def mapping(key: Shape, value: Shape, kind: Callable[[Any], Any]) -> Shape:
         return built
 
     decoded_type = dict[str, value.decoded_type]  # type: ignore[name-defined]
-    shape = Shape(schema, decoded_type, build if read_key or each else None, value.depth + 1)
-    return shape if kind is dict else followed_by(shape, kind)
+    shape = Shape(schema, decoded_type, build if read_key or build_value else None, value.depth + 1)
+    return shape if kind is dict else with_conversion(shape, kind)
 
 
-def _keys(key: Shape) -> tuple[Schema, Callable[[str], Any]]:
-    """The schema of keys that are more than strings, and the way to read one."""
+def _key_schema_and_reader(key: Shape) -> tuple[Schema, Callable[[str], Any]]:
+    """Describe keys that are more than plain strings, and give a function that reads one."""
     decode, kind = key.decoder(), key.schema.get("type")
     if kind in ("integer", "number"):
         if "enum" in key.schema:

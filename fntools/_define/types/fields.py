@@ -30,15 +30,17 @@ class Field(msgspec.Struct, frozen=True):
     default: Any = NO_DEFAULT
     factory: Callable[[], Any] | None = None
     omissible: bool = False
-    """If it is not sent, it is not passed on: the constructor knows what to do."""
-    fixed: bool = False
-    """It always has its default. The model does not see it."""
+    """Whether the constructor applies the default, so that an omitted value is not passed."""
+    withheld: bool = False
+    """Whether the model neither sees nor sets the field, which then always has its default."""
 
     def has_default(self) -> bool:
         return self.default is not NO_DEFAULT or self.factory is not None or self.omissible
 
 
 class Record(msgspec.Struct, frozen=True):
+    """A type with named fields, whichever library it comes from."""
+
     fields: list[Field]
     make: Callable[..., Any] | None
     """Takes the values in order. None keeps the decoded Struct itself."""
@@ -52,12 +54,12 @@ def is_typed_dict(cls: Any) -> bool:
 
 
 def record_of(annotation: Any, evaluated: Evaluated) -> Record | None:
-    """The fields of `annotation`, or None if it is no record."""
+    """Read the fields of `annotation`, or give None if it is no record."""
     cls = typing.get_origin(annotation) or annotation
     if not isinstance(cls, type):
         return None
     if hasattr(cls, "__pydantic_fields__"):
-        return _pydantic(cls, evaluated)
+        return _pydantic_record(cls, evaluated)
     for recognises, read in _KINDS:
         if recognises(cls):
             return read(cls, annotated_fields(annotation, evaluated))
@@ -65,7 +67,7 @@ def record_of(annotation: Any, evaluated: Evaluated) -> Record | None:
 
 
 def annotated_fields(annotation: Any, evaluated: Evaluated) -> dict[str, Field]:
-    """A field for each annotation of a class and its bases, in the scope that wrote it."""
+    """Make a field of each annotation of a class and its bases, in the scope that wrote it."""
     cls = typing.get_origin(annotation) or annotation
     typevars = dict(
         zip(getattr(cls, "__parameters__", ()), typing.get_args(annotation), strict=False)
@@ -90,6 +92,7 @@ def annotated_fields(annotation: Any, evaluated: Evaluated) -> dict[str, Field]:
 
 
 def by_keyword(make: Callable[..., Any], fields: list[Field]) -> Record:
+    """Make a record whose constructor takes keywords, and gets none for an omitted field."""
     names = [field.name for field in fields]
 
     def construct(*values: Any) -> Any:
@@ -99,7 +102,7 @@ def by_keyword(make: Callable[..., Any], fields: list[Field]) -> Record:
 
 
 def with_field_info(field: Field, info: Any) -> Field:
-    """`field` with what pydantic's `Field(...)` says of its default and its alias."""
+    """Give `field` the default and the alias that pydantic's `Field(...)` states."""
     alias = info.validation_alias or info.alias or field.key
     alias = next(
         (each for each in getattr(alias, "choices", [alias]) if isinstance(each, str)), None
@@ -116,6 +119,7 @@ def with_field_info(field: Field, info: Any) -> Field:
 
 
 def with_default(field: Field, default: Any) -> Field:
+    """Give `field` a default, which may also be a marker of pydantic or of a framework."""
     if is_injected(default):
         return replace(field, annotation=Annotated[Any, default])
     if not is_field_info(default):
@@ -124,7 +128,7 @@ def with_default(field: Field, default: Any) -> Field:
     return with_field_info(replace(field, annotation=annotation), default)
 
 
-def _struct(cls: Any, annotated: dict[str, Field]) -> Record:
+def _struct_record(cls: Any, annotated: dict[str, Field]) -> Record:
     names, config = cls.__struct_fields__, cls.__struct_config__
     fields = [
         with_default(
@@ -141,8 +145,8 @@ def _struct(cls: Any, annotated: dict[str, Field]) -> Record:
     return replace(record, as_array=config.array_like, struct=cls)
 
 
-def _constructor(cls: Any, annotated: dict[str, Field]) -> Record:
-    """A dataclass, an attrs class or a NamedTuple takes what its constructor takes."""
+def _constructor_record(cls: Any, annotated: dict[str, Field]) -> Record:
+    """Read a dataclass, an attrs class or a NamedTuple from its constructor's signature."""
     factories = {
         name: field.default_factory
         for name, field in getattr(cls, "__dataclass_fields__", {}).items()
@@ -172,25 +176,28 @@ def _constructor(cls: Any, annotated: dict[str, Field]) -> Record:
     return by_keyword(cls, fields)
 
 
-def _typed_dict(cls: Any, annotated: dict[str, Field]) -> Record:
+def _typed_dict_record(cls: Any, annotated: dict[str, Field]) -> Record:
     fields = []
     for name in own_annotations(cls):
         # `__required_keys__` cannot see into postponed annotations.
         field, required = annotated[name], name in cls.__required_keys__
         inner = field.scope.resolve(field.annotation)
-        while (marker := getattr(typing.get_origin(inner), "_name", None)) in _KEY_MARKERS or (
-            typing.get_origin(inner) is Annotated
-        ):
-            required = _KEY_MARKERS.get(marker) or (required and marker != "NotRequired")
+        while (marker := _marker_name(inner)) is not None:
+            if marker in ("Required", "NotRequired"):
+                required = marker == "Required"
             inner = typing.get_args(inner)[0]
         fields.append(replace(field, omissible=not required))
     return by_keyword(dict, fields)
 
 
-_KEY_MARKERS: dict[Any, bool] = {"Required": True, "NotRequired": False, "ReadOnly": False}
+def _marker_name(annotation: Any) -> str | None:
+    """Name the wrapper around the type of a TypedDict's key, if `annotation` is one."""
+    origin = typing.get_origin(annotation)
+    name = "Annotated" if origin is Annotated else getattr(origin, "_name", None)
+    return name if name in ("Annotated", "Required", "NotRequired", "ReadOnly") else None
 
 
-def _pydantic(cls: Any, evaluated: Evaluated) -> Record:
+def _pydantic_record(cls: Any, evaluated: Evaluated) -> Record:
     scope = Scope(cls, evaluated, pydantic=True)
     is_model = hasattr(cls, "model_validate")
     if is_model and not cls.__pydantic_complete__:
@@ -219,9 +226,9 @@ def _pydantic(cls: Any, evaluated: Evaluated) -> Record:
 
 
 _KINDS: list[tuple[Callable[[type], bool], Callable[[Any, dict[str, Field]], Record]]] = [
-    (lambda cls: issubclass(cls, msgspec.Struct), _struct),
-    (is_typed_dict, _typed_dict),
-    (dataclasses.is_dataclass, _constructor),
-    (lambda cls: hasattr(cls, "__attrs_attrs__"), _constructor),
-    (lambda cls: issubclass(cls, tuple) and hasattr(cls, "_fields"), _constructor),
+    (lambda cls: issubclass(cls, msgspec.Struct), _struct_record),
+    (is_typed_dict, _typed_dict_record),
+    (dataclasses.is_dataclass, _constructor_record),
+    (lambda cls: hasattr(cls, "__attrs_attrs__"), _constructor_record),
+    (lambda cls: issubclass(cls, tuple) and hasattr(cls, "_fields"), _constructor_record),
 ]

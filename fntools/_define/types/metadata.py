@@ -10,15 +10,18 @@ import msgspec
 
 from fntools._define.signature.hidden import HiddenMark, is_injected, skips_schema
 from fntools._define.signature.scope import Unresolved
-from fntools._define.types.unsendable import not_the_models
+from fntools._define.types.unsendable import supplied_by_application
 from fntools._schema.walk import Schema
 from fntools._support.json_data import is_data, to_data
 from fntools.errors import DefinitionError
 
 LIMIT_NAMES = ("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length", "pattern")
+_NOT_VALIDATORS = ("Strict", "Discriminator", "Tag")
 
 
 class Metadata(NamedTuple):
+    """The items of an `Annotated`, sorted by how they are applied."""
+
     keywords: Schema
     """What goes into the schema as it is."""
     limits: list[tuple[str, Any]]
@@ -30,6 +33,7 @@ class Metadata(NamedTuple):
 
 
 def is_field_info(value: object) -> bool:
+    """Tell whether `value` comes from pydantic's `Field(...)`."""
     return any(cls.__name__ == "FieldInfo" for cls in type(value).__mro__)
 
 
@@ -37,13 +41,14 @@ class AsSent:
     """Marks a field of a pydantic class whose validators run before it is decoded."""
 
 
-def wants_json(validator: object) -> bool:
-    """Whether a pydantic validator expects the data as it was sent."""
+def expects_json_data(validator: object) -> bool:
+    """Tell whether a pydantic validator expects the data as it was sent."""
     name = type(validator).__name__
     return validator is AsSent or name.startswith(("Before", "Wrap", "Plain", "Encoded", "Json"))
 
 
 def read_metadata(items: Iterable[Any]) -> Metadata:
+    """Sort the items of an `Annotated` into keywords, limits, checks and validators."""
     found = Metadata({}, [], [], [])
     for item in items:
         _read(item, found)
@@ -63,13 +68,13 @@ def description_in(items: Iterable[Any]) -> str | None:
     return found
 
 
-def refuse_if_not_the_models(items: Iterable[Any]) -> None:
+def refuse_injected(items: Iterable[Any]) -> None:
     """Raise `Unsendable` if any metadata says that the value is not for the model to set."""
     for item in items:
         if is_injected(item) or skips_schema(item):
-            raise not_the_models(item)
+            raise supplied_by_application(item)
         if is_field_info(item):
-            refuse_if_not_the_models(item.metadata)
+            refuse_injected(item.metadata)
 
 
 def _read(item: Any, found: Metadata) -> None:
@@ -105,11 +110,7 @@ def _read(item: Any, found: Metadata) -> None:
         settings = {
             key for key, value in getattr(item, "__dict__", {}).items() if value is not None
         }
-        if settings != {"pattern"} and type(item).__name__ not in (
-            "Strict",
-            "Discriminator",
-            "Tag",
-        ):
+        if settings != {"pattern"} and type(item).__name__ not in _NOT_VALIDATORS:
             found.validators.append(item)
     elif any(cls.__module__ == "annotated_types" for cls in type(item).__mro__):
         _read_annotated_type(item, found)
@@ -143,7 +144,8 @@ def _read_keywords(item: Any, extra: object, found: Metadata) -> None:
         found.keywords.update(to_data(extra))
 
 
-def timezone(zone: Any) -> tuple[Callable[[Any], object], str]:
+def timezone_check(zone: Any) -> tuple[Callable[[Any], object], str]:
+    """Make a check on a UTC offset, with its wording. None forbids one, and ... demands any."""
     if zone is None:
         return lambda moment: moment.tzinfo is None, "must have no UTC offset"
     if zone is ...:

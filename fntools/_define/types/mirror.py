@@ -1,4 +1,7 @@
-"""The shape of a record: a closed Struct that mirrors it, and the way on to the user's type."""
+"""Decoding a record through its mirror: a Struct with the same fields that refuses unknown keys.
+
+msgspec decodes and checks the mirror in one pass. The user's own type is then built from it.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,7 @@ IMMUTABLE = (type(None), bool, int, float, str, type(UNSET))
 
 
 def attribute_of(field: Field, index: int) -> str:
-    """A field's name on the mirror: its own, if a Struct can have it."""
+    """Name a field's attribute on the mirror. That is its own name, if a Struct can have it."""
     usable = field.name.isidentifier() and not field.name.startswith("__")
     return field.name if usable else f"field_{index}_"
 
@@ -37,11 +40,13 @@ def attribute_of(field: Field, index: int) -> str:
 def _admits_none(schema: Schema) -> bool:
     if "anyOf" in schema:
         return any(map(_admits_none, schema["anyOf"]))
-    return "null" in schema.get("type", "null" if "$ref" not in schema else ())
+    if "type" in schema:
+        return "null" in schema["type"]
+    return "$ref" not in schema
 
 
-def _absent(field: Field, nullable: bool) -> Callable[[], Any] | None:
-    """What gives the value of `field` when it is not sent. None if it must be sent."""
+def _default_factory(field: Field, nullable: bool) -> Callable[[], Any] | None:
+    """Make a function that gives the value of an omitted field, or None if it is required."""
     if field.omissible:
         return lambda: UNSET
     if field.factory is not None:
@@ -51,7 +56,8 @@ def _absent(field: Field, nullable: bool) -> Callable[[], Any] | None:
     return (lambda: None) if nullable else None
 
 
-def _shown_default(field: Field, shape: Shape) -> Schema:
+def _default_keywords(field: Field, shape: Shape) -> Schema:
+    """Tell the default in the schema, if it can be written as JSON."""
     default = field.factory() if field.factory in (list, dict, set, tuple) else field.default
     if default is NO_DEFAULT or default is UNSET or not is_data(default):
         has_default = field.factory is not None or default is not NO_DEFAULT
@@ -66,26 +72,27 @@ def _shown_default(field: Field, shape: Shape) -> Schema:
 
 
 def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool]) -> Shape:
-    """The shape of `record`, given the shapes of its fields."""
+    """Compile `record`, given the shapes of its fields and which are written `X | None`."""
     properties: dict[str, Schema] = {}
     required: list[str] = []
     columns: list[tuple[Any, ...]] = []
     steps: list[tuple[str, str, Callable[[Any], Any]]] = []
     for index, (field, shape) in enumerate(zip(record.fields, shapes, strict=True)):
         attribute, build = attribute_of(field, index), shape.build
-        absent = _absent(field, nullable[index] and not record.as_array)
-        key = f"{INTERNAL_MARKER}{index}" if field.fixed else field.key
-        if not field.fixed:
-            properties[key] = {**shape.schema, **_shown_default(field, shape)}
-        if absent is None:
+        make_default = _default_factory(field, nullable[index] and not record.as_array)
+        key = f"{INTERNAL_MARKER}{index}" if field.withheld else field.key
+        if not field.withheld:
+            properties[key] = {**shape.schema, **_default_keywords(field, shape)}
+        if make_default is None:
             required.append(key)
             default = msgspec.field(name=key)
         elif build is not None:
-            default, build = msgspec.field(name=key, default=UNSET), _or_else(build, absent)
-        elif field.factory is None and type(absent()) in IMMUTABLE:
-            default = msgspec.field(name=key, default=absent())
+            default = msgspec.field(name=key, default=UNSET)
+            build = _build_or_default(build, make_default)
+        elif field.factory is None and type(make_default()) in IMMUTABLE:
+            default = msgspec.field(name=key, default=make_default())
         else:
-            default = msgspec.field(name=key, default_factory=absent)
+            default = msgspec.field(name=key, default_factory=make_default)
         columns.append((attribute, shape.decoded_type, default))
         if build is not None:
             steps.append((attribute, key, build))
@@ -106,16 +113,16 @@ def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool])
             module=__name__,
             kw_only=True,
             forbid_unknown_fields=True,
-            gc=record.make is None,  # One that is only passed through is never in a cycle.
+            gc=record.make is None,  # A mirror that the user never sees is never in a cycle.
             array_like=record.as_array,
         )
     except ValueError as error:  # Two fields with one alias, or a key with a quote in it.
         raise DefinitionError(f"{error}. Rename the field, or give a JSON Schema.") from None
-    return Shape(schema, decoded_type, _builder(steps, record.make), depth)
+    return Shape(schema, decoded_type, _make_build(steps, record.make), depth)
 
 
 def _needs_no_mirror(record: Record, shapes: list[Shape], nullable: list[bool]) -> bool:
-    if record.struct is None or any(field.fixed for field in record.fields):
+    if record.struct is None or any(field.withheld for field in record.fields):
         return False
     # msgspec demands a field that has no default, even if it is written `X | None`.
     pairs = zip(record.fields, nullable, strict=True)
@@ -124,13 +131,17 @@ def _needs_no_mirror(record: Record, shapes: list[Shape], nullable: list[bool]) 
     return decodes_alike(record.struct, shapes)
 
 
-def _or_else(build: Callable[[Any], Any], absent: Callable[[], Any]) -> Callable[[Any], Any]:
-    return lambda value: absent() if value is UNSET else build(value)
+def _build_or_default(
+    build: Callable[[Any], Any], make_default: Callable[[], Any]
+) -> Callable[[Any], Any]:
+    return lambda value: make_default() if value is UNSET else build(value)
 
 
-def _builder(
+def _make_build(
     steps: list[tuple[str, str, Callable[[Any], Any]]], make: Callable[..., Any] | None
 ) -> Callable[[Any], Any] | None:
+    """Make a function that builds the fields of a decoded mirror, and then the record."""
+
     def build(decoded: Any) -> Any:
         failure = None
         for attribute, key, step in steps:
@@ -150,14 +161,16 @@ def _builder(
     return build if steps or make else None
 
 
-def opened(closed: Shape, extra: Shape, attribute: str, reserved: Collection[str]) -> Shape:
-    """`closed`, but with undeclared keys decoded as the mapping `extra`, into `attribute`."""
+def with_extra_keys(
+    closed: Shape, extra: Shape, attribute: str, forbidden_keys: Collection[str]
+) -> Shape:
+    """Let `closed` take undeclared keys, decoded as the mapping `extra` into `attribute`."""
     known = closed.schema["properties"]
     read_known, read_extra = closed.decoder(), extra.decoder()
     encode = msgspec.json.encode
 
     def build(entries: dict[str, msgspec.Raw]) -> Any:
-        for key in reserved:
+        for key in forbidden_keys:
             if key in entries and key not in known:
                 raise ValidationFailure("unknown key").under(key)
         decoded = read_known(encode({k: v for k, v in entries.items() if k in known}))

@@ -98,13 +98,13 @@ class _Describer:
             if get_origin(meaning):
                 return self._once((text, id(meaning)), text, lambda: self.schema(meaning, scope))
         annotation, extras = split_metadata(annotation, scope)
-        schema, description = self._bare(annotation, scope), description_in(extras)
+        schema, description = self._without_metadata(annotation, scope), description_in(extras)
         return {**schema, "description": description} if description else schema
 
     def _once(self, key: Any, name: str, describe: abc.Callable[[], Schema]) -> Schema:
         return self.definitions.named(key, name, lambda: Shape(describe(), Any)).schema
 
-    def _bare(self, annotation: Any, scope: Scope) -> Schema:
+    def _without_metadata(self, annotation: Any, scope: Scope) -> Schema:
         annotation = type(None) if annotation is None else annotation
         annotation = str if annotation is typing.LiteralString else annotation
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)

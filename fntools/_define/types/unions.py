@@ -31,7 +31,7 @@ def choice(options: Sequence[Any], *, by_name: bool = True) -> Shape:
     """
     if not options:
         raise DefinitionError("an enum without members admits nothing. Give it members.")
-    values = [_sent_as(option, by_name) for option in options]
+    values = [_json_value(option, by_name) for option in options]
     kinds = list(dict.fromkeys(map(kind_of, values)))
     if "number" in kinds and "integer" in kinds:
         kinds.remove("integer")
@@ -50,7 +50,7 @@ def choice(options: Sequence[Any], *, by_name: bool = True) -> Shape:
     return Shape(schema, Any, build, UNBOUNDED)
 
 
-def _sent_as(option: Any, by_name: bool) -> Any:
+def _json_value(option: Any, by_name: bool) -> Any:
     if is_data(option):
         return to_data(option)
     if by_name and isinstance(option, enum.Enum):
@@ -59,6 +59,7 @@ def _sent_as(option: Any, by_name: bool) -> Any:
 
 
 def union(members: list[Shape]) -> Shape:
+    """Join `members` into a shape that accepts what any of them does."""
     if len(members) == 1:
         return members[0]
     schema: Schema = {"anyOf": [member.schema for member in members]}
@@ -75,15 +76,19 @@ def union(members: list[Shape]) -> Shape:
         if only.decoded_type is msgspec.Raw:  # msgspec would drop it from a union.
             return Shape(schema, msgspec.Raw, _first_that_fits(members), depth)
         build = only.build
-        optional = build and (lambda value: None if value is None else build(value))
+        optional = None if build is None else _unless_none(build)
         return Shape(schema, Union[only.decoded_type, None], optional, depth, only.notes)  # noqa: UP007
-    if _told_apart_by_msgspec(members):
+    if _msgspec_can_choose(members):
         decoded_types = tuple(member.decoded_type for member in members)
         return Shape(schema, Union[decoded_types], None, depth)  # noqa: UP007
     return Shape(schema, msgspec.Raw, _first_that_fits(members), UNBOUNDED)
 
 
-def _told_apart_by_msgspec(members: list[Shape]) -> bool:
+def _unless_none(build: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: None if value is None else build(value)
+
+
+def _msgspec_can_choose(members: list[Shape]) -> bool:
     """Tell whether msgspec can pick the member itself, from the JSON type of the value."""
     # msgspec 0.23 crashes in the garbage collector once it has built a decoder for a union of a
     # fixed-length tuple and a member with constraints.

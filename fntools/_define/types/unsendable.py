@@ -10,6 +10,7 @@ class Unsendable(DefinitionError):
 
 
 def no_json_form(annotation: Any) -> Unsendable:
+    """Make the error for a type that JSON cannot express."""
     name = annotation.__qualname__ if isinstance(annotation, type) else repr(annotation)
     return Unsendable(
         f"a model cannot send {name} as JSON. Use a JSON type or a record such as a dataclass, "
@@ -17,7 +18,8 @@ def no_json_form(annotation: Any) -> Unsendable:
     )
 
 
-def not_the_models(marker: Any) -> Unsendable:
+def supplied_by_application(marker: Any) -> Unsendable:
+    """Make the error for a framework's marker or context class inside a record or container."""
     name = marker.__name__ if isinstance(marker, type) else type(marker).__name__
     return Unsendable(
         f"{name} says that the model must not set this value. Give it a default, or make it a "

@@ -81,7 +81,7 @@ async def acount(n: int):
         (math.sqrt, "sqrt", "Return the square root of x.", {"x": 4}, 2),
     ],
 )
-def test_any_callable(call, function, name, description, sent, value):
+def test_any_kind_of_callable_can_be_a_tool(call, function, name, description, sent, value):
     made = tool(function)
     assert (made.name, made.description, list(made.parameters["properties"])) == (
         name,
@@ -104,7 +104,7 @@ def test_no_parameter_name_is_reserved():
     )
 
 
-def test_kwargs_are_typed_and_cannot_reach_what_is_hidden():
+def test_kwargs_are_typed_and_cannot_set_a_hidden_parameter():
     def f(fixed, n: int, user: Hidden[str] = "me", **paths: Path):
         return fixed, user, paths
 
@@ -154,7 +154,7 @@ def test_defaults_are_the_very_objects_and_shown_if_they_are_json():
     assert shown == {"b": ["a"], "d": "x", "g": [0.0]}
 
 
-def test_pydantics_field_as_a_default():
+def test_pydantics_field_works_as_a_default():
     def f(
         a: int = Field(gt=0, description="A."),
         b: list = Field(default_factory=list),  # noqa: B008
@@ -206,7 +206,7 @@ def test_a_lone_record_takes_the_whole_input():
     assert list(tool(maybe).parameters["properties"]) == ["query"]
 
 
-def test_the_ways_to_spell_tool():
+def test_tool_works_as_a_decorator_or_a_call_with_any_options():
     schema = {"type": "object", "properties": {"base": {}, "exponent": {}}}
     assert tool("Other.")(power).description == "Other."
     assert tool(name="pow", timeout=1)(power).name == "pow"
@@ -236,7 +236,7 @@ def keyword_taker(*, data):
         ({"properties": {"text": {}}}, lambda text, /: text, {"text": 1}, {"text": 1}),
     ],
 )
-def test_new_passes_one_value(call, schema, function, sent, value):
+def test_new_passes_the_whole_input_as_one_value(call, schema, function, sent, value):
     assert call(FunctionTool.new("f", "", schema, function), sent).unwrap() == value
 
 
@@ -273,7 +273,7 @@ def test_from_spec_keeps_strict_and_needs_no_schema():
 
 
 @pytest.mark.parametrize("label", ["f", lambda self: "f"])
-def test_an_object_that_fits_the_protocol(label):
+def test_an_object_that_fits_the_tool_protocol_is_accepted(label):
     class Mine:
         name = label
 
@@ -352,7 +352,7 @@ class Shop:
         return cls.__name__
 
 
-def test_tools_in_a_class_body():
+def test_a_tool_in_a_class_body_is_a_method():
     cheap, dear = Shop(1), Shop(10)
     assert list(cheap.total.parameters["properties"]) == ["n"]
     assert [shop.total.execute({"n": 2}) for shop in (cheap, dear, cheap)] == [2, 20, 2]
@@ -423,7 +423,7 @@ def positions_only(function):
 
 
 @pytest.mark.parametrize("wrap", [positions_only, functools.singledispatch])
-def test_wrappers_that_need_positions(call, wrap):
+def test_a_wrapper_that_takes_no_keywords_gets_positions(call, wrap):
     assert call(tool(wrap(power)), {"base": 2, "exponent": 3}).value == 8
     assert call(FunctionTool.new("f", "", int, wrap(count), timeout=5), {"input": 1}).value == [0]
 

@@ -70,7 +70,7 @@ def documented(docstring):
         (BARE, ""),
     ],
 )
-def test_each_style(docstring, description):
+def test_each_docstring_style_gives_the_same_descriptions(docstring, description):
     made = documented(docstring)
     assert made.description == description
     assert [each["description"] for each in made.parameters["properties"].values()] == [
@@ -83,7 +83,7 @@ def test_a_section_that_cannot_be_read_stays_in_the_description():
     assert "whatever you like" in documented("Find.\n\nArgs:\n    whatever you like").description
 
 
-def test_annotated_text_wins():
+def test_text_in_annotated_overrides_the_docstring():
     def f(a: Annotated[int, "Near."], b: Annotated[int, "Near."] | None):
         """F.
 
@@ -97,7 +97,7 @@ def test_annotated_text_wins():
     ] * 2
 
 
-def test_no_prose_is_lost():
+def test_prose_around_the_sections_stays_in_the_description():
     assert documented("Returns: the things.").description == "Returns: the things."
     assert (
         documented(

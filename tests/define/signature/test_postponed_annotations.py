@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from decimal import Decimal
 
 
-def test_classes_local_to_a_running_function():
+def test_classes_local_to_a_running_function_resolve():
     limit = 3
 
     class Leaf(TypedDict):
@@ -80,7 +80,7 @@ def test_a_class_in_the_closure_needs_no_frame():
     assert tool(make()).execute({"x": 1}) is True
 
 
-def test_names_for_type_checkers_matter_only_to_the_model():
+def test_an_undefined_name_matters_only_if_the_model_supplies_the_value():
     def fine(n: int, db: Hidden[sqlite3.Connection] | None = None, *rest: Decimal) -> Decimal:
         return n
 
@@ -106,7 +106,7 @@ class Calendar:
         return entry.date
 
 
-def test_a_class_lends_its_nested_types_and_hides_nothing():
+def test_nested_types_resolve_and_fields_do_not_shadow_types():
     assert Calendar().add.execute({"entries": [{"date": "2031-01-01"}]}) == datetime.date(
         2031, 1, 1
     )

@@ -427,7 +427,7 @@ def test_a_handwritten_constructor_is_called():
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="the type statement")
-def test_type_statements():
+def test_aliases_from_type_statements_work():
     scope = {"__name__": __name__}
     exec("type Nest[X] = X | list[Nest[X]]", scope)
     assert taking(scope["Nest"][Path]).execute({"v": ["a", ["b"]]}) == [Path("a"), [Path("b")]]
@@ -461,7 +461,7 @@ def test_pydantics_early_validators_get_the_data_as_it_was_sent():
     assert taking(pydantic.Base64Bytes).execute({"v": "aGk="}) == b"hi"
 
 
-def test_all_that_validators_refuse_is_told_at_once():
+def test_the_refusals_of_several_validators_are_reported_together():
     def f(urls: list[pydantic.HttpUrl], out: Path): ...
 
     error = tool(f).call({"urls": ["a", "http://localhost", "b"], "out": ""}).error
