@@ -47,12 +47,15 @@ def with_conversion(shape: Shape, change: Callable[[Any], Any]) -> Shape:
     return replace(shape, build=build)
 
 
-def with_check(shape: Shape, holds: Callable[[Any], object], wording: str) -> Shape:
-    """Refuse, with `wording`, each value for which `holds` is false."""
+def with_check(
+    shape: Shape, holds: Callable[[Any], object], wording: str, advice: str = ""
+) -> Shape:
+    """Refuse each value for which `holds` is false, with `wording` and what to send instead."""
+    message = f"{wording}. {advice}" if advice else wording
 
     def check(value: Any) -> Any:
         if not holds(value):
-            raise ValidationFailure(wording)
+            raise ValidationFailure(message)
         return value
 
     return with_conversion(shape, check)
@@ -63,11 +66,13 @@ def with_keywords(shape: Shape, keywords: Schema) -> Shape:
     return replace(shape, schema=merge(shape.schema, keywords)) if keywords else shape
 
 
-def with_described_check(shape: Shape, holds: Callable[[Any], object], wording: str) -> Shape:
+def with_described_check(
+    shape: Shape, holds: Callable[[Any], object], wording: str, advice: str = ""
+) -> Shape:
     """Add a check that no schema keyword expresses, and state it in the description."""
     note = f"{wording[0].upper()}{wording[1:]}."
     description = f"{shape.schema.get('description', '')} {note}".strip()
-    shape = with_keywords(with_check(shape, holds, wording), {"description": description})
+    shape = with_keywords(with_check(shape, holds, wording, advice), {"description": description})
     return replace(shape, notes=(*shape.notes, note))
 
 
@@ -105,7 +110,8 @@ def _with_limit(shape: Shape, name: str, bound: Any) -> Shape | None:
         wording = limit.wording.format(to_data(bound))
         if hasattr(bound, "tzinfo"):  # Moments with and without an offset cannot be compared.
             shape = with_described_check(shape, *timezone_check(... if bound.tzinfo else None))
-        return with_described_check(shape, lambda value: limit.holds(value, bound), wording)
+        advice = "Send one within that limit."
+        return with_described_check(shape, lambda value: limit.holds(value, bound), wording, advice)
     keyword = next((k for k in _KEYWORDS[name] if kinds.intersection(LIMITS[k].kinds)), None)
     if keyword is None:
         return None
@@ -116,7 +122,9 @@ def _with_limit(shape: Shape, name: str, bound: Any) -> Shape | None:
     wording = limit.wording.format(bound)
     if "contentEncoding" in shape.schema:  # The length is that of the bytes, not of their text.
         wording += " once decoded"
-        return with_described_check(shape, lambda value: limit.holds(value, bound), wording)
+        return with_described_check(
+            shape, lambda value: limit.holds(value, bound), wording, limit.advice
+        )
     if keyword == "pattern":
         python_pattern(bound)  # Refuses a broken one now.
     elif not hasattr(bound, "__float__"):
@@ -139,7 +147,7 @@ def _with_limit(shape: Shape, name: str, bound: Any) -> Shape | None:
             return limit.holds(value, type(value)(str(bound)))
         return limit.holds(value if hasattr(value, "__len__") else to_data(value), bound)
 
-    return with_check(shape, holds, wording)
+    return with_check(shape, holds, wording, limit.advice)
 
 
 def _with_exact_limit(shape: Shape, limit: Limit, bound: Any) -> Shape:
@@ -159,7 +167,7 @@ def _with_exact_limit(shape: Shape, limit: Limit, bound: Any) -> Shape:
     def build(raw: msgspec.Raw) -> Any:
         value = decode(raw)
         if not holds(str(raw, "utf-8")):
-            raise ValidationFailure(limit.wording.format(bound))
+            raise ValidationFailure(f"{limit.wording.format(bound)}. {limit.advice}")
         return value
 
     return replace(shape, decoded_type=msgspec.Raw, build=build, depth=UNBOUNDED)

@@ -47,7 +47,7 @@ def sequence(item: Shape, kind: Callable[[Any], Any]) -> Shape:
     def to_set(values: list[Any]) -> Any:
         unique = kind(values)
         if len(unique) < len(values):
-            raise ValidationFailure("must not repeat an item")
+            raise ValidationFailure("must not repeat an item. Send each item once.")
         return unique
 
     return with_keywords(with_conversion(shape, to_set), {"uniqueItems": True})
@@ -101,7 +101,7 @@ def mapping(key: Shape, value: Shape, kind: Callable[[Any], Any]) -> Shape:
             except VALIDATION_FAILURES as error:
                 raise ValidationFailure.of(error).under(name) from None
         if len(built) < len(entries):
-            raise ValidationFailure("has two keys that mean the same")
+            raise ValidationFailure("has two keys that mean the same. Send each key once.")
         return built
 
     decoded_type = dict[str, value.decoded_type]  # type: ignore[name-defined]

@@ -13,6 +13,7 @@ from fntools._define.types.annotations import split_metadata
 from fntools._define.types.definitions import Definitions
 from fntools._define.types.fields import Field, Record, annotated_fields, record_of
 from fntools._schema.walk import Schema, transform
+from fntools._support.nested import exclusions
 from fntools.errors import DefinitionError
 
 
@@ -42,7 +43,7 @@ def _attributes(annotation: Any, evaluated: Evaluated) -> list[Field]:
     """List the attributes of a dataclass or an attrs class, which `__init__` may not take."""
     cls = get_origin(annotation) or annotation
     annotated = annotated_fields(annotation, evaluated)
-    infos = getattr(cls, "__pydantic_fields__", {})
+    infos, excluded = getattr(cls, "__pydantic_fields__", {}), exclusions(cls)
     if dataclasses.is_dataclass(cls):
         attributes: Any = dataclasses.fields(cls)
     else:
@@ -50,10 +51,9 @@ def _attributes(annotation: Any, evaluated: Evaluated) -> list[Field]:
     fields = []
     for each in attributes:
         field = annotated.get(each.name) or Field(each.name, each.name, Any, Scope(cls, evaluated))
-        info = infos.get(each.name)
-        if not getattr(info, "exclude", False):
-            may_be_missing = not each.init or getattr(info, "exclude_if", None) is not None
-            fields.append(replace(field, omissible=may_be_missing))
+        depends_on_value = getattr(infos.get(each.name, each.default), "exclude_if", None)
+        if depends_on_value or each.name not in excluded:
+            fields.append(replace(field, omissible=not each.init or each.name in excluded))
     return fields
 
 
