@@ -125,8 +125,12 @@ class Task:
         _queued[self] = backend, index, time.monotonic()
 
         def accept() -> None:
-            if _queued.pop(self, None):
-                self.start_here(loop)
+            place = _queued.pop(self, None)
+            if place is not None:
+                try:
+                    self.start_here(loop)
+                except RuntimeError:  # The loop is shutting down, so the task will be moved.
+                    _queued[self] = place
 
         with contextlib.suppress(RuntimeError):  # It has just ended, so the task will be moved.
             loop.soon(accept)
@@ -138,8 +142,11 @@ class Task:
                     self.future.set_result(await self._function())
         except BaseException as error:
             # Only the end of the whole loop can cancel a trio task from outside its own scope.
-            has_ended = loop.backend == "trio" and isinstance(error, sys.modules["trio"].Cancelled)
-            self.future.set_exception(RuntimeError("its event loop ended") if has_ended else error)
+            if loop.backend == "trio" and isinstance(error, sys.modules["trio"].Cancelled):
+                _forget_loop(loop.thread)  # First, or the caller's next call could go to it.
+                self.future.set_exception(RuntimeError("its event loop ended"))
+            else:
+                self.future.set_exception(error)
         finally:
             self.future.cancel()  # Has an effect only if it was cancelled.
             self._interrupt = self._native = None
@@ -191,7 +198,7 @@ def _background_loop(backend: str, index: int) -> Loop:
             ready: Future[Loop] = Future()
             threading.Thread(
                 target=contextvars.Context().run,
-                args=(_serve, backend, index, ready),
+                args=(_serve, backend, ready),
                 name="fntools-loop",
                 daemon=True,
             ).start()
@@ -199,7 +206,14 @@ def _background_loop(backend: str, index: int) -> Loop:
         return loop
 
 
-def _serve(backend: str, index: int, ready: Future[Loop]) -> None:
+def _forget_loop(thread: int) -> None:
+    """Give no more tasks to the background loop on `thread`, if there is one."""
+    with _lock:
+        for key in [key for key, loop in _background.items() if loop.thread == thread]:
+            del _background[key]
+
+
+def _serve(backend: str, ready: Future[Loop]) -> None:
     """Run a background loop. If it ends, the next call starts another."""
     try:
         if backend == "trio":
@@ -210,8 +224,7 @@ def _serve(backend: str, index: int, ready: Future[Loop]) -> None:
         if not ready.done():
             ready.set_exception(error)
             return
-        with _lock:
-            _background.pop((backend, index), None)
+        _forget_loop(threading.get_ident())
         log_exception("A background event loop crashed, and will be replaced.", error)
 
 
