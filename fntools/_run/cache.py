@@ -15,11 +15,8 @@ from typing import Any, TypeAlias
 
 from fntools._concurrency import loops
 from fntools._concurrency.waiting import Waiter
-from fntools._run.cache_keys import cache_key
-from fntools._run.runner import Clock
+from fntools._run.clock import Clock
 from fntools._types import ToolResult
-
-__all__ = ["Cache", "cache_key"]
 
 MAX_ENTRIES = 1024
 _POLL_SECONDS = 0.25

@@ -15,8 +15,9 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
+from fntools._run.clock import Clock
 from fntools._run.failures import only_member
-from fntools._run.runner import Clock, apply_sync_steps
+from fntools._run.steps import apply_sync_steps
 from fntools._support.iterators import read_nested
 from fntools._support.pickling import pack
 from fntools._support.text import safe_str

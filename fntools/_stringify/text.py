@@ -8,13 +8,11 @@ from typing import Any
 
 import msgspec
 
-from fntools._stringify.excerpts import Excerpt, cap
+from fntools._stringify.excerpts import Excerpt
 from fntools._stringify.images import Pictures
 from fntools._support.json_data import simplify
 from fntools._support.nested import PLAIN_TYPES, Survey, is_plain_data, survey
 from fntools._support.text import encodable
-
-__all__ = ["cap", "encode", "encode_plain", "stringify", "write"]
 
 encode = msgspec.json.Encoder().encode
 

@@ -9,7 +9,7 @@ from typing import Any
 from fntools._define.binding.calling import bound_parameters, remaining_signature
 from fntools._define.binding.definition import InputDefinition
 from fntools._define.binding.plan import Plan
-from fntools._run.runner import Steps
+from fntools._run.steps import Steps
 from fntools._tool.options import DEFAULTS, Options
 from fntools._types import Hook
 

@@ -26,16 +26,11 @@ from fntools._concurrency.waiting import (
 )
 from fntools._define.binding.calling import bound_parameters, name_arguments, prepare_call
 from fntools._define.signature.reader import is_async
-from fntools._run.runner import (
-    PLAIN_TYPES,
-    Steps,
-    apply_steps,
-    apply_sync_steps,
-    is_pending,
-)
+from fntools._run.steps import Steps, apply_steps, apply_sync_steps, is_pending
 from fntools._stringify.text import stringify
 from fntools._support.json_data import copy
 from fntools._support.names import wire_name
+from fntools._support.nested import PLAIN_TYPES
 from fntools._tool import constructors, derivation
 from fntools._tool.definition import ToolDefinition, python_attributes, with_bound_entries
 from fntools._tool.hooks import hook_labels

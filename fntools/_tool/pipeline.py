@@ -17,12 +17,15 @@ from fntools._define.binding.plan import Plan
 from fntools._define.binding.planner import make_plan
 from fntools._define.signature.reader import Parameter, is_async
 from fntools._parse.parser import Parser
-from fntools._run.cache import Cache, cache_key
+from fntools._run.cache import Cache
+from fntools._run.cache_keys import cache_key
+from fntools._run.clock import Clock
 from fntools._run.confirm import get_approval
 from fntools._run.failures import as_tool_error
-from fntools._run.runner import Clock, Job, Steps
+from fntools._run.job import Job
+from fntools._run.steps import Steps
+from fntools._stringify.excerpts import cap
 from fntools._stringify.result import Stringifier
-from fntools._stringify.text import cap
 from fntools._support.compat import NO_DEFAULT
 from fntools._support.names import check_name
 from fntools._support.text import encodable, safe_str

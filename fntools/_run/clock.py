@@ -1,0 +1,39 @@
+"""The timeout of one call."""
+
+import time
+
+from fntools._concurrency.waiting import DeadlineExceeded
+from fntools._support.iterators import TimeCheck
+from fntools.errors import ToolTimeout
+
+
+class Clock:
+    """The time that one call has left."""
+
+    __slots__ = ("_name", "_started", "_timeout")
+
+    def __init__(self, name: str, timeout: float | None) -> None:
+        self._name = name
+        self._timeout = timeout
+        self._started = time.monotonic()
+
+    def left(self) -> float | None:
+        """Return the seconds left, or None if the call has no timeout."""
+        return None if self._timeout is None else self._timeout - (time.monotonic() - self._started)
+
+    def time_check(self) -> TimeCheck:
+        """Return a function that raises `DeadlineExceeded` once the time is up."""
+        if self._timeout is None:
+            return None
+        deadline = self._started + self._timeout
+
+        def check() -> None:
+            if time.monotonic() >= deadline:
+                raise DeadlineExceeded
+
+        return check
+
+    def timeout_error(self, what_became_of_it: str) -> ToolTimeout:
+        """Make the error for a call that ran out of time."""
+        message = f'"{self._name}" did not finish within {self._timeout:g} s.'
+        return ToolTimeout(f"{message} {what_became_of_it}")
