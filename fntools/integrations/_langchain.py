@@ -6,42 +6,61 @@ from typing import Any
 from fntools._support.extras import require
 from fntools._tool.decorator import ToolLike
 from fntools._types import ToolResult
-from fntools.integrations._offer import offers
+from fntools.integrations._hosted import hosted_tools, text_and_pictures
 
 
 def to_langchain(tools: Iterable[ToolLike]) -> list[Any]:
-    """`BaseTool`s, for `call_user_function`, `ainvoke` and agents."""
+    """Make LangChain `BaseTool`s, for `invoke`, `ainvoke`, agents and LangGraph's `ToolNode`.
+
+    LangGraph's `interrupt` works inside a function, a hook or a `confirm`.
+
+    Args:
+        tools: A list of tools, or a registry, which keeps its settings and hooks.
+
+    Raises:
+        DefinitionError: If two tools have one name, or a hidden parameter has no value.
+        ImportError: If the extra `langchain` is not installed.
+    """
     host = require("langchain_core.tools", "langchain-core", "langchain")
 
     def output(result: ToolResult) -> Any:
         if result.is_error:
             raise host.ToolException(result.text)
+        text, images = text_and_pictures(result)
         pictures = [
-            {"type": "image", "base64": i._base64(), "mime_type": i.media_type}
-            for i in result.images
+            {"type": "image", "base64": image._base64(), "mime_type": image.media_type}
+            for image in images
         ]
-        return [{"type": "text", "text": result.text}, *pictures] if pictures else result.text
+        return [{"type": "text", "text": text}, *pictures] if pictures else text
 
     # Not a StructuredTool: that drops arguments named config or run_manager.
     class FntoolsTool(host.BaseTool):  # type: ignore[misc,name-defined]
-        offer: Any
+        hosted: Any
 
         def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
             return (tool_input, tool_call_id), {}
 
         def _run(self, arguments: Any, call_id: str | None) -> Any:
-            return output(self.offer.call(arguments, call_id=call_id))
+            return output(self.hosted.call(arguments, call_id))
 
         async def _arun(self, arguments: Any, call_id: str | None) -> Any:
-            return output(await self.offer.acall(arguments, call_id=call_id))
+            return output(await self.hosted.acall(arguments, call_id))
 
     return [
         FntoolsTool(
-            name=o.name,
-            description=o.description,
-            args_schema=o.schema,
+            name=each.name,
+            description=each.description,
+            args_schema=each.schema,
             handle_tool_error=True,
-            offer=o,
+            hosted=each,
         )
-        for o in offers(tools)
+        for each in hosted_tools(tools, *_control_flow())
     ]
+
+
+def _control_flow() -> tuple[type[BaseException], ...]:
+    try:
+        from langgraph.errors import GraphBubbleUp
+    except ImportError:  # LangChain's tools also work without LangGraph.
+        return ()
+    return (GraphBubbleUp,)

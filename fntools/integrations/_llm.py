@@ -7,36 +7,47 @@ from fntools._support.extras import require
 from fntools._tool.decorator import ToolLike
 from fntools._types import ToolResult
 from fntools.errors import ToolError
-from fntools.integrations._offer import Offer, offers
+from fntools.integrations._hosted import HostedTool, hosted_tools, text_and_pictures
 
 
 def to_llm(tools: Iterable[ToolLike], *, asynchronous: bool = False) -> list[Any]:
-    """`llm.Tool`s, for `model.chain(..., tools=...)`. For an `AsyncModel`, set `asynchronous`.
+    """Make `llm.Tool`s, for `model.chain(..., tools=...)`.
 
-    Both kinds work with both models. But an async model runs a sync tool on its loop, and a sync
-    model starts a loop for an async one, which fails in a notebook.
+    `llm.PauseChain` reaches the chain when a function, a hook or a `confirm` raises it.
+
+    Args:
+        tools: A list of tools, or a registry, which keeps its settings and hooks.
+        asynchronous: Set this for an `AsyncModel`. Both kinds of tool work with both kinds of
+            model, but an async model runs a sync tool on its loop, and a sync model starts a loop
+            for an async tool, which fails in a notebook.
+
+    Raises:
+        DefinitionError: If two tools have one name, or a hidden parameter has no value.
+        ImportError: If the extra `llm` is not installed.
     """
     host = require("llm", "llm", "llm")
 
     def output(result: ToolResult) -> Any:
         if result.error is not None:
             raise ToolError(result.text) from result.error
-        pictures = [host.Attachment(type=i.media_type, content=i.data) for i in result.images]
-        return host.ToolOutput(result.text, attachments=pictures) if pictures else result.text
+        text, images = text_and_pictures(result)
+        pictures = [host.Attachment(type=image.media_type, content=image.data) for image in images]
+        return host.ToolOutput(text, attachments=pictures) if pictures else text
 
-    def convert(offer: Offer) -> Any:
+    def convert(hosted: HostedTool) -> Any:
         def call(llm_tool_call: Any = None, **arguments: Any) -> Any:
-            return output(_through(offer.call, llm_tool_call, arguments))
+            return output(hosted.call(*_arguments_and_id(llm_tool_call, arguments)))
 
         async def acall(llm_tool_call: Any = None, **arguments: Any) -> Any:
-            return output(await _through(offer.acall, llm_tool_call, arguments))
+            return output(await hosted.acall(*_arguments_and_id(llm_tool_call, arguments)))
 
         return host.Tool(
-            offer.name, offer.description, offer.schema, acall if asynchronous else call
+            hosted.name, hosted.description, hosted.schema, acall if asynchronous else call
         )
 
-    return list(map(convert, offers(tools)))
+    return list(map(convert, hosted_tools(tools, host.PauseChain)))
 
 
-def _through(call: Any, request: Any, arguments: dict[str, Any]) -> Any:
-    return call(request.arguments, call_id=request.tool_call_id) if request else call(arguments)
+def _arguments_and_id(tool_call: Any, keywords: dict[str, Any]) -> tuple[Any, str | None]:
+    """Read the host's `ToolCall`. There is none if the implementation is called directly."""
+    return (tool_call.arguments, tool_call.tool_call_id) if tool_call else (keywords, None)

@@ -5,24 +5,39 @@ from typing import Any
 
 from fntools._support.extras import require
 from fntools._tool.decorator import ToolLike
-from fntools.integrations._offer import Offer, offers
-from fntools.providers._content import content
+from fntools.integrations._hosted import HostedTool, hosted_tools, text_and_pictures
 
 
 def to_openai_agents(tools: Iterable[ToolLike]) -> list[Any]:
-    """`FunctionTool`s, for `Agent(tools=...)`."""
+    """Make `FunctionTool`s of OpenAI's Agents SDK, for `Agent(tools=...)`.
+
+    Only a tool with `strict=True` is strict. A tool guardrail's tripwire ends the run when a
+    function or a hook raises it.
+
+    Args:
+        tools: A list of tools, or a registry, which keeps its settings and hooks.
+
+    Raises:
+        DefinitionError: If two tools have one name, or a hidden parameter has no value.
+            Also if a tool has `strict=True`, and strict mode cannot express its schema.
+        ImportError: If the extra `openai-agents` is not installed.
+    """
     host = require("agents", "openai-agents", "openai-agents")
 
-    def convert(offer: Offer) -> Any:
+    def convert(hosted: HostedTool) -> Any:
         async def call(context: Any, arguments: str) -> Any:
-            result = await offer.acall(arguments, call_id=getattr(context, "tool_call_id", None))
-            text, images = content(result, marks_errors=False)  # An exception would end the run.
+            result = await hosted.acall(arguments, getattr(context, "tool_call_id", None))
+            text, images = text_and_pictures(result)  # An exception would end the run.
             pictures = [host.ToolOutputImage(image_url=image._url()) for image in images]
             return [host.ToolOutputText(text=text), *pictures] if pictures else text
 
-        # The host's strict mode would make optional arguments required.
         return host.FunctionTool(
-            offer.name, offer.description, offer.schema, call, strict_json_schema=False
+            hosted.name,
+            hosted.description,
+            hosted.schema,
+            call,
+            strict_json_schema=bool(hosted.strict),
         )
 
-    return list(map(convert, offers(tools)))
+    tripwires = host.ToolInputGuardrailTripwireTriggered, host.ToolOutputGuardrailTripwireTriggered
+    return list(map(convert, hosted_tools(tools, *tripwires, has_strict_mode=True)))

@@ -5,38 +5,53 @@ from typing import Any
 
 from fntools._support.extras import require
 from fntools._tool.decorator import ToolLike
-from fntools.integrations._offer import Offer, offers
+from fntools.integrations._hosted import HostedTool, hosted_tools, text_and_pictures
 
 
 def to_pydantic_ai(tools: Iterable[ToolLike]) -> list[Any]:
-    """`Tool`s, for `Agent(tools=...)`."""
+    """Make pydantic-ai `Tool`s, for `Agent(tools=...)`.
+
+    `ApprovalRequired`, `CallDeferred` and `ModelRetry` reach the agent when a function, a hook or
+    a `confirm` raises them.
+
+    Args:
+        tools: A list of tools, or a registry, which keeps its settings and hooks.
+
+    Raises:
+        DefinitionError: If two tools have one name, or a hidden parameter has no value.
+            Also if a tool has `strict=True`, and strict mode cannot express its schema.
+        ImportError: If the extra `pydantic-ai` is not installed.
+    """
     host = require("pydantic_ai", "pydantic-ai-slim", "pydantic-ai")
     from pydantic_core import SchemaValidator, core_schema
 
     # The host spreads the arguments as keywords, which fails if they are no object.
-    boxing = SchemaValidator(
+    as_one_keyword = SchemaValidator(
         core_schema.no_info_after_validator_function(
             lambda sent: {"arguments": sent}, core_schema.any_schema()
         )
     )
 
-    def convert(offer: Offer) -> Any:
+    def convert(hosted: HostedTool) -> Any:
         async def call(context: Any, /, arguments: Any) -> Any:
-            result = await offer.acall(arguments, call_id=context.tool_call_id)
+            result = await hosted.acall(arguments, context.tool_call_id)
             if result.is_error:  # Not ModelRetry, a second of which would end the run.
                 raise host.ToolFailed(result.text)
-            pictures = [host.BinaryContent(i.data, media_type=i.media_type) for i in result.images]
-            return [result.text, *pictures] if pictures else result.text
+            text, images = text_and_pictures(result)
+            pictures = [host.BinaryContent(i.data, media_type=i.media_type) for i in images]
+            return [text, *pictures] if pictures else text
 
-        made = host.Tool.from_schema(
+        tool = host.Tool.from_schema(
             call,
-            offer.name,
-            offer.description,
-            offer.schema,
+            hosted.name,
+            hosted.description,
+            hosted.schema,
             takes_ctx=True,
-            sequential=offer.sequential,
+            sequential=hosted.sequential,
         )
-        made.function_schema.validator = boxing
-        return made
+        tool.function_schema.validator = as_one_keyword
+        tool.strict = hosted.strict
+        return tool
 
-    return list(map(convert, offers(tools)))
+    control_flow = host.ApprovalRequired, host.CallDeferred, host.ModelRetry
+    return list(map(convert, hosted_tools(tools, *control_flow, has_strict_mode=True)))

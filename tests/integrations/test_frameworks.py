@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 
-from fntools import Hidden, ToolRegistry, integrations, tool
+from fntools import Hidden, Image, ToolRegistry, integrations, tool
 from tests.support import PNG
 
 
@@ -26,7 +27,7 @@ GOOD = dict.fromkeys(["self", "config", "run_manager", "context", "arguments"], 
 CALLS = [("odd_names", GOOD), ("odd_names", {}), ("odd_names", {}), ("wipe", {}), ("draw", {})]
 
 
-def langchain(tools, asynchronous=False):
+def langchain(tools, calls, asynchronous=False):
     from langchain.agents import create_agent
     from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
     from langchain_core.messages import AIMessage
@@ -37,7 +38,7 @@ def langchain(tools, asynchronous=False):
 
     turns = [
         AIMessage("", tool_calls=[{"name": n, "args": a, "id": f"c{i}"}])
-        for i, (n, a) in enumerate(CALLS)
+        for i, (n, a) in enumerate(calls)
     ]
     agent = create_agent(
         Fake(responses=[*turns, AIMessage("Done.")]), integrations.to_langchain(tools)
@@ -48,28 +49,27 @@ def langchain(tools, asynchronous=False):
         else agent.invoke({"messages": "Go."})
     )
     answers = [message for message in state["messages"] if message.type == "tool"]
-    assert [answer.status for answer in answers] == [
-        "success",
-        "error",
-        "error",
-        "error",
-        "success",
-    ]
+    for answer in answers:
+        is_refusal = re.search("Invalid|approval|no tool", str(answer.content))
+        assert answer.status == ("error" if is_refusal else "success")
     return [answer.content for answer in answers]
 
 
-def langchain_async(tools):
-    return langchain(tools, asynchronous=True)
+def langchain_async(tools, calls):
+    return langchain(tools, calls, asynchronous=True)
 
 
-def pydantic_ai(tools):
+def pydantic_ai(tools, calls):
     from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
     from pydantic_ai.models.function import FunctionModel
 
     # Arguments that are no object must not end the run either.
     parts = iter(
         [
-            *(ToolCallPart(n, "[1]" if i == 2 else a, f"c{i}") for i, (n, a) in enumerate(CALLS)),
+            *(
+                ToolCallPart(n, "[1]" if (i, a) == (2, {}) else a, f"c{i}")
+                for i, (n, a) in enumerate(calls)
+            ),
             TextPart("Done."),
         ]
     )
@@ -86,13 +86,12 @@ def pydantic_ai(tools):
     ]
 
 
-def openai_agents(tools):
+def openai_agents(tools, calls):
     from agents import Agent, Runner
     from agents.testing import ScriptedModel, assistant_message, function_call
 
-    turns = [[function_call(n, json.dumps(a), call_id=f"c{i}")] for i, (n, a) in enumerate(CALLS)]
+    turns = [[function_call(n, json.dumps(a), call_id=f"c{i}")] for i, (n, a) in enumerate(calls)]
     hosted = integrations.to_openai_agents(tools)
-    assert "note" not in hosted[0].params_json_schema["required"]
     run = asyncio.run(
         Runner.run(
             Agent("a", model=ScriptedModel([*turns, [assistant_message("Done.")]]), tools=hosted),
@@ -104,7 +103,7 @@ def openai_agents(tools):
     ]
 
 
-def llm(tools):
+def llm(tools, calls):
     import llm
 
     outputs = []
@@ -117,7 +116,7 @@ def llm(tools):
                 [r.output, *(a.type for a in r.attachments)] if r.attachments else r.output
                 for r in prompt.tool_results
             )
-            for i, (name, arguments) in enumerate(() if outputs else CALLS):
+            for i, (name, arguments) in enumerate(() if outputs else calls):
                 response.add_tool_call(llm.ToolCall(name, arguments, f"c{i}"))
             yield ""
 
@@ -128,7 +127,12 @@ def llm(tools):
     return outputs
 
 
-@pytest.mark.parametrize("host", [langchain, langchain_async, pydantic_ai, openai_agents, llm])
+@pytest.fixture(params=[langchain, langchain_async, pydantic_ai, openai_agents, llm])
+def host(request):
+    """Make `calls` to `tools` in one host's loop, and give what its model is shown."""
+    return request.param
+
+
 def test_validation_and_policies_hold_in_the_hosts_loop(host):
     ids = []
     tools = ToolRegistry(
@@ -140,7 +144,7 @@ def test_validation_and_policies_hold_in_the_hosts_loop(host):
         context={"user": "Ann"},
         on_result=lambda call, _: ids.append(call.id),
     )
-    good, bad, worse, denied, drawn = host(tools)
+    good, bad, worse, denied, drawn = host(tools, CALLS)
     assert good == '{"user":"Ann","sum":5}'
     assert "Invalid arguments" in bad
     assert "Invalid arguments" in worse
@@ -168,3 +172,49 @@ def test_an_async_model_of_llm_runs_tools_on_its_own_loop():
         assert await chain.text() == str(await loop())
 
     asyncio.run(main())
+
+
+def whoami(user: Hidden[str], greeting: str = "I am"):
+    """Say who the user is."""
+    return f"{greeting} {user}"
+
+
+def shout(call, context):
+    result = yield call
+    return result.replace(text=result.text.upper())
+
+
+def test_merged_sets_keep_their_contexts_and_hooks(host):
+    ann = ToolRegistry([whoami], context={"user": "Ann"}).around(shout).prefixed("a")
+    bob = ToolRegistry([whoami], context={"user": "Bob"}).prefixed("b")
+    assert host([ann, bob], [("a_whoami", {}), ("b_whoami", {})]) == ["I AM ANN", "I am Bob"]
+
+
+def test_a_searchable_registry_is_searched_and_called(host):
+    tools = ToolRegistry([tool(whoami).around(shout)], context={"user": "Ann"}).searchable()
+    found, called, unknown = host(
+        tools,
+        [
+            ("search_tools", {"query": "user"}),
+            ("call_tool", {"name": "whoami", "arguments": {"greeting": "Hi"}}),
+            ("call_tool", {"name": "nothing", "arguments": {}}),
+        ],
+    )
+    assert ("whoami" in found, called, "search_tools" in unknown) == (True, "HI ANN", True)
+
+
+def test_a_picture_that_no_provider_takes_becomes_a_note(host):
+    draw = tool(lambda: ["A chart.", Image(b"<svg/>", "image/svg+xml")], name="draw")
+    (shown,) = host([draw], [("draw", {})])
+    assert re.fullmatch(r"A chart\.\n\[.*svg.*\]", shown)
+
+
+def test_strict_reaches_the_hosts_that_have_it():
+    choices = [True, False, None]
+    tools = [tool(whoami, name=str(each), strict=each).bind(user="Ann") for each in choices]
+    assert [each.tool_def.strict for each in integrations.to_pydantic_ai(tools)] == choices
+    hosted = integrations.to_openai_agents(tools)
+    assert [each.strict_json_schema for each in hosted] == [True, False, False]
+    required = [each.params_json_schema.get("required", []) for each in hosted]
+    assert required == [["greeting"], [], []]
+    assert openai_agents(tools, [("True", {"greeting": None})]) == ["I am Ann"]
