@@ -54,6 +54,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     serve = command("serve", "serve the tools over MCP, on stdio unless --http is given")
     serve.add_argument("--http", action="store_true", help="serve streamable HTTP at /mcp")
+    serve.add_argument(
+        "--ask", action="store_true", help="ask the client's user about calls that need approval"
+    )
     serve.add_argument("--host", default="127.0.0.1", help="for --http (default: %(default)s)")
     serve.add_argument("--port", type=int, default=8000, help="for --http (default: %(default)s)")
     return parser
@@ -137,10 +140,11 @@ def _place(error: BaseException | None) -> str:
 
 
 def _serve(tools: ToolRegistry, options: argparse.Namespace) -> int:
-    from fntools.mcp import serve
+    from fntools.mcp import ask_client, serve
 
     transport: Literal["http", "stdio"] = "http" if options.http else "stdio"
-    serve(tools, transport=transport, host=options.host, port=options.port)
+    confirm = ask_client if options.ask else None
+    serve(tools, transport=transport, host=options.host, port=options.port, confirm=confirm)
     return 0
 
 

@@ -4,7 +4,8 @@ from fntools._support.extras import require as _require
 
 _require("mcp", "mcp", "mcp")
 
+from fntools.mcp._approval import ask_client  # noqa: E402
 from fntools.mcp._client import connect  # noqa: E402
 from fntools.mcp._server import serve, server  # noqa: E402
 
-__all__ = ["connect", "serve", "server"]
+__all__ = ["ask_client", "connect", "serve", "server"]

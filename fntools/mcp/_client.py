@@ -7,7 +7,6 @@ import contextlib
 import contextvars
 import os
 import threading
-import warnings
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
 from typing import Any, Unpack
@@ -26,12 +25,14 @@ from fntools._concurrency.waiting import (
     wait_for_task,
 )
 from fntools._registry.registry import ToolRegistry
+from fntools._run.progress import report_progress
 from fntools._support.text import printable
+from fntools._support.warn import warn
 from fntools._tool import options as _options
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError, ToolError
 from fntools.mcp._listing import Listing
-from fntools.mcp._remote_results import read_result, text_for_model
+from fntools.mcp._remote_results import attach_pictures, read_result, text_for_model
 from fntools.mcp._sessions import Sessions, unreachable
 
 _CLOSING_SECONDS = 10
@@ -39,7 +40,9 @@ _ABORTING_SECONDS = 2.5
 """Just enough for the SDK to end the process of a server that does not answer."""
 
 
-def connect(target: Any, **options: Unpack[_options.OptionKeywords]) -> Connection:
+def connect(
+    target: Any, *, structured: bool = False, **options: Unpack[_options.OptionKeywords]
+) -> Connection:
     """Give the tools of an MCP server as a `ToolRegistry`, in a `with` or `async with` block.
 
     If the connection is lost, the next call connects again. A call that may have run is never
@@ -48,6 +51,8 @@ def connect(target: Any, **options: Unpack[_options.OptionKeywords]) -> Connecti
     Args:
         target: A URL, `mcp.StdioServerParameters`, a `Server`, or an `mcp.Client` that has not
             been entered.
+        structured: Whether a result's `value` is its structured content, where it has any. The
+            tools then keep the server's output schemas.
         **options: Options for each tool. `timeout` also bounds connecting and listing the tools.
 
     Raises:
@@ -60,7 +65,7 @@ def connect(target: Any, **options: Unpack[_options.OptionKeywords]) -> Connecti
         raise DefinitionError(
             f"{target!r} is no URL. For a program, give mcp.StdioServerParameters."
         )
-    return Connection(target, False, options)
+    return Connection(target, structured, options)
 
 
 class Connection:
@@ -159,12 +164,17 @@ class Connection:
             except DefinitionError as error:
                 skipped.append(f"{definition['name']!r}. {error}")
         for reason in dict.fromkeys(skipped):
-            warnings.warn(printable(f"Skipped the MCP tool {reason}"), stacklevel=2)
+            warn(printable(f"Skipped the MCP tool {reason}"))
         return registry
 
     def _make_tool(self, definition: dict[str, Any]) -> FunctionTool:
         function = self._remote_function(definition["name"])
         tool = FunctionTool.from_spec(definition, function).replace(stringify=text_for_model)
+        if self._structured:
+            tool = tool.around(attach_pictures)
+            if isinstance(schema := definition.get("outputSchema"), dict):
+                with contextlib.suppress(DefinitionError):  # The tool is of use without it.
+                    tool = tool.replace(output_schema=schema)
         return tool.replace(**self._options)
 
     def _remote_function(self, name: str) -> Callable[[dict[str, Any]], Awaitable[Any]]:
@@ -183,8 +193,15 @@ class Connection:
         closed = ToolError(f'"{name}" gave no result: the connection to its server is closed.')
         if not self._is_open:
             raise closed
+        callers_context = contextvars.copy_context()
+
+        async def forward(progress: float, total: float | None, message: str | None) -> None:
+            callers_context.run(report_progress, progress, total, message)
+
         sessions = self._opened.result()
-        task = loops.Task(lambda: sessions.call_tool(name, arguments, None), contextvars.Context())
+        task = loops.Task(
+            lambda: sessions.call_tool(name, arguments, forward), contextvars.Context()
+        )
         self._calls.add(task)
         try:
             task.start_on(self._started.result()[0])

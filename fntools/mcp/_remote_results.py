@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import base64
 import json
+from collections.abc import Generator
 from typing import Any
 
 from mcp import types
 
-from fntools._types import Image, media_type_of
+from fntools._types import Image, ToolCall, ToolResult, media_type_of
 from fntools.errors import ToolError
 
 
@@ -75,6 +76,14 @@ def read_result(result: types.CallToolResult, *, structured: bool) -> Any:
 def text_for_model(value: Any) -> Any:
     """The `stringify` of a remote tool. Other values go on to the default."""
     return value.model_text if isinstance(value, RemoteValue) else value
+
+
+def attach_pictures(call: ToolCall, _: object) -> Generator[ToolCall, ToolResult, ToolResult]:
+    """A hook that shows the model the pictures that came beside structured content."""
+    result = yield call
+    if isinstance(result.value, RemoteValue):
+        return result.replace(images=result.value.pictures)
+    return result
 
 
 def _shown_as(value: Any, text: str, pictures: tuple[Image, ...] = ()) -> Any:

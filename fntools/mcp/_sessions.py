@@ -51,7 +51,7 @@ class _Session:
         self.client = client
         self.failure: BaseException | None = None
         self.has_opened_or_failed = anyio.Event()
-        self.needs_probe = False
+        self._needs_probe = False
         self._is_retired = False
         self._calls = 0
         self._may_close = anyio.Event()
@@ -81,9 +81,9 @@ class _Session:
         # The SDK has no public way to tell that a server's process ended between two calls.
         if self._is_retired or getattr(self.client.session._dispatcher, "_closed", False):
             return False
-        if self.needs_probe and not await self._answers_probe():
+        if self._needs_probe and not await self._answers_probe():
             return False
-        self.needs_probe = False
+        self._needs_probe = False
         return not self._is_retired
 
     async def _answers_probe(self) -> bool:
@@ -98,6 +98,8 @@ class _Session:
             return False
         except mcp.MCPError as error:
             return error.code == types.METHOD_NOT_FOUND
+        except Exception:  # A malformed answer, say. A new session starts from a known state.
+            return False
         return True
 
     async def call_tool(
@@ -110,9 +112,9 @@ class _Session:
             self.retire()
             raise
         except mcp.MCPError as error:
-            # Servers report a session that they have lost with all kinds of codes.
-            if error.code != types.INVALID_PARAMS:
-                self.needs_probe = True
+            # HTTP servers report a session that they have lost with all kinds of codes.
+            if isinstance(self.client.server, str) and error.code != types.INVALID_PARAMS:
+                self._needs_probe = True
             raise
         finally:
             self._calls -= 1

@@ -3,22 +3,64 @@
 import re
 from collections.abc import Iterable
 
+from fntools._schema.user_schema import under_key
+from fntools._schema.walk import Schema, resolve
 from fntools._tool.decorator import ToolLike
+from fntools._tool.function_tool import FunctionTool
 from fntools.providers._export import Exported, distinct
 from fntools.providers._reply import Data
 
 __all__ = ["definitions"]
 
+RESULT_KEY = "result"
+"""The key under which structured content has a value that is no object."""
+
 
 def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
-    """Give the `tools` of a listing. `strict` is ignored.
+    """Give the `tools` of a listing, with their annotations and output schemas.
+
+    Args:
+        tools: A list of tools, or a registry.
+        strict: Ignored.
 
     Raises:
         DefinitionError: If two tools have one name.
     """
-    listed = []
-    for tool in distinct(tools):
-        name = tool.name if re.fullmatch(r"[A-Za-z0-9._-]+", tool.name) else tool.wire_name
-        schema = tool.parameters
-        listed.append(Exported(name, tool.description, schema, False).described(inputSchema=schema))
-    return listed
+    return [_definition(tool) for tool in distinct(tools)]
+
+
+def describes_object(schema: Schema) -> bool:
+    """Tell whether a value that fits this output schema can be structured content as it is."""
+    if "type" in schema:
+        return schema["type"] in ("object", ["object"])
+    if "$ref" in schema:
+        target = resolve(schema, schema["$ref"])
+        return isinstance(target, dict) and target.get("type") == "object"
+    return "properties" in schema
+
+
+def _definition(tool: FunctionTool) -> Data:
+    name = tool.name if re.fullmatch(r"[A-Za-z0-9._-]+", tool.name) else tool.wire_name
+    schema = tool.parameters
+    definition = Exported(name, tool.description, schema, False).described(inputSchema=schema)
+    if tool.annotations:
+        definition["annotations"] = dict(tool.annotations)
+    if (output_schema := tool.output_schema) is not None:
+        definition["outputSchema"] = _with_object_root(output_schema)
+    return definition
+
+
+def _with_object_root(schema: Schema) -> Schema:
+    """Give `schema` the root that the handshake era requires. Both eras get the same."""
+    if not describes_object(schema):
+        return under_key(schema, RESULT_KEY)
+    root = {**schema, "type": "object"}
+    if "properties" in root:  # That era's clients refuse the whole list for a boolean here.
+        root["properties"] = {key: _as_mapping(each) for key, each in root["properties"].items()}
+    return root
+
+
+def _as_mapping(schema: Schema | bool) -> Schema:
+    if isinstance(schema, bool):
+        return {} if schema else {"not": {}}
+    return schema

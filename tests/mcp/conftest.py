@@ -26,3 +26,8 @@ def url():
 @pytest.fixture(params=["stdio", "http"])
 def target(request):
     return STDIO if request.param == "stdio" else request.getfixturevalue("url")
+
+
+@pytest.fixture(params=["auto", "legacy"], ids=["2026 era", "handshake era"])
+def mode(request):
+    return request.param

@@ -8,9 +8,12 @@ import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import anyio
 import mcp
 import uvicorn
 
+from fntools import ToolRegistry
+from fntools.mcp import server
 from tests.support import ROOT
 
 SERVE = ["-m", "fntools", "serve", str(ROOT / "tests/data/noisy.py")]
@@ -40,6 +43,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.sessions = set()
         self.status_for_unknown_session = 404
         self.hangs_up_once = False
+        self.pong = {}
         self.calls = 0
 
     def __enter__(self):
@@ -86,7 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
             else:
                 self.answer(server.result)
         else:
-            self.answer({})
+            self.answer(server.pong)
 
     def answer(self, result):
         error = {"code": -32602, "message": "Refused."}
@@ -119,3 +123,26 @@ def over_http(server, *, port=0, stateless=True):
         host.should_exit = True
         thread.join()
         listener.close()
+
+
+def _with_official_client(target, use, **settings):
+    if isinstance(target, list | ToolRegistry):
+        target = server(target)
+
+    async def main():
+        async with mcp.Client(target, **settings) as client:
+            return await use(client)
+
+    return anyio.run(main)
+
+
+def listing(target, mode="auto"):
+    """List the tools of a server, or of one made for these tools."""
+    return _with_official_client(target, mcp.Client.list_tools, mode=mode).tools
+
+
+def answer(target, mode="auto", name="t", arguments=None, **settings):
+    """Make one call to a server, or to one made for these tools."""
+    return _with_official_client(
+        target, lambda client: client.call_tool(name, arguments), mode=mode, **settings
+    )

@@ -116,3 +116,44 @@ def test_a_result_of_several_mebibytes_arrives_as_one_event(wrap):
         connect(wrap(scripted.url)) as tools,
     ):
         assert len(tools.execute("t")) == len(long)
+
+
+@pytest.mark.parametrize("data", [{"n": 1}, {}, [1, 2], "one", 1, 0.5, False])
+def test_with_structured_the_value_is_the_structured_content(data):
+    result = result_of(text("Found it."), PICTURE, data=data, structured=True)
+    assert (result.value, result.images) == (data, (Image(PNG),))
+    assert result.text.splitlines()[0] == "Found it."
+    assert json.dumps(data).replace(" ", "").strip('"') == result.text.splitlines()[1]
+
+
+def test_with_structured_a_result_that_has_only_text_is_that_text():
+    assert result_of(text("Found it."), structured=True).value == "Found it."
+
+
+def test_a_cached_structured_result_keeps_its_text_and_pictures():
+    served = answering(text("Found."), PICTURE, data={"n": 1})
+    with connect(served, structured=True, cacheable=True) as tools:
+        first, second = tools.call("t"), tools.call("t")
+        assert (second.cached, second.text, second.images) == (True, first.text, (Image(PNG),))
+        assert tools["t"].then(lambda data: data["n"] + 1).execute() == 2
+
+
+@pytest.mark.parametrize(
+    ("schema", "structured", "is_kept"),
+    [
+        ({"type": "object"}, True, True),
+        ({"type": "object"}, False, False),
+        ({"type": "dict"}, True, False),
+        ("object", True, False),
+    ],
+)
+def test_usable_hints_and_output_schemas_are_kept(schema, structured, is_kept):
+    hints = {"readOnlyHint": True, "destructiveHint": "no", "costHint": 3}
+    listed = page("t", annotations=hints, outputSchema=schema)
+    with (
+        ScriptedServer(pages=lambda _: listed) as scripted,
+        connect(scripted.url, structured=structured) as tools,
+    ):
+        assert tools["t"].annotations == {"readOnlyHint": True}
+        assert tools["t"].output_schema == (schema if is_kept else None)
+        assert tools.execute("t") == "ok"

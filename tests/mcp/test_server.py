@@ -5,12 +5,11 @@ import anyio
 import mcp
 import pytest
 
-from fntools import DefinitionError, tool
+from fntools import DefinitionError, Hidden, ToolRegistry, tool
 from fntools.mcp import connect, serve, server
-from tests.mcp.servers import SERVE
+from tests.mcp.servers import SERVE, answer, listing, over_http
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_the_official_client_in_both_eras(target, mode):
     async def main():
         async with mcp.Client(target, mode=mode) as client:
@@ -66,3 +65,51 @@ def test_a_tool_cannot_end_the_server():
 def test_an_unknown_transport_is_refused():
     with pytest.raises(DefinitionError, match="transport"):
         serve([], transport="sse")
+
+
+def whoami(user: Hidden[str], greeting: str = "I am"):
+    """Say who the user is."""
+    return f"{greeting} {user}"
+
+
+@pytest.mark.parametrize("keywords", [{}, {"context": {"user": "Ann"}, "on_result": print}])
+def test_a_server_follows_its_registry(keywords):
+    tools = ToolRegistry([tool(lambda: 1, name="old")])
+    served = server(tools, **keywords)
+    tools.unregister("old")
+    tools.register(tool(lambda: 2, name="t"))
+    assert ([each.name for each in listing(served)], answer(served).content[0].text) == (["t"], "2")
+
+
+def test_a_call_over_http_does_not_list_the_tools():
+    served, methods = server([whoami], context={"user": "Ann"}), []
+
+    async def note(request, call_next):
+        methods.append(request.method)
+        return await call_next(request)
+
+    with over_http(served) as url, connect(url) as tools:
+        served.middleware.append(note)
+        assert tools.execute("whoami", {"greeting": "Hello"}) == "Hello Ann"
+    assert methods == ["tools/call"]
+
+
+def test_merged_sets_keep_their_contexts_and_hooks(mode):
+    def shout(call, context):
+        result = yield call
+        return result.replace(text=result.text.upper())
+
+    ann = ToolRegistry([whoami], context={"user": "Ann"}).around(shout).prefixed("a")
+    bob = ToolRegistry([whoami], context={"user": "Bob"}).prefixed("b")
+    texts = [answer([ann, bob], mode, name).content[0].text for name in ("a_whoami", "b_whoami")]
+    assert texts == ["I AM ANN", "I am Bob"]
+
+
+def test_a_searchable_registry_is_served(mode):
+    tools = ToolRegistry([tool(whoami, output_schema=str)], context={"user": "Ann"}).searchable()
+    assert [each.name for each in listing(tools, mode)] == ["search_tools", "call_tool"]
+    assert "whoami" in answer(tools, mode, "search_tools", {"query": "user"}).content[0].text
+    found = answer(tools, mode, "call_tool", {"name": "whoami", "arguments": {}})
+    assert (found.content[0].text, found.structured_content) == ("I am Ann", None)
+    unknown = answer(tools, mode, "call_tool", {"name": "nothing", "arguments": {}})
+    assert (unknown.is_error, "search_tools" in unknown.content[0].text) == (True, True)

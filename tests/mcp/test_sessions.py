@@ -40,6 +40,14 @@ def test_a_session_that_is_refused_with_another_status_is_replaced():
         assert [tools.call("t").is_error for _ in range(2)] == [True, False]
 
 
+@pytest.mark.parametrize("pong", [None, {"_meta": 1}], ids=["refused", "malformed"])
+def test_a_session_that_fails_its_probe_is_replaced(pong):
+    with ScriptedServer() as scripted, connect(scripted.url) as tools:
+        (first,), scripted.hangs_up_once, scripted.pong = scripted.sessions, True, pong
+        assert [tools.call("t").is_error for _ in range(2)] == [True, False]
+        assert scripted.sessions - {first}
+
+
 def test_a_transport_cannot_be_opened_again():
     with ScriptedServer() as scripted, connect(streamable_http_client(scripted.url)) as tools:
         scripted.sessions.clear()
@@ -47,7 +55,6 @@ def test_a_transport_cannot_be_opened_again():
         assert scripted.calls == 0
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
 @pytest.mark.parametrize("calls_while_down", [0, 3])
 def test_calls_work_again_after_a_restart(mode, calls_while_down):
     one = tool(lambda: 1, name="one")

@@ -1,0 +1,120 @@
+"""Asking the client's user to approve a call, by elicitation."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import Any
+
+from mcp import MCPError, ServerSession, types
+from mcp.server.context import ServerRequestContext
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from fntools._registry.dispatch import Route
+from fntools._run.confirm import Decision
+from fntools._support.text import printable
+from fntools._types import ConfirmationRequest
+from fntools.errors import DefinitionError, NotConfirmed
+
+_EMPTY_FORM: dict[str, Any] = {"type": "object", "properties": {}}
+"""Accepting the form is the approval, so it has no field."""
+
+
+def ask_client(request: ConfirmationRequest) -> bool:
+    """Ask the MCP client's user for approval. Give it to a server as `confirm=ask_client`.
+
+    The server asks once, before any hook runs, and the approval holds for one run of the arguments
+    shown. If the client or the transport cannot ask, the call is refused. The client's answer is
+    trusted, so this is no access control.
+
+    Args:
+        request: The call that needs approval.
+
+    Raises:
+        DefinitionError: Whenever it is called, which denies the call. A server recognises this
+            function and asks in its place, so do not wrap it.
+    """
+    raise DefinitionError(
+        f"ask_client cannot ask about {request.name!r} here. It works only in an MCP server, "
+        "given as confirm=ask_client and not wrapped in another function."
+    )
+
+
+async def get_clients_answer(
+    route: Route, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+) -> types.InputRequiredResult | None:
+    """Bind `route` to the user's answer, if its `confirm` is `ask_client` and it needs one.
+
+    Returns:
+        In the 2026 era, the question, if the client has yet to answer it. The client then repeats
+        the call with the answer, so nothing may run before that.
+    """
+    invocation = route.invocation
+    if invocation.confirm is None or invocation.confirm.function is not ask_client:
+        return None
+    invocation.confirm = None  # What a hook makes of the call later has no one to ask.
+    answers = params.input_responses or {}
+    if answers and (request := route.request()) and _key(request) in answers:
+        route.decide(_is_approval(answers[_key(request)]), request)
+        return None
+    request = await route.approval_request()
+    if request is None:
+        return None
+    session = context.session
+    is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
+    if not is_modern and not session.can_send_request:
+        invocation.decision = _NotAsked("this transport cannot carry a question to the client")
+    elif not _shows_forms(session):
+        invocation.decision = _NotAsked("the client cannot ask for it (it has no elicitation)")
+    elif is_modern:
+        form = types.ElicitRequestFormParams(
+            message=_question(request), requested_schema=_EMPTY_FORM
+        )
+        questions: Any = {_key(request): types.ElicitRequest(params=form)}
+        return types.InputRequiredResult(input_requests=questions)
+    else:
+        try:
+            answer = await session.elicit_form(_question(request), _EMPTY_FORM, context.request_id)
+        except (MCPError, ValueError) as error:
+            invocation.decision = _NotAsked(f"the client failed to ask for it ({error})")
+        else:
+            route.decide(_is_approval(answer), request)
+    return None
+
+
+class _NotAsked(Decision):
+    """Refuses a call whose approval could not be asked for."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def enforce(self, request: ConfirmationRequest) -> None:
+        message = (
+            f'"{request.name}" was not run: it needs the user\'s approval, and {self._reason}.'
+        )
+        raise NotConfirmed(message, request, pending=True)._mark_as_refusal()
+
+
+def _shows_forms(session: ServerSession) -> bool:
+    capabilities = session.client_capabilities
+    modes = None if capabilities is None else capabilities.elicitation
+    return modes is not None and (modes.form is not None or modes.url is None)
+
+
+def _key(request: ConfirmationRequest) -> str:
+    """Name the question after its call, so that its answer fits no other."""
+    call = json.dumps([request.name, request.arguments], sort_keys=True, default=repr)
+    return f"approve-{hashlib.sha256(call.encode()).hexdigest()}"
+
+
+def _question(request: ConfirmationRequest) -> str:
+    arguments = [
+        f"  {name} = {json.dumps(value, ensure_ascii=False, default=repr)}"
+        for name, value in request.arguments.items()
+    ]
+    heading = f"Allow {request.name} to run{' with these arguments' if arguments else ''}?"
+    return "\n".join(map(printable, [heading, *arguments]))
+
+
+def _is_approval(answer: object) -> bool:
+    return isinstance(answer, types.ElicitResult) and answer.action == "accept"
