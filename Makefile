@@ -8,7 +8,7 @@ export PYDANTIC_AI_NO_VERSION_CHECK := 1
 export LANGSMITH_TRACING := false
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: demo test lint format bench stress
+.PHONY: demo test lint format bench stress conformance
 
 demo: $(VENV)/.runtime
 	@$(BIN)/python examples/demo.py
@@ -36,6 +36,9 @@ bench: .venv-bench/.peers
 
 stress: $(VENV)/.dev
 	@$(BIN)/python benchmarks/stress.py
+
+conformance: $(VENV)/.dev
+	@$(BIN)/python -m tests.mcp.conformance
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
