@@ -54,6 +54,8 @@ def is_alias(value: Any) -> bool:
 
 def is_hidden(annotation: Any, scope: Scope, depth: int = 0) -> bool:
     """Tell whether a parameter with this annotation gets its value from the application."""
+    if type(annotation) is type:
+        return is_injected(annotation)
     annotation = scope.resolve(annotation)
     origin, inner = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:

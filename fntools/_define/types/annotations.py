@@ -15,7 +15,7 @@ _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
 def split_metadata(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
     """Split `annotation` into its type and the metadata that `Annotated` put around that."""
     metadata: list[Any] = []
-    while True:
+    while type(annotation) is not type:
         annotation = scope.resolve(annotation)
         origin = get_origin(annotation)
         if origin is Annotated:
@@ -31,7 +31,8 @@ def split_metadata(annotation: Any, scope: Scope) -> tuple[Any, list[Any]]:
             choices = annotation.__constraints__ or (annotation.__bound__ or Any,)
             annotation = typing.Union[choices]  # noqa: UP007
         else:
-            return annotation, metadata
+            break
+    return annotation, metadata
 
 
 def alias_value(annotation: Any, scope: Scope) -> tuple[Any, Scope]:
@@ -44,6 +45,8 @@ def alias_value(annotation: Any, scope: Scope) -> tuple[Any, Scope]:
 def is_optional(annotation: Any, scope: Scope, depth: int = 0) -> bool:
     """Tell whether `annotation` is written `X | None`."""
     annotation = split_metadata(annotation, scope)[0]
+    if type(annotation) is type:
+        return False
     if is_alias(get_origin(annotation) or annotation) and depth < 10:
         return is_optional(*alias_value(annotation, scope), depth + 1)
     members = get_args(annotation) if get_origin(annotation) in UNIONS and depth < 10 else ()

@@ -79,7 +79,9 @@ class Compiler:
 
     def shape(self, annotation: Any, scope: Scope) -> Shape:
         """Compile `annotation`. A generic type or a union that is used twice is compiled once."""
-        if type(annotation) is type or not get_args(annotation):
+        if type(annotation) is type:
+            return _SIMPLE.get(annotation) or self._without_metadata(annotation, scope)
+        if not get_args(annotation):
             return self._compile(annotation, scope)
         self._kept_alive += annotation, scope
         key = id(annotation), id(scope)
