@@ -77,6 +77,40 @@ def test_another_parse_cannot_override_or_show_a_bound_parameter(kind):
     assert seen == [kind(q="x", user="ann")] * 2
 
 
+@pytest.mark.parametrize("kind", [*RECORDS, AsDict, dict])
+@pytest.mark.parametrize("wrap", [identity, functools.partial], ids=["tool", "partial"])
+def test_wrapping_a_bound_tool_cannot_override_a_bound_field(kind, wrap):
+    schema = {"properties": {"q": {}, "user": {}}}
+
+    def query(input: kind):
+        return input
+
+    bound = FunctionTool.new("t", "", schema, query).bind(user="ann")
+    outer = FunctionTool.new("outer", "", schema, wrap(bound))
+    tag = {"type": "AsStruct"} if kind is AsStruct else {}
+    assert isinstance(outer.call(OVERRIDE | tag).error, InvalidArguments)
+    assert outer.execute({"q": "x"} | tag) == kind(q="x", user="ann")
+
+
+def test_a_replaced_run_gets_an_input_that_has_no_place_for_a_bound_parameter():
+    def query(q: str, user: str): ...
+
+    assert tool(query).bind(user="ann").replace(parse=str.split, run=len).execute("a b") == 2
+
+
+def test_a_record_that_refuses_the_bound_value_does_not_tell_it():
+    @dataclasses.dataclass
+    class Login:
+        user: str = ""
+
+        def __post_init__(self):
+            if self.user:
+                raise ValueError(f"{self.user} is locked")
+
+    made = FunctionTool.new("t", "", Login, identity).bind(user="s3cret")
+    assert "… is locked" in made.replace(parse=parsing_into(Login)).call({}).text
+
+
 def test_another_parse_cannot_set_what_is_hidden_filled_in_or_left_out():
     def query(q: str, limit: int, user: Hidden[str] = "ann", log: slice | None = None):
         return q, limit, user, log

@@ -380,6 +380,20 @@ def test_a_closed_struct_is_held_to_the_same_rules_as_any_record(record, good, b
     assert isinstance(made.call(bad).error, InvalidArguments)
 
 
+def test_a_closed_struct_may_name_a_class_that_msgspec_cannot_see():
+    Count = NewType("Count", int)
+
+    class Local(msgspec.Struct, forbid_unknown_fields=True):
+        count: "Count"
+
+    assert taking(Local).execute({"v": {"count": 1}}) == Local(1)
+
+
+def test_two_aliases_may_share_a_name():
+    made = taking(tuple[TypeAliasType("Id", int), TypeAliasType("Id", str)])
+    assert made.parameters["properties"]["v"]["prefixItems"] == [INT, STR]
+
+
 def test_a_validators_message_has_its_path():
     error = (
         taking(dict[str, list[Model | Tree]])
