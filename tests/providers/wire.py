@@ -112,14 +112,27 @@ def response(provider, calls=(), text="", cut_off=False):
     return {"message": message, "done": True, "done_reason": reason or "stop"}
 
 
+def stream_text(provider, chunks):
+    if provider == "ollama":
+        return "".join(f"{json.dumps(chunk)}\n" for chunk in chunks)
+    names = [f"event: {chunk['type']}\n" if "type" in chunk else "" for chunk in chunks]
+    return "".join(f"{n}data: {json.dumps(c)}\n\n" for n, c in zip(names, chunks, strict=True))
+
+
 def client(provider, responses, *, asynchronous=False):
-    """The SDK's client, and the bodies that it sends. A number among `responses` is a status."""
+    """The SDK's client, and the bodies that it sends.
+
+    A number among `responses` is a status, and a list is streamed.
+    """
     sent, responses = [], iter(responses)
     http = httpx if provider in ("gemini", "ollama") else httpx2
 
     def handle(request):
         sent.append(json.loads(request.content))
         body = next(responses)
+        if isinstance(body, list):
+            headers = {"content-type": "text/event-stream"}
+            return http.Response(200, text=stream_text(provider, body), headers=headers)
         return (
             http.Response(body, json={}) if isinstance(body, int) else http.Response(200, json=body)
         )
