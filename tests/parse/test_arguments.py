@@ -288,3 +288,16 @@ def test_the_function_runs_only_on_what_was_meant(signature, text, outcome):
         assert isinstance(result.error, InvalidArguments)
         before_the_schema = result.text.partition("Its schema")[0].lower()
         assert all(word.lower() in before_the_schema for word in outcome.words), result.text
+
+
+def test_the_text_null_is_null_only_where_no_string_fits():
+    @tool
+    def page(
+        ids: list[int | None], limit: int | None = 10, size: int = 5, after: str | None = None
+    ):
+        return [ids, limit, size, after]
+
+    sent = {"ids": ["null"], "limit": "null", "size": "NULL", "after": "null"}
+    result = page.call(sent)
+    assert (result.value, len(result.repairs)) == ([[None], None, 5, "null"], 3)
+    assert len(page.replace(repair=False).call(sent).error.problems) == 3

@@ -23,11 +23,12 @@ def test_one_message_tells_every_problem():
     head, _, schema = result.text.partition("Its schema: ")
     assert head.splitlines() == [
         'Invalid arguments for "ship". The tool was not run.',
-        "- boxes[1].width: must be at least 1, got 0",
-        '- speed: got "fats", but expected one of "slow", "fast" (did you mean "fast"?)',
-        '- dry_rum: unknown key (did you mean "dry_run"?); '
-        'the keys are "boxes", "speed", "to", "dry_run"',
-        "- to: required, but missing; expected a string",
+        "- boxes[1].width must be at least 1, got 0. Send a larger number.",
+        '- speed must be one of "slow", "fast", got "fats" (did you mean "fast"?). '
+        "If so, send that.",
+        '- dry_rum is an unknown key (did you mean "dry_run"?). If so, rename it. '
+        'The keys are "boxes", "speed", "to", "dry_run".',
+        '- to is missing. Add "to": a string.',
         "Correct this and call it again. ",
     ]
     assert json.loads(schema) == ship.parameters
@@ -88,7 +89,7 @@ def test_the_message_stays_short_whatever_comes():
     )
     assert len(result.text) < 4000
     assert len(result.error.problems) == 51
-    assert "- p19: got" in result.text
+    assert "- p19 must be" in result.text
     assert "and 31 more problems" in result.text
 
 
@@ -108,22 +109,17 @@ class Square(Struct, tag="square"):
 @pytest.mark.parametrize(
     ("shape", "problem"),
     [
-        ({"type": "square", "side": "x"}, ("shapes[0].side", 'got "x", but expected a number')),
-        (
-            {"type": "oval", "side": 1},
-            ("shapes[0].type", 'got "oval", but expected one of "circle", "square"'),
-        ),
-        (
-            {"side": 1},
-            ("shapes[0].type", 'required, but missing; expected one of "circle", "square"'),
-        ),
-        ([1, 2], ("shapes[0]", "got [1, 2], but expected an object or null")),
+        ({"type": "square", "side": "x"}, ("shapes[0].side", 'must be a number, got "x".')),
+        ({"type": "oval", "side": 1}, ("shapes[0].type", 'must be one of "circle", "square", got')),
+        ({"side": 1}, ("shapes[0].type", 'is missing. Add "type": one of "circle", "square".')),
+        (1, ("shapes[0]", 'must be an object or null, got 1. Send {"type": "circle", "radius"')),
     ],
 )
 def test_a_union_is_explained_by_the_member_that_was_meant(shape, problem):
     def draw(shapes: list[Circle | Square | None]): ...
 
-    assert tool(draw).call({"shapes": [shape]}).error.problems == (problem,)
+    ((path, message),) = tool(draw).call({"shapes": [shape]}).error.problems
+    assert (path, message[: len(problem[1])]) == problem
 
 
 def test_parse_raises_with_the_present_name():

@@ -1,9 +1,10 @@
 import datetime as dt
+import json
 from dataclasses import dataclass
 
 import pytest
 
-from fntools import DefinitionError, FunctionTool, InvalidArguments, tool
+from fntools import DefinitionError, FunctionTool, InvalidArguments, ToolRegistry, tool
 
 INT, STR = {"type": "integer"}, {"type": "string"}
 DRAFT4, DRAFT7 = (
@@ -217,3 +218,45 @@ def test_an_argument_that_a_condition_reads_cannot_be_bound(keyword):
 def test_a_keyword_that_the_named_draft_lacks_has_no_say():
     schema = {"$schema": DRAFT7, "properties": {"v": {"prefixItems": [INT]}, "n": INT}}
     assert echo(schema).execute({"v": ["1"], "n": "1"}) == {"v": ["1"], "n": 1}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "string"},
+        {"type": "string", "enum": ["a"]},
+        {"allOf": [{"$ref": "#/$defs/Word"}], "description": "A word."},
+    ],
+)
+def test_a_null_arrives_where_openapi_says_nullable(schema):
+    given = {
+        "type": "object",
+        "properties": {"due": {"type": "array", "items": schema | {"nullable": True}}},
+        "required": ["due"],
+        "$defs": {"Word": {"type": "string"}},
+    }
+    made = FunctionTool.new("edit", "", given, lambda whole: whole["due"])
+    assert made.parameters == given
+    assert [made.call(s).value for s in ({"due": [None, "a"]}, "{'due': [None]}")] == [
+        [None, "a"],
+        [None],
+    ]
+    assert made.call({"due": [[]]}).is_error
+    assert '"null"' in json.dumps(ToolRegistry([made]).definitions("openai", strict=True))
+
+
+@pytest.mark.parametrize(
+    "schema", [{"city": {"type": "string"}}, {"type": "object", "city": "string"}]
+)
+def test_properties_given_in_place_of_a_schema_get_a_warning(schema):
+    with pytest.warns(UserWarning, match='no "properties", so city'):
+        made = FunctionTool.new("weather", "", schema, dict)
+    assert made.call({"city": "Oslo"}).value == {"city": "Oslo"}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "schema", [{}, {"additionalProperties": {"type": "string"}}, {"x-meta": {"type": "a"}}]
+)
+def test_a_schema_that_rightly_has_no_properties_gets_no_warning(schema):
+    assert FunctionTool.new("weather", "", schema, len).call({"city": "Oslo"}).value == 1
