@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, runtime_checkable
 
 from msgspec import Struct, field, structs
 
@@ -13,7 +13,15 @@ from fntools._support.paused_turn import PausedTurn
 from fntools._support.text import shorten
 
 if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
     from fntools._display import ResultView
+
+    V = TypeVar("V", default=Any, covariant=True)
+else:  # Before Python 3.13, it has no default.
+    from typing import TypeVar
+
+    V = TypeVar("V", covariant=True)
 
 Arguments: TypeAlias = str | bytes | Mapping[str, Any] | None
 Context: TypeAlias = Mapping[str, Any] | None
@@ -129,7 +137,7 @@ class Image(Struct, frozen=True):
         return f"data:{self.media_type};base64,{self._base64()}"
 
 
-class ToolResult(Struct, frozen=True):
+class ToolResult(Struct, Generic[V], frozen=True):
     """What came of a call: `text` and `images` for the model, `value` or `error` for you.
 
     Attributes:
@@ -144,7 +152,7 @@ class ToolResult(Struct, frozen=True):
     """
 
     text: str
-    value: Any = None
+    value: V = None  # type: ignore[assignment]
     name: str = ""
     call_id: str | None = None
     repairs: tuple[str, ...] = ()
@@ -157,7 +165,7 @@ class ToolResult(Struct, frozen=True):
         """Whether the call was refused or failed."""
         return self.error is not None
 
-    def unwrap(self) -> Any:
+    def unwrap(self) -> V:
         """Return the value.
 
         Raises:
@@ -167,7 +175,7 @@ class ToolResult(Struct, frozen=True):
             raise self.error
         return self.value
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> ToolResult:
         """Return a copy with these fields changed. A new `text` keeps `value` and `images`.
 
         Raises:

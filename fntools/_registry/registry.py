@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Never, ParamSpec, TypeVar, overload
 
 from msgspec import structs
 
@@ -17,7 +17,7 @@ from fntools._registry.search import Rank, Searcher, check_limit
 from fntools._registry.sets import ToolSet
 from fntools._registry.settings import NO_SETTINGS, Settings
 from fntools._support.text import shorten
-from fntools._tool.decorator import ToolCollection, ToolLike, items_of, tools_in
+from fntools._tool.decorator import ToolCollection, ToolLike, Tools, items_of, tools_in
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.hooks import check_hook
 from fntools._tool.invocation import Attachment
@@ -38,8 +38,13 @@ from fntools._types import (
 )
 from fntools.errors import DefinitionError
 
+if TYPE_CHECKING:
+    from fntools._tool.type_hints import Async, Items
+
 P = ParamSpec("P")
 R = TypeVar("R")
+T = TypeVar("T")
+AnyTool = TypeVar("AnyTool", bound=FunctionTool)
 
 
 class ToolRegistry:
@@ -56,7 +61,7 @@ class ToolRegistry:
 
     def __init__(
         self,
-        tools: Iterable[ToolLike] = (),
+        tools: Tools = (),
         *,
         context: Context = None,
         confirm: Confirm | None = None,
@@ -101,7 +106,23 @@ class ToolRegistry:
     # Changing it
 
     @overload
-    def register(self, t: Callable[P, R], *, replace: bool = False) -> FunctionTool[P, R]: ...
+    def register(self, t: AnyTool, *, replace: bool = False) -> AnyTool: ...
+    @overload
+    def register(
+        self, t: Callable[P, Never], *, replace: bool = False
+    ) -> FunctionTool[P, Any, Any, Any]: ...
+    @overload
+    def register(
+        self, t: Callable[P, Async[T]], *, replace: bool = False
+    ) -> FunctionTool[P, Async[T], Any, T]: ...
+    @overload
+    def register(
+        self, t: Callable[P, Items[T]], *, replace: bool = False
+    ) -> FunctionTool[P, Any, Any, list[T]]: ...
+    @overload
+    def register(
+        self, t: Callable[P, T], *, replace: bool = False
+    ) -> FunctionTool[P, T, Any, T]: ...
     @overload
     def register(self, t: Tool, *, replace: bool = False) -> FunctionTool: ...
     def register(self, t: Any, *, replace: bool = False) -> Any:
@@ -117,7 +138,7 @@ class ToolRegistry:
             self._tools = self._tools.adding([Entry(made)], replacing=replace)
         return made
 
-    def register_many(self, ts: Iterable[ToolLike]) -> None:
+    def register_many(self, ts: Tools) -> None:
         """Add all of `ts`, or none. It may be or hold a registry, whose tools keep its settings.
 
         Raises:
@@ -521,6 +542,6 @@ class ToolRegistry:
 ToolCollection.register(ToolRegistry)
 
 
-def as_registry(tools: Iterable[ToolLike]) -> ToolRegistry:
+def as_registry(tools: Tools) -> ToolRegistry:
     """Give a registry itself, so that its later changes are seen, or else make one."""
     return tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)

@@ -4,8 +4,26 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar, Unpack, overload
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+)
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Never,
+    ParamSpec,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 from fntools._tool import constructors
 from fntools._tool.function_tool import FunctionTool
@@ -15,10 +33,18 @@ from fntools._tool.specs import read_spec
 from fntools._types import Tool
 from fntools.errors import DefinitionError
 
+if TYPE_CHECKING:
+    from fntools._tool.type_hints import Async, Items, JsonSchema, Unknown
+
 P = ParamSpec("P")
-R = TypeVar("R")
+S = TypeVar("S")
+T = TypeVar("T")
+W = TypeVar("W")
+AnyTool = TypeVar("AnyTool", bound=FunctionTool)
 
 ToolLike: TypeAlias = Callable[..., Any] | Tool | Iterable[FunctionTool]
+Tools: TypeAlias = Iterable[object]
+"""Of `ToolLike`s. A list of unlike tools is a `list[object]` to mypy, and must be accepted."""
 
 
 class ToolCollection(abc.ABC):
@@ -35,11 +61,61 @@ class ToolKeywords(OptionKeywords, total=False):
 
 
 class Decorator(Protocol):
-    def __call__(self, fn: Callable[P, R], /) -> FunctionTool[P, R]: ...
+    @overload
+    def __call__(self, fn: Callable[P, Never], /) -> FunctionTool[P, Any, Unknown, Any]: ...
+    @overload
+    def __call__(self, fn: Callable[P, Async[T]], /) -> FunctionTool[P, Async[T], Unknown, T]: ...
+    @overload
+    def __call__(
+        self, fn: Callable[P, Generator[T, S, W]], /
+    ) -> FunctionTool[P, Generator[T, S, W], Unknown, list[T]]: ...
+    @overload
+    def __call__(
+        self, fn: Callable[P, AsyncGenerator[T, S]], /
+    ) -> FunctionTool[P, AsyncGenerator[T, S], Unknown, list[T]]: ...
+    @overload
+    def __call__(
+        self, fn: Callable[P, Iterator[T]], /
+    ) -> FunctionTool[P, Iterator[T], Unknown, list[T]]: ...
+    @overload
+    def __call__(
+        self, fn: Callable[P, AsyncIterator[T]], /
+    ) -> FunctionTool[P, AsyncIterator[T], Unknown, list[T]]: ...
+    @overload
+    def __call__(self, fn: Callable[P, T], /) -> FunctionTool[P, T, Unknown, T]: ...
 
 
+# `_tool/type_hints.py` explains the overloads. Here, a generator keeps its own return type.
 @overload
-def tool(fn: Callable[P, R], /, **options: Unpack[ToolKeywords]) -> FunctionTool[P, R]: ...
+def tool(fn: AnyTool, /, **options: Unpack[ToolKeywords]) -> AnyTool: ...
+@overload
+def tool(
+    fn: Callable[P, Never], /, **options: Unpack[ToolKeywords]
+) -> FunctionTool[P, Any, Unknown, Any]: ...
+@overload
+def tool(
+    fn: Callable[P, Async[T]], /, **options: Unpack[ToolKeywords]
+) -> FunctionTool[P, Async[T], Unknown, T]: ...
+@overload
+def tool(
+    fn: Callable[P, Generator[T, S, W]], /, **options: Unpack[ToolKeywords]
+) -> FunctionTool[P, Generator[T, S, W], Unknown, list[T]]: ...
+@overload
+def tool(
+    fn: Callable[P, AsyncGenerator[T, S]], /, **options: Unpack[ToolKeywords]
+) -> FunctionTool[P, AsyncGenerator[T, S], Unknown, list[T]]: ...
+@overload
+def tool(
+    fn: Callable[P, Iterator[T]], /, **options: Unpack[ToolKeywords]
+) -> FunctionTool[P, Iterator[T], Unknown, list[T]]: ...
+@overload
+def tool(
+    fn: Callable[P, AsyncIterator[T]], /, **options: Unpack[ToolKeywords]
+) -> FunctionTool[P, AsyncIterator[T], Unknown, list[T]]: ...
+@overload
+def tool(
+    fn: Callable[P, T], /, **options: Unpack[ToolKeywords]
+) -> FunctionTool[P, T, Unknown, T]: ...
 @overload
 def tool(fn: Tool, /, **options: Unpack[ToolKeywords]) -> FunctionTool[..., Any]: ...
 @overload
@@ -91,7 +167,8 @@ def tool(fn: Any = ..., /, **options: Any) -> Any:
     labels = {k: v for k, v in (("name", name), ("description", description)) if v is not None}
     if isinstance(fn, FunctionTool) and parameters is None:
         return fn.replace(**labels, **options) if labels or options else fn
-    if isinstance(fn, Tool) and not isinstance(fn, FunctionTool | type):
+    # The first test is only to be quick: checking a protocol is slow.
+    if hasattr(fn, "spec") and isinstance(fn, Tool) and not isinstance(fn, FunctionTool | type):
         return _from_protocol(fn, parameters, labels | options)
     if not callable(fn) and not isinstance(fn, classmethod):
         raise DefinitionError(
@@ -120,12 +197,40 @@ def _from_protocol(
     )
 
 
+@overload
 def create_tool_from_function(
-    func: Callable[P, R],
+    func: Callable[P, Never],
+    description: str | None = None,
+    parameters: JsonSchema | None = None,
+    **options: Any,
+) -> FunctionTool[P, Any, Any, Any]: ...
+@overload
+def create_tool_from_function(
+    func: Callable[P, Async[T]],
+    description: str | None = None,
+    parameters: JsonSchema | None = None,
+    **options: Any,
+) -> FunctionTool[P, Async[T], Any, T]: ...
+@overload
+def create_tool_from_function(
+    func: Callable[P, Items[T]],
+    description: str | None = None,
+    parameters: JsonSchema | None = None,
+    **options: Any,
+) -> FunctionTool[P, Any, Any, list[T]]: ...
+@overload
+def create_tool_from_function(
+    func: Callable[P, T],
+    description: str | None = None,
+    parameters: JsonSchema | None = None,
+    **options: Any,
+) -> FunctionTool[P, T, Any, T]: ...
+def create_tool_from_function(
+    func: Callable[..., Any],
     description: str | None = None,
     parameters: Mapping[str, Any] | None = None,
     **options: Any,
-) -> FunctionTool[P, R]:
+) -> Any:
     """Do as `tool`, as a plain call.
 
     Args:
@@ -140,14 +245,14 @@ def create_tool_from_function(
     return tool(func, description=description, parameters=parameters, **options)
 
 
-def items_of(tools: Iterable[ToolLike]) -> list[Any]:
+def items_of(tools: Tools) -> list[Any]:
     """Check that `tools` is a list of tools or the like, and not one tool or a mapping."""
     if isinstance(tools, str | Mapping) or not isinstance(tools, Iterable):
         raise DefinitionError(f"Give a list of tools, not a {type(tools).__name__}.")
     return list(tools)
 
 
-def tools_in(tools: Iterable[ToolLike]) -> list[FunctionTool]:
+def tools_in(tools: Tools) -> list[FunctionTool]:
     """Make a tool of each item. A registry stands for the tools that it advertises."""
     made: list[FunctionTool] = []
     for item in items_of(tools):

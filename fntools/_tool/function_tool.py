@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import (
     TYPE_CHECKING,
@@ -10,6 +10,7 @@ from typing import (
     Concatenate,
     Generic,
     Literal,
+    Never,
     Self,
     Unpack,
     cast,
@@ -46,18 +47,23 @@ if TYPE_CHECKING:
     from typing_extensions import ParamSpec, TypeForm, TypeVar
 
     from fntools._display import ToolView
+    from fntools._tool.type_hints import Async, Changes, Items, JsonSchema, Spec, Taking
 
     P = ParamSpec("P", default=...)
     R = TypeVar("R", default=Any, covariant=True)
-else:
+    I = TypeVar("I", default=Any, covariant=True)  # noqa: E741
+    V = TypeVar("V", default=Any, covariant=True)
+else:  # Before Python 3.13, these have no defaults.
     from typing import ParamSpec, TypeVar
 
     P = ParamSpec("P")
-    R = TypeVar("R", covariant=True)
+    R, I, V = (TypeVar(name, covariant=True) for name in "RIV")  # noqa: E741
 
 Q = ParamSpec("Q")
 S = TypeVar("S")
 T = TypeVar("T")
+J = TypeVar("J")
+W = TypeVar("W")
 
 
 class _Option(Generic[T]):
@@ -65,17 +71,21 @@ class _Option(Generic[T]):
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
+        self.__doc__ = f"The option `{name}`. See `tool`."
 
     def __get__(self, tool: FunctionTool[..., Any] | None, owner: type) -> T:
         return self if tool is None else getattr(tool._pipeline.options, self._name)  # type: ignore[return-value]
 
 
-class FunctionTool(Generic[P, R]):
+class FunctionTool(Generic[P, R, I, V]):
     """A function that a model can call: a name, a description, a schema and three stages.
 
     >>> double = FunctionTool.new("double", "Doubles a number", int, lambda n: 2 * n)
     >>> double.call('{"input": 21}').text
     '42'
+
+    It is immutable, and each option of `tool` is a read-only attribute. As an annotation it takes
+    up to four parameters: the function's parameters, its return type, the input and the value.
     """
 
     # The instance's dict holds only what `functools.wraps` and `inspect` look for.
@@ -90,39 +100,79 @@ class FunctionTool(Generic[P, R]):
     @classmethod
     def _of(
         cls, pipeline: Pipeline, attributes: dict[str, Any] | None = None
-    ) -> FunctionTool[Any, Any]:
+    ) -> FunctionTool[Any, Any, Any, Any]:
         tool = object.__new__(cls)
         object.__setattr__(tool, "_pipeline", pipeline)
         tool.__dict__.update(attributes or python_attributes(pipeline.definition, pipeline.plan))
         return tool
 
+    # The overloads come in fours, as `_tool/type_hints.py` explains.
     # fmt: off
     @overload
     @classmethod
-    def new(
-        cls, name: str, description: str, schema: Mapping[str, Any], fn: Callable[..., T],
+    def new(cls, name: str, description: str, schema: JsonSchema, fn: Callable[..., Never],
         *, input_type: None = None, **options: Unpack[OptionKeywords],
-    ) -> FunctionTool[..., T]: ...
+    ) -> FunctionTool[..., Any, Any, Any]: ...
     @overload
     @classmethod
-    def new(
-        cls, name: str, description: str, schema: Mapping[str, Any],
-        fn: Callable[Concatenate[S, Q], T],
+    def new(cls, name: str, description: str, schema: JsonSchema, fn: Callable[..., Async[T]],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[..., Async[T], Any, T]: ...
+    @overload
+    @classmethod
+    def new(cls, name: str, description: str, schema: JsonSchema, fn: Callable[..., Items[T]],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[..., Any, Any, list[T]]: ...
+    @overload
+    @classmethod
+    def new(cls, name: str, description: str, schema: JsonSchema, fn: Callable[..., T],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[..., T, Any, T]: ...
+    @overload
+    @classmethod
+    def new(cls, name: str, description: str, schema: JsonSchema, fn: Taking[S, Q, Never],
         *, input_type: TypeForm[S], **options: Unpack[OptionKeywords],
-    ) -> FunctionTool[Concatenate[S, Q], T]: ...
+    ) -> FunctionTool[Concatenate[S, Q], Any, S, Any]: ...
     @overload
     @classmethod
-    def new(
-        cls, name: str, description: str, schema: TypeForm[S],
-        fn: Callable[Concatenate[S, Q], T],
-        *, input_type: None = None, **options: Unpack[OptionKeywords],
-    ) -> FunctionTool[Concatenate[S, Q], T]: ...
+    def new(cls, name: str, description: str, schema: JsonSchema, fn: Taking[S, Q, Async[T]],
+        *, input_type: TypeForm[S], **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[S, Q], Async[T], S, T]: ...
     @overload
     @classmethod
-    def new(
-        cls, name: str, description: str, schema: TypeForm[Any], fn: Callable[[], T],
+    def new(cls, name: str, description: str, schema: JsonSchema, fn: Taking[S, Q, Items[T]],
+        *, input_type: TypeForm[S], **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[S, Q], Any, S, list[T]]: ...
+    @overload
+    @classmethod
+    def new(cls, name: str, description: str, schema: JsonSchema, fn: Taking[S, Q, T],
+        *, input_type: TypeForm[S], **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[S, Q], T, S, T]: ...
+    @overload
+    @classmethod
+    def new(cls, name: str, description: str, schema: TypeForm[S], fn: Taking[S, Q, Never],
         *, input_type: None = None, **options: Unpack[OptionKeywords],
-    ) -> FunctionTool[[], T]: ...
+    ) -> FunctionTool[Concatenate[S, Q], Any, S, Any]: ...
+    @overload
+    @classmethod
+    def new(cls, name: str, description: str, schema: TypeForm[S], fn: Taking[S, Q, Async[T]],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[S, Q], Async[T], S, T]: ...
+    @overload
+    @classmethod
+    def new(cls, name: str, description: str, schema: TypeForm[S], fn: Taking[S, Q, Items[T]],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[S, Q], Any, S, list[T]]: ...
+    @overload
+    @classmethod
+    def new(cls, name: str, description: str, schema: TypeForm[S], fn: Taking[S, Q, T],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[S, Q], T, S, T]: ...
+    @overload
+    @classmethod
+    def new(cls, name: str, description: str, schema: TypeForm[S], fn: Callable[[], T],
+        *, input_type: None = None, **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[[], T, S, Any]: ...
     # fmt: on
     @classmethod
     def new(
@@ -135,33 +185,93 @@ class FunctionTool(Generic[P, R]):
         input_type: Any = None,
         **options: Any,
     ) -> Any:
-        """A tool whose function takes the whole input as one value.
+        """Make a tool whose function takes the whole input as one value.
 
-        `schema` is a type, or a JSON Schema. With a JSON Schema the input is decoded into
-        `input_type`, else into the annotation of the function's parameter, else left as plain data.
+        Args:
+            name: What the model calls it.
+            description: What the model is told.
+            schema: The input's type, or a JSON Schema.
+            fn: The function, sync or async.
+            input_type: With a JSON Schema, the type to decode the input into. The default is the
+                annotation of the function's parameter, or else plain data.
+            **options: The options of `tool`.
+
+        Raises:
+            DefinitionError: If the schema or an option is invalid, or `fn` takes several values.
         """
         return cls._of(constructors.from_schema(name, description, schema, fn, input_type, options))
 
+    # fmt: off
+    @overload
     @classmethod
-    def text(
-        cls,
-        name: str,
-        description: str,
-        fn: Callable[Concatenate[str, Q], T],
+    def text(cls, name: str, description: str, fn: Taking[str, Q, Never],
         **options: Unpack[OptionKeywords],
-    ) -> FunctionTool[Concatenate[str, Q], T]:
-        """A tool whose function takes one string, sent as `{"input": "x"}`, `"x"` or bare."""
+    ) -> FunctionTool[Concatenate[str, Q], Any, str, Any]: ...
+    @overload
+    @classmethod
+    def text(cls, name: str, description: str, fn: Taking[str, Q, Async[T]],
+        **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[str, Q], Async[T], str, T]: ...
+    @overload
+    @classmethod
+    def text(cls, name: str, description: str, fn: Taking[str, Q, Items[T]],
+        **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[str, Q], Any, str, list[T]]: ...
+    @overload
+    @classmethod
+    def text(cls, name: str, description: str, fn: Taking[str, Q, T],
+        **options: Unpack[OptionKeywords],
+    ) -> FunctionTool[Concatenate[str, Q], T, str, T]: ...
+    # fmt: on
+    @classmethod
+    def text(cls, name: str, description: str, fn: Any, **options: Any) -> Any:
+        """Make a tool whose function takes one string, sent as `{"input": "x"}`, `"x"` or bare.
+
+        Args:
+            name: What the model calls it.
+            description: What the model is told.
+            fn: The function, sync or async.
+            **options: The options of `tool`.
+
+        Raises:
+            DefinitionError: If an option is invalid, or `fn` takes several values.
+        """
         return cls._of(constructors.from_text(name, description, fn, options))
 
+    # fmt: off
+    @overload
     @classmethod
-    def from_spec(
-        cls, spec: ToolSpec | Mapping[str, Any], fn: Callable[..., T], **options: Any
-    ) -> FunctionTool[..., T]:
-        """As `new`, from a `ToolSpec` or a definition as OpenAI, Anthropic or MCP writes it."""
+    def from_spec(cls, spec: Spec, fn: Callable[..., Never], **options: Any,
+    ) -> FunctionTool[..., Any, Any, Any]: ...
+    @overload
+    @classmethod
+    def from_spec(cls, spec: Spec, fn: Callable[..., Async[T]], **options: Any,
+    ) -> FunctionTool[..., Async[T], Any, T]: ...
+    @overload
+    @classmethod
+    def from_spec(cls, spec: Spec, fn: Callable[..., Items[T]], **options: Any,
+    ) -> FunctionTool[..., Any, Any, list[T]]: ...
+    @overload
+    @classmethod
+    def from_spec(cls, spec: Spec, fn: Callable[..., T], **options: Any,
+    ) -> FunctionTool[..., T, Any, T]: ...
+    # fmt: on
+    @classmethod
+    def from_spec(cls, spec: ToolSpec | Mapping[str, Any], fn: Any, **options: Any) -> Any:
+        """Do as `new`, with the name, the description and the schema taken from a definition.
+
+        Args:
+            spec: A `ToolSpec`, or a definition as OpenAI, Anthropic or MCP writes it.
+            fn: The function, which takes the whole input as one value.
+            **options: `name`, `description`, `input_type`, and the options of `tool`.
+
+        Raises:
+            DefinitionError: If the definition or an option is invalid.
+        """
         return cls._of(constructors.from_spec(spec, fn, options))
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        """The function as written, with bound values filled in. No stage or policy applies."""
+        """Call the function as written, with bound values filled in. No stage or policy applies."""
         definition, plan = self._pipeline.definition, self._pipeline.plan
         if definition.bindings.bound_arguments and not plan.by_name and args:
             args = (with_bound_entries(plan, args[0]), *args[1:])  # type: ignore[assignment]
@@ -178,8 +288,19 @@ class FunctionTool(Generic[P, R]):
         context: Context = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
-    ) -> ToolResult:
-        """Run on a model's arguments. Its mistakes and the function's failures are results."""
+    ) -> ToolResult[V]:
+        """Run on a model's arguments. Its mistakes and the function's failures are results.
+
+        Args:
+            arguments: JSON text, bytes or a mapping.
+            context: Values for hidden parameters.
+            confirm: A function of a `ConfirmationRequest`, sync or async. Only True approves.
+            call_id: Passed on to the request and the result.
+
+        Raises:
+            DefinitionError: If a hidden value is missing.
+            Exception: With `on_error="raise"`, what the function raised.
+        """
         pipeline = self._pipeline
         direct, hidden = pipeline.direct, pipeline.bound_hidden
         if hidden is None:
@@ -205,8 +326,8 @@ class FunctionTool(Generic[P, R]):
         context: Context = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
-    ) -> ToolResult:
-        """As `call`, on asyncio or trio. A sync function runs on a worker thread."""
+    ) -> ToolResult[V]:
+        """Do as `call`, on asyncio or trio. A sync function runs on a worker thread."""
         pipeline = self._pipeline
         direct, hidden = pipeline.direct_async, pipeline.bound_hidden
         if hidden is None:
@@ -233,8 +354,8 @@ class FunctionTool(Generic[P, R]):
         context: Context = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
-    ) -> Any:
-        """`call(...).unwrap()`: the value, or the `ToolError` raised."""
+    ) -> V:
+        """Do as `call`, but return the value, and raise the result's `ToolError` if it has one."""
         return self.call(arguments, context=context, confirm=confirm, call_id=call_id).unwrap()
 
     async def aexecute(
@@ -244,14 +365,18 @@ class FunctionTool(Generic[P, R]):
         context: Context = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
-    ) -> Any:
-        """As `execute`, on asyncio or trio."""
+    ) -> V:
+        """Do as `execute`, on asyncio or trio."""
         result = await self.acall(arguments, context=context, confirm=confirm, call_id=call_id)
         return result.unwrap()
 
-    def parse(self, raw: Arguments) -> Any:
-        """The first stage: the typed input, or `InvalidArguments` raised."""
-        return self._pipeline.parser.read(raw)[0]
+    def parse(self, raw: Arguments) -> I:
+        """Take the first stage alone: turn the arguments `raw` into the typed input.
+
+        Raises:
+            InvalidArguments: If they do not fit.
+        """
+        return cast("I", self._pipeline.parser.read(raw)[0])
 
     @property
     def run(self) -> Callable[..., Any]:
@@ -271,19 +396,52 @@ class FunctionTool(Generic[P, R]):
         return await apply_steps(self._run(input, **hidden), ())
 
     def stringify(self, value: Any) -> str:
-        """The third stage. Images and `max_output` are handled outside it."""
+        """Take the third stage alone: write `value` as text. Images and `max_output` come after."""
         custom = self._pipeline.definition.stringify
         return stringify(value if custom is None else custom(value))
 
-    def replace(self, /, **changes: Any) -> FunctionTool[P, R]:
-        """A new tool with another `name`, `description`, option, `parse`, `run` or `stringify`."""
+    @overload
+    def replace(self, /, **changes: Unpack[Changes]) -> FunctionTool[P, R, I, V]: ...
+    @overload
+    def replace(
+        self, /, *, parse: Callable[[str], T], **changes: Unpack[Changes]
+    ) -> FunctionTool[P, R, T, V]: ...
+    @overload
+    def replace(
+        self,
+        /,
+        *,
+        run: Callable[..., object],
+        parse: Callable[[str], object] = ...,
+        **changes: Unpack[Changes],
+    ) -> FunctionTool[P, R, Any, Any]: ...
+    def replace(self, /, **changes: Any) -> Any:
+        """Make a tool with another `name`, `description`, option, `parse`, `run` or `stringify`.
+
+        Raises:
+            DefinitionError: If a keyword is none of those, or its value is invalid.
+        """
         return self._of(derivation.with_changes(self._pipeline, changes))
 
-    def then(self, f: Callable[[Any], object]) -> FunctionTool[P, R]:
-        """A new tool whose `run` passes its value through `f`, sync or async."""
+    @overload
+    def then(self, f: Callable[[V], Never]) -> FunctionTool[P, R, I, Any]: ...
+    @overload
+    def then(self, f: Callable[[V], Awaitable[T]]) -> FunctionTool[P, R, I, T]: ...
+    @overload
+    def then(self, f: Callable[[V], Items[T]]) -> FunctionTool[P, R, I, list[T]]: ...
+    @overload
+    def then(self, f: Callable[[V], T]) -> FunctionTool[P, R, I, T]: ...
+    def then(self, f: Callable[[Any], object]) -> Any:
+        """Make a tool whose run stage passes its value through `f`, sync or async.
+
+        If `f` is a tool that requires confirmation, the whole requires it.
+
+        Raises:
+            DefinitionError: If `f` is not a function.
+        """
         return self._of(derivation.with_step(self._pipeline, f))
 
-    def around(self, hook: Hook) -> FunctionTool[P, R]:
+    def around(self, hook: Hook) -> FunctionTool[P, R, I, V]:
         """Make a tool with `hook` around each call, and around the hooks that it has so far.
 
         >>> def shout(call, context):
@@ -302,8 +460,12 @@ class FunctionTool(Generic[P, R]):
         """
         return self._of(derivation.with_hook(self._pipeline, hook))
 
-    def bind(self, /, **values: Any) -> FunctionTool[..., R]:
-        """A new tool with these hidden parameters or arguments fixed, and gone from the schema."""
+    def bind(self, /, **values: Any) -> FunctionTool[..., R, I, V]:
+        """Make a tool with these `values` fixed, which the model can neither set nor read.
+
+        Raises:
+            DefinitionError: If a keyword is neither a hidden parameter nor a top-level argument.
+        """
         return self._of(derivation.with_bound(self._pipeline, values))
 
     def cache_clear(self) -> None:
@@ -313,6 +475,7 @@ class FunctionTool(Generic[P, R]):
 
     @property
     def name(self) -> str:
+        """What the model calls the tool."""
         return self._pipeline.definition.name
 
     @property
@@ -322,6 +485,7 @@ class FunctionTool(Generic[P, R]):
 
     @property
     def description(self) -> str:
+        """What the model is told about the tool."""
         return self._pipeline.definition.description
 
     @property
@@ -355,6 +519,7 @@ class FunctionTool(Generic[P, R]):
         return schema
 
     def spec(self) -> ToolSpec:
+        """Give the name, the description and the schema as a `ToolSpec`."""
         return ToolSpec(self.name, self.description, self.parameters, self.strict)
 
     @property
@@ -369,6 +534,7 @@ class FunctionTool(Generic[P, R]):
 
     @property
     def tool_metadata(self) -> dict[str, Any]:
+        """The category, and whether and how the tool is confirmed and cached, as plain data."""
         return {
             "category": self.category,
             "requires_confirmation": self.requires_confirmation is not False,
@@ -380,8 +546,8 @@ class FunctionTool(Generic[P, R]):
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
     @overload
     def __get__(
-        self: FunctionTool[Concatenate[S, Q], T], instance: S, owner: type | None = None
-    ) -> FunctionTool[Q, T]: ...
+        self: FunctionTool[Concatenate[S, Q], T, J, W], instance: S, owner: type | None = None
+    ) -> FunctionTool[Q, T, J, W]: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None) -> Self: ...
     def __get__(self, instance: Any, owner: Any = None) -> Any:
@@ -442,7 +608,12 @@ class FunctionTool(Generic[P, R]):
 
         return tool_html(self._view())
 
-    if not TYPE_CHECKING:  # Type checkers would take these as leave to set any attribute.
+    if not TYPE_CHECKING:  # With `__setattr__`, type checkers would allow any assignment.
+
+        def __class_getitem__(cls, parameters):
+            """Let an annotation leave out the last type parameters."""
+            given = parameters if isinstance(parameters, tuple) else (parameters,)
+            return super().__class_getitem__(given + (Any,) * (4 - len(given)))
 
         def __setattr__(self, name, value):
             raise AttributeError(f"A tool is immutable. Make another with .replace({name}=...).")

@@ -8,7 +8,7 @@ from typing import Any
 from fntools._concurrency.waiting import AWAITING, BLOCKING, run_blocking
 from fntools._registry.registry import ToolRegistry, as_registry
 from fntools._registry.settings import Settings
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import Answer, Confirm, Context, OnResult, OnText, Pending, Run
 from fntools.agent._loop import Conversation, Setup
 from fntools.agent._models import Model, SdkModel
@@ -31,7 +31,7 @@ class Agent:
         self,
         model: str | Model,
         system_prompt: str = "",
-        tools: Iterable[ToolLike] = (),
+        tools: Tools = (),
         *,
         name: str = "agent",
         client: Any = None,
@@ -83,7 +83,7 @@ class Agent:
         cls,
         model: str | Model,
         system_prompt: str = "",
-        tools: Iterable[ToolLike] = (),
+        tools: Tools = (),
         **options: Any,
     ) -> Agent:
         """Make an agent, as `Agent(...)` does with the same arguments."""

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 from fntools._registry.merging import merge_registries
 from fntools._registry.registry import ToolRegistry, as_registry
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import ToolLike, Tools
 from fntools.agent._agent import Agent
 from fntools.agent._models import Model
 from fntools.errors import DefinitionError
@@ -47,7 +46,7 @@ class AgentBuilder:
 
     with_tool = tool
 
-    def with_tools(self, tools: Iterable[ToolLike]) -> AgentBuilder:
+    def with_tools(self, tools: Tools) -> AgentBuilder:
         """Add `tools`, which is a registry or anything that one takes.
 
         A registry's `confirm` and hooks serve only its own tools. Its `context` and `on_result` are

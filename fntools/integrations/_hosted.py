@@ -1,12 +1,11 @@
 """A tool as any host framework needs it."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from fntools._registry.registry import ToolRegistry, as_registry
 from fntools._run.failures import passing_through
 from fntools._schema.walk import Schema
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import Image, ToolResult
 from fntools.providers._content import content
 from fntools.providers._dialects import OPENAI, OPENAI_STRICT
@@ -35,7 +34,7 @@ class HostedTool(NamedTuple):
 
 
 def hosted_tools(
-    tools: Iterable[ToolLike], *control_flow: type[BaseException], has_strict_mode: bool = False
+    tools: Tools, *control_flow: type[BaseException], has_strict_mode: bool = False
 ) -> list[HostedTool]:
     """Prepare the tools that a registry or a list advertises for a host."""
     registry = as_registry(tools)

@@ -1,15 +1,14 @@
 """LangChain and LangGraph."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from fntools._support.extras import require
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import ToolResult
 from fntools.integrations._hosted import hosted_tools, text_and_pictures
 
 
-def to_langchain(tools: Iterable[ToolLike]) -> list[Any]:
+def to_langchain(tools: Tools) -> list[Any]:
     """Make LangChain `BaseTool`s, for `invoke`, `ainvoke`, agents and LangGraph's `ToolNode`.
 
     LangGraph's `interrupt` works inside a function, a hook or a `confirm`.

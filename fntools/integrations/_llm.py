@@ -1,16 +1,15 @@
 """The `llm` library and command."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from fntools._support.extras import require
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import ToolResult
 from fntools.errors import ToolError
 from fntools.integrations._hosted import HostedTool, hosted_tools, text_and_pictures
 
 
-def to_llm(tools: Iterable[ToolLike], *, asynchronous: bool = False) -> list[Any]:
+def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
     """Make `llm.Tool`s, for `model.chain(..., tools=...)`.
 
     `llm.PauseChain` reaches the chain when a function, a hook or a `confirm` raises it.

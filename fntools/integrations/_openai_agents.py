@@ -1,14 +1,13 @@
 """OpenAI's Agents SDK."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from fntools._support.extras import require
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools.integrations._hosted import HostedTool, hosted_tools, text_and_pictures
 
 
-def to_openai_agents(tools: Iterable[ToolLike]) -> list[Any]:
+def to_openai_agents(tools: Tools) -> list[Any]:
     """Make `FunctionTool`s of OpenAI's Agents SDK, for `Agent(tools=...)`.
 
     Only a tool with `strict=True` is strict. A tool guardrail's tripwire ends the run when a

@@ -1,14 +1,13 @@
 """pydantic-ai."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from fntools._support.extras import require
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools.integrations._hosted import HostedTool, hosted_tools, text_and_pictures
 
 
-def to_pydantic_ai(tools: Iterable[ToolLike]) -> list[Any]:
+def to_pydantic_ai(tools: Tools) -> list[Any]:
     """Make pydantic-ai `Tool`s, for `Agent(tools=...)`.
 
     `ApprovalRequired`, `CallDeferred` and `ModelRetry` reach the agent when a function, a hook or

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterable
 from typing import Any, Literal
 
 import anyio
@@ -17,7 +16,7 @@ from fntools._concurrency.waiting import AWAITING
 from fntools._parse.input import MAX_BYTES
 from fntools._registry.registry import as_registry
 from fntools._registry.settings import Settings
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import Confirm, Context, OnResult, ToolCall
 from fntools.errors import DefinitionError, UnknownTool
 from fntools.mcp._approval import get_clients_answer
@@ -29,7 +28,7 @@ _ENVELOPE_BYTES = 2**16
 
 
 def server(
-    tools: Iterable[ToolLike],
+    tools: Tools,
     *,
     name: str = "fntools",
     context: Context = None,
@@ -88,7 +87,7 @@ def server(
 
 
 def serve(
-    tools: Iterable[ToolLike],
+    tools: Tools,
     *,
     transport: Literal["stdio", "http"] = "stdio",
     host: str = "127.0.0.1",

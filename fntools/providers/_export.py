@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from fntools._schema.walk import Schema, descend, map_children
 from fntools._support.warn import warn
-from fntools._tool.decorator import ToolLike, tools_in
+from fntools._tool.decorator import Tools, tools_in
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError
 from fntools.providers._dialects import Dialect
@@ -32,7 +31,7 @@ class Exported(NamedTuple):
         }
 
 
-def distinct(tools: Iterable[ToolLike]) -> list[FunctionTool]:
+def distinct(tools: Tools) -> list[FunctionTool]:
     """Make a tool of each of `tools`. Two with one name are refused."""
     by_name: dict[str, FunctionTool] = {}
     for tool in tools_in(tools):
@@ -46,7 +45,7 @@ def distinct(tools: Iterable[ToolLike]) -> list[FunctionTool]:
 
 
 def export(
-    tools: Iterable[ToolLike],
+    tools: Tools,
     dialect: Dialect,
     strict_dialect: Dialect | None = None,
     strict: bool = False,

@@ -1,10 +1,9 @@
 """The providers, by the names that users give."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from fntools._support.text import did_you_mean
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools.errors import DefinitionError
 from fntools.providers import anthropic, bedrock, gemini, mcp, ollama, openai, openai_responses
 from fntools.providers._gemini_stream import GeminiStreamFolder
@@ -41,7 +40,7 @@ def provider_named(name: str) -> Provider:
     )
 
 
-def definitions_for(name: str, tools: Iterable[ToolLike], strict: bool) -> Any:
+def definitions_for(name: str, tools: Tools, strict: bool) -> Any:
     """Describe `tools` to the provider called `name`, which may be "mcp"."""
     if name == "mcp":
         return mcp.definitions(tools, strict)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import ToolResult
 from fntools.providers._reply import Data, Reply
 
@@ -13,7 +13,7 @@ from fntools.providers._reply import Data, Reply
 class Format(Protocol):
     """The public functions of a provider's module."""
 
-    def definitions(self, tools: Iterable[ToolLike], strict: bool = False) -> Any:
+    def definitions(self, tools: Tools, strict: bool = False) -> Any:
         """Give what a request takes as its tools."""
 
     def read(self, response: Any, /) -> Reply:

@@ -1,9 +1,9 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import ToolCall, ToolResult, Usage
 from fntools.providers import _dialects, _echo
 from fntools.providers._content import BYTES_IN_5_MIB_OF_BASE64, Content, PictureLimits, contents
@@ -29,7 +29,7 @@ _MANY_PICTURES, _PIXELS_AMONG_MANY = 20, 2000
 _GOES_ON = ("pause_turn", "compaction")
 
 
-def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
+def definitions(tools: Tools, strict: bool = False) -> list[Data]:
     """Give the `tools` of a request. `strict` asks for strict mode.
 
     Raises:

@@ -1,9 +1,9 @@
 """Amazon Bedrock's Converse API, as botocore takes it: pictures are raw bytes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import ToolCall, ToolResult, Usage
 from fntools.errors import DefinitionError
 from fntools.providers import _dialects, _echo
@@ -18,7 +18,7 @@ __all__ = ["definitions", "messages", "read"]
 _PICTURES = PictureLimits(bytes=BYTES_IN_5_MIB_OF_BASE64, pixels=8000, per_turn=20)
 
 
-def definitions(tools: Iterable[ToolLike], strict: bool = False) -> Data:
+def definitions(tools: Tools, strict: bool = False) -> Data:
     """Give the whole `toolConfig` of a request. `strict` asks for strict mode.
 
     Raises:

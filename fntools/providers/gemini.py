@@ -1,9 +1,9 @@
 """Gemini's generateContent. It reads both REST's camelCase and the SDK's snake_case."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import ToolCall, ToolResult, Usage
 from fntools.errors import DefinitionError
 from fntools.providers import _dialects, _echo
@@ -23,7 +23,7 @@ _STILL_TO_COME = ("willContinue", "will_continue", "partialArgs", "partial_args"
 """The keys of a call whose arguments are streamed."""
 
 
-def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
+def definitions(tools: Tools, strict: bool = False) -> list[Data]:
     """Give the `tools` of a request. Gemini has no strict mode for a tool, so `strict` is ignored.
 
     Raises:

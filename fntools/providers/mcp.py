@@ -1,11 +1,10 @@
 """The Model Context Protocol's `tools/list`. It takes any schema, and has no strict mode."""
 
 import re
-from collections.abc import Iterable
 
 from fntools._schema.user_schema import under_key
 from fntools._schema.walk import Schema, resolve
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._tool.function_tool import FunctionTool
 from fntools.providers._export import Exported, distinct
 from fntools.providers._reply import Data
@@ -16,7 +15,7 @@ RESULT_KEY = "result"
 """The key under which structured content has a value that is no object."""
 
 
-def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
+def definitions(tools: Tools, strict: bool = False) -> list[Data]:
     """Give the `tools` of a listing, with their annotations and output schemas.
 
     Args:

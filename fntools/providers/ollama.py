@@ -1,9 +1,9 @@
 """Ollama's native chat API."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import ToolCall, ToolResult, Usage
 from fntools.providers import _dialects, _echo
 from fntools.providers._content import contents
@@ -17,7 +17,7 @@ __all__ = ["definitions", "messages", "read"]
 _NAME = r"(?s).+"
 
 
-def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
+def definitions(tools: Tools, strict: bool = False) -> list[Data]:
     """Give the `tools` of a request. Ollama has no strict mode, so `strict` is ignored.
 
     Raises:

@@ -1,11 +1,11 @@
 """OpenAI Chat Completions, and every server that is compatible with it."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from fntools._support.warn import warn
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import ToolCall, ToolResult, Usage
 from fntools.providers import _dialects, _echo
 from fntools.providers._content import PictureLimits, contents
@@ -21,7 +21,7 @@ _MAX_TOOLS = 128
 _NORMAL = (None, "", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn")
 
 
-def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
+def definitions(tools: Tools, strict: bool = False) -> list[Data]:
     """Give the `tools` of a request. `strict` asks for strict mode. Over 128 give a warning.
 
     Raises:

@@ -1,10 +1,10 @@
 """OpenAI's Responses API."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from fntools._tool.decorator import ToolLike
+from fntools._tool.decorator import Tools
 from fntools._types import ToolCall, ToolResult, Usage
 from fntools.providers import _dialects, _echo, openai
 from fntools.providers._content import contents
@@ -25,7 +25,7 @@ from fntools.providers._reply import (
 __all__ = ["definitions", "messages", "read"]
 
 
-def definitions(tools: Iterable[ToolLike], strict: bool = False) -> list[Data]:
+def definitions(tools: Tools, strict: bool = False) -> list[Data]:
     """Give the `tools` of a request. `strict` asks for strict mode.
 
     Raises:

@@ -367,3 +367,12 @@ def test_a_bound_value_is_cut_from_a_validators_message():
             int(self.api_token)
 
     assert "SECRET" not in FunctionTool.new("f", "", Login, id).bind(api_token="SECRET").call().text
+
+
+def test_annotations_may_leave_out_the_last_type_parameters():
+    def wrap(inner: FunctionTool[[int], str], result: ToolResult[str]) -> FunctionTool: ...
+
+    hints = typing.get_type_hints(wrap)
+    assert typing.get_args(hints["inner"]) == ((int,), str, typing.Any, typing.Any)
+    assert typing.get_args(hints["result"]) == (str,)
+    assert hints["return"] is FunctionTool

@@ -82,7 +82,8 @@ FunctionTool.new("nothing", "", Pair, lambda: 1)
 FunctionTool.new("hidden", "", str, search)
 FunctionTool.new("plain", "", {"type": "object"}, len)
 FunctionTool.new("data", "", {}, lambda data: data["key"])  # pyright: ignore[reportUnknownLambdaType, reportUnknownArgumentType]
-shout = FunctionTool.text("shout", "Shouts", lambda text: assert_type(text, str).upper())
+shout = FunctionTool.text("shout", "Shouts", lambda text: text.upper())
+FunctionTool.text("typo", "", lambda text: text.uper())  # type: ignore
 
 tools = ToolRegistry([add, search, plain, adder, shout], confirm=ask_user)
 assert_type(Agent(ScriptedModel(["Hello."]), tools=tools).run("Hi"), Run)
