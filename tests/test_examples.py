@@ -8,24 +8,36 @@ import threading
 
 import pytest
 
-from tests.providers import wire
+from fntools import Agent, Usage, tool
+from tests.providers import streams, wire
 from tests.support import ROOT, python
 
 
+def server_sent_events(provider, whole):
+    text = wire.stream_text(provider, streams.chunks(provider, whole))
+    return text + "data: [DONE]\n\n" if provider == "openai" else text
+
+
 class Provider(http.server.BaseHTTPRequestHandler):
-    """Calls `add` once, then says "It is 5."."""
+    """Calls `add` once, then says "It is 5.". Each response, streamed or not, reports its usage."""
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         provider = "anthropic" if self.path.endswith("/messages") else "openai"
-        answered = re.search("tool_result|tool_call_id", str(body["messages"]))
-        calls = [] if answered else [("add", {"a": 2, "b": 3}, "c1")]
+        if re.search("tool_result|tool_call_id", str(body["messages"])):
+            whole = streams.response(provider, text="It is 5.")
+        else:
+            whole = streams.response(provider, [("add", {"a": 2, "b": 3}, "c1")])
+        if body.get("stream"):
+            self.reply("text/event-stream", server_sent_events(provider, whole))
+        else:
+            self.reply("application/json", json.dumps(whole))
+
+    def reply(self, content_type, text):
         self.send_response(200)
-        self.send_header("content-type", "application/json")
+        self.send_header("content-type", content_type)
         self.end_headers()
-        self.wfile.write(
-            json.dumps(wire.response(provider, calls, "It is 5." * bool(answered))).encode()
-        )
+        self.wfile.write(text.encode())
 
     def log_message(self, *_): ...
 
@@ -41,6 +53,17 @@ def environment():
             for key, value in (("BASE_URL", url), ("API_KEY", "none"))
         }
         server.shutdown()
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_the_loopback_provider_streams_with_usage(provider, environment, monkeypatch):
+    for name in (f"{provider.upper()}_BASE_URL", f"{provider.upper()}_API_KEY"):
+        monkeypatch.setenv(name, environment[name])
+    pieces = []
+    add = tool(lambda a, b: a + b, name="add")
+    run = Agent(f"{provider}/m", tools=[add]).run("Go.", on_text=pieces.append)
+    assert pieces == ["It ", "is ", "5."]
+    assert (run.results[0].value, run.usage) == (5, Usage(60, 14, 40))
 
 
 OUTPUTS = {
