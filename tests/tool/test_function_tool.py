@@ -21,6 +21,7 @@ from fntools import (
     ToolError,
     ToolFailed,
     ToolRegistry,
+    ToolResult,
     ToolSpec,
     tool,
 )
