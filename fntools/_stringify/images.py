@@ -50,6 +50,12 @@ class Pictures:
         self._numbers[id(source)] = source, len(self.images)
         return len(self.images)
 
+    def add_item(self, item: Any) -> int | None:
+        """Do as `add`, for an item of a returned list. No number marks its place, so it repeats."""
+        if isinstance(item, Image | bytes | bytearray):
+            self._numbers.pop(id(item), None)
+        return self.add(item)
+
 
 def _whole_figure(value: Any) -> Any:
     """Return the figure of matplotlib's axes, lines and other parts, or else `value`."""

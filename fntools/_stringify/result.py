@@ -67,7 +67,7 @@ class Stringifier:
         # Where pictures are a list's own items, each other item gets a line.
         items = value if type(value) in (list, tuple) else (value,)
         if has_pictures(found):
-            items = [item for item in items if pictures.add(item) is None]
+            items = [item for item in items if pictures.add_item(item) is None]
         if pictures.images:
             lines = [self._write(item, survey(item), excerpt, pictures) for item in items]
             text = "\n".join(lines) or f"[{len(pictures.images)} image(s)]"

@@ -62,6 +62,11 @@ def test_a_nested_picture_leaves_its_number_in_the_text(nest, text, picture):
     assert (result.text, result.images) == (text % '"[image 1]"', (Image(PNG),))
 
 
+@pytest.mark.parametrize("picture", [PNG, Image(PNG)])
+def test_a_list_of_frames_may_repeat_a_picture(picture):
+    assert result_of(["Frames", picture, picture]).images == (Image(PNG), Image(PNG))
+
+
 def test_values_beside_a_picture_read_as_they_do_without_one():
     colour = enum.Enum("Colour", {"RED": "red"})
     others = {"on": dt.date(2030, 1, 2), True: colour.RED, (1, 2): {1.5}, "b": b"\xff", "n": np.nan}
