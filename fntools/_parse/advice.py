@@ -31,24 +31,26 @@ class Advisor:
 
     def problems(self, violations: list[Violation]) -> list[tuple[str, str]]:
         """Give a path and a message for each. Only those that a model is shown get advice."""
-        worded = [(path_of(each.path), self._in_full(each)) for each in violations[:MAX_SHOWN]]
-        worded += [(path_of(each.path), _in_brief(each)) for each in violations[MAX_SHOWN:]]
-        return list(dict.fromkeys(worded))
+        worded = {}
+        for position, violation in enumerate(violations):
+            message = self._in_full(violation) if position < MAX_SHOWN else _in_brief(violation)
+            worded[path_of(violation.path), message] = None
+        return list(worded)
 
     def _in_full(self, violation: Violation) -> str:
-        path, kind, value, detail, _ = violation
+        path, kind, detail = violation.path, violation.kind, violation.detail
         if kind == "mismatch":
             message = _mismatch(violation, self._expected(detail))
             return message if path else f"the arguments {message}"
         if kind == "missing":
             return f"is missing. Add {quote(path[-1])}: {self._expected(detail).sketch}."
         if kind == "unknown":
-            return _unknown_key(str(path[-1]), value, *detail)
+            return _unknown_key(str(path[-1]), violation.value, *detail)
         return _in_brief(violation)
 
 
 def _in_brief(violation: Violation) -> str:
-    _, kind, value, detail, _ = violation
+    kind, value, detail = violation.kind, violation.value, violation.detail
     if kind == "limit":
         demand, advice = detail
         size = f" (length {len(value)})" if isinstance(value, str | list) else ""
@@ -60,7 +62,7 @@ def _in_brief(violation: Violation) -> str:
 
 def _mismatch(violation: Violation, expected: Expected) -> str:
     value = violation.value
-    if isinstance(value, list) and not expected.wants("array") and value:
+    if isinstance(value, list) and "array" not in expected.kinds and value:
         if len(value) > 1:
             advice = f"Send {expected.sketch}, and make one call for each."
         else:
@@ -68,7 +70,11 @@ def _mismatch(violation: Violation, expected: Expected) -> str:
         demand = "takes one value" if violation.path else "must be one object"
         return f"{demand}, not an array. {advice} It got {quote(value)}."
     wrong = f"must be {expected.noun}, got {quote(value)}"
-    if isinstance(value, str) and (meant := expected.spellings.meant_by(value)):
+    if (
+        expected.choices
+        and isinstance(value, str)
+        and (meant := expected.spellings.meant_by(value))
+    ):
         return f"{wrong} (did you mean {quote(meant)}?). If so, send that."
     advice = _advice(value, expected)
     if violation.is_optional and (expected.choices or value in ("", "N/A", "none", "None", [], {})):
@@ -81,13 +87,13 @@ def _advice(value: Any, expected: Expected) -> str:
         inner = [item for key, item in value.items() if key not in _SCHEMA_WORDS]
         if len(inner) == 1 and (proposal := _proposal(inner[0], expected)):
             return f"Send {proposal}."
-    if expected.wants("array") and value not in (None, ""):
+    if "array" in expected.kinds and value not in (None, ""):
         may_be_several = isinstance(value, str) and re.search(r"[,;\[]", value)
         proposal = None if may_be_several else _proposal([value], expected)
         return f"Send {proposal or expected.sketch}."
     if expected.choices:
         return "Send exactly one of those." if len(expected.choices) > 1 else "Send exactly that."
-    if isinstance(value, str) and expected.wants("integer") and not expected.wants("string"):
+    if isinstance(value, str) and "integer" in expected.kinds and "string" not in expected.kinds:
         if _HAS_ARITHMETIC.fullmatch(value[:100]):
             return "Work out the result, and send it as one number."
         return f"Send {expected.sketch}, with no quotes, unit or other text."

@@ -6,6 +6,7 @@ import json
 from collections.abc import Collection
 from functools import cached_property
 from itertools import islice
+from json.encoder import encode_basestring
 from typing import Any
 
 from fntools._parse.repair.rules import Rules
@@ -25,23 +26,23 @@ _NOUNS = {
     "null": "null",
 }
 _SKETCH_DEPTH, _SKETCH_KEYS = 2, 8
-_dumps = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def quote(value: Any) -> str:
     """Write the start of `value` as JSON."""
-    return shorten(_start_of(value, 0), 80)
+    text = encode_basestring(value[:200]) if type(value) is str else _start_of(value, 0)
+    return shorten(text, 80)
 
 
 def _start_of(value: Any, depth: int) -> str:
     if isinstance(value, str):
-        return _dumps(value[:200])
+        return encode_basestring(value[:200])
     if isinstance(value, ChosenMember):
         return _start_of(value.value, depth)
     if isinstance(value, Number):
         return value.text[:200]
     if not isinstance(value, dict | list):
-        return _dumps(value)
+        return json.dumps(value)
     if isinstance(value, dict):
         items = (f"{_start_of(k, 0)}: {_start_of(item, depth + 1)}" for k, item in value.items())
     else:
@@ -70,8 +71,10 @@ class Expected:
         self.options = options
         self.leaves = [leaf for rules in options for leaf in rules.leaves if not leaf.forbidden]
 
-    def wants(self, kind: str) -> bool:
-        return any(leaf.wants(kind) for leaf in self.leaves)
+    @cached_property
+    def kinds(self) -> set[str]:
+        """The JSON types of which some value can fit."""
+        return {kind for kind in _NOUNS if any(leaf.wants(kind) for leaf in self.leaves)}
 
     @cached_property
     def choices(self) -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from itertools import starmap
 
 from fntools._parse.advice import MAX_SHOWN
 from fntools._parse.describe import quote
@@ -44,7 +45,7 @@ class Refusals:
 
     def error(self, problems: list[tuple[str, str]]) -> InvalidArguments:
         problems = [(encodable(path.removeprefix(".")), encodable(text)) for path, text in problems]
-        lines = [_line(path, message) for path, message in problems[:MAX_SHOWN]]
+        lines = list(starmap(_line, problems[:MAX_SHOWN]))
         if sum(map(len, lines)) > _ROOM_FOR_PROBLEMS:
             _share_room(lines)
         if len(problems) > MAX_SHOWN:

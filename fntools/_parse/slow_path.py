@@ -69,15 +69,16 @@ class SlowPath:
         value = read_arguments(text, notes, repair=self._may_repair)
         if self._may_repair:
             value = remove_wrapper(value, self._declared, self._names, notes)
-        room = MAX_VALUES - count_values(value, MAX_VALUES)
+        room = MAX_VALUES
+        if len(text) > MAX_VALUES:  # Each value takes at least one character.
+            room -= count_values(value, MAX_VALUES)
         if room >= 0:
-            value, violations, repairs = ValueRepairer(repair=self._may_repair, room=room).attempt(
-                value, self._rules
-            )
+            outcome = ValueRepairer(repair=self._may_repair, room=room).attempt(value, self._rules)
+            value, violations = outcome.value, outcome.violations
             if violations:
                 more = self._left_to_validator(value, violations) if self._needs_validator else []
                 raise ValidationFailure.many(self._advisor.problems(violations) + more)
-            notes += map(describe_repair, repairs)
+            notes += map(describe_repair, outcome.repairs)
         try:
             self._validate(value, every_problem=room >= 0)
             return Repaired(self._decode(encode(value, marked=True)), tuple(notes), value)

@@ -79,8 +79,8 @@ def read_json(text: str, repairs: list[str], *, repair: bool, depth: int = MAX_D
 def _values(text: str, depth: int) -> list[Any]:
     check_depth(text, depth)
     values: list[Any] = []
-    position = _skip_space(text, 0)
-    while not values or position < len(text):
+    position, end = len(text) - len(text.lstrip(_SPACE)), len(text)
+    while not values or position < end:
         try:
             value, position = _decode(text, position)
         except json.JSONDecodeError:
@@ -90,13 +90,9 @@ def _values(text: str, depth: int) -> list[Any]:
         values.append(value)
         if len(values) > _MAX_REPEATS:
             raise ValidationFailure(_SEVERAL)
-        position = _skip_space(text, position)
+        following = _NOT_SPACE.search(text, position)
+        position = following.start() if following else end
     return values
-
-
-def _skip_space(text: str, position: int) -> int:
-    found = _NOT_SPACE.search(text, position)
-    return found.start() if found else len(text)
 
 
 def _as_json(text: str, repairs: list[str]) -> str:
@@ -191,7 +187,7 @@ def remove_wrapper(
     value: Any, declared: Collection[str], names: Collection[str], repairs: list[str]
 ) -> Any:
     """Take the object out of `{"arguments": ...}` and the like, which may also name the tool."""
-    if not isinstance(value, dict) or len(value) > 2:
+    if not isinstance(value, dict) or len(value) > 2 or value.keys().isdisjoint(_WRAPPERS):
         return value
     keys = [key for key, item in value.items() if not (key == "name" and item in tuple(names))]
     if len(keys) != 1 or keys[0] not in _WRAPPERS or keys[0] in declared:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
 from fntools._parse.input import MAX_DEPTH, NOT_UNICODE
 from fntools._parse.repair.coercions import coercions, fits, is_null_text
@@ -26,7 +27,7 @@ _NO_VALUE = "takes no value. Leave it out."
 Path: TypeAlias = tuple[str | int, ...]
 
 
-class Violation(NamedTuple):
+class Violation(msgspec.Struct, frozen=True):
     path: Path
     kind: Literal["mismatch", "missing", "unknown", "limit", "other"]
     value: Any
@@ -36,14 +37,14 @@ class Violation(NamedTuple):
     is_optional: bool = False
 
 
-class Repair(NamedTuple):
+class Repair(msgspec.Struct, frozen=True):
     path: Path
     kind: Literal["read", "decoded", "renamed", "omitted"]
     before: Any = None
     after: Any = None
 
 
-class Outcome(NamedTuple):
+class Outcome(msgspec.Struct, frozen=True):
     value: Any
     violations: list[Violation]
     repairs: list[Repair]
@@ -201,7 +202,7 @@ class ValueRepairer:
         """Walk the value of an optional key, and note on its violation that it may be left out."""
         count, repaired = len(self._violations), self._walk(item, rules, path)
         if len(self._violations) > count and self._violations[count].path == path:
-            self._violations[count] = self._violations[count]._replace(is_optional=True)
+            self._violations[count] = replace(self._violations[count], is_optional=True)
         return repaired
 
     def _refuses(self, key: str, rules: Rules) -> bool:
@@ -233,7 +234,7 @@ class ValueRepairer:
             for earlier in rules.members[: repaired[0]]:
                 rival = self.attempt(best.value, earlier, path)
                 if not rival.violations and not rival.repairs:
-                    return best._replace(value=ChosenMember(repaired[0], best.value))
+                    return replace(best, value=ChosenMember(repaired[0], best.value))
         return best
 
 
@@ -290,7 +291,7 @@ def _nearest(outcomes: list[Outcome], value: Any, path: Path) -> list[Violation]
         place = violation.path
         if violation.kind not in ("mismatch", "missing") or not all(place in f for f in found):
             return violation
-        return violation._replace(detail=tuple(r for each in found for r in each[place].detail))
+        return replace(violation, detail=tuple(r for each in found for r in each[place].detail))
 
     violations = list(map(widened, best.violations))
     tied = [each for each in rivals if distance(each) == distance(best)]
