@@ -1,10 +1,9 @@
 """fntools beside its peers and the floor: `make bench`. It prints Markdown tables.
 
-Each row runs in interleaved rounds, so that a slow moment of the machine falls on all alike, and
-reports the best round, the one least disturbed. Outputs are checked before anything is timed.
+Outputs are checked before anything is timed. Name tables to print only those: `peers`,
+`applications`, `others` or `search`.
 """
 
-import asyncio
 import gc
 import inspect
 import json
@@ -13,64 +12,27 @@ import platform
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import applications
+import catalogue
+import msgspec
 import workloads
 from contenders import FLOOR, FNTOOLS, PEERS, SMOLAGENTS_STARTUP
 from packaging.requirements import Requirement
+from timing import Timer, output_of, race, show, timer
 
 import fntools
 
-ROUNDS = 61
-ROUND_SECONDS = 0.015
 ALL = [FNTOOLS, FLOOR, *PEERS]
-LOOP = asyncio.new_event_loop()
-
-Timer = Callable[[int], float]
-"""Runs its work so many times, and gives the seconds that took."""
-
-
-def timer(function: Callable[[Any], Any], argument: Any) -> Timer:
-    async def awaiting(count: int) -> None:
-        for _ in range(count):
-            await function(argument)
-
-    def run(count: int) -> float:
-        start = time.perf_counter()
-        if inspect.iscoroutinefunction(function):
-            LOOP.run_until_complete(awaiting(count))
-        else:
-            for _ in range(count):
-                function(argument)
-        return time.perf_counter() - start
-
-    return run
-
-
-def race(timers: dict[str, Timer], rounds: int = ROUNDS) -> dict[str, float]:
-    counts = {}
-    for name, run in timers.items():
-        count = 1
-        run(count)
-        while run(count) < ROUND_SECONDS:
-            count *= 2
-        counts[name] = count
-    times: dict[str, list[float]] = {name: [] for name in timers}
-    for _ in range(rounds):
-        for name, run in timers.items():
-            gc.collect()
-            times[name].append(run(counts[name]) / counts[name])
-    return {name: min(each) for name, each in times.items()}
 
 
 def checked(call: Callable[[str], Any], work: workloads.Workload) -> Timer:
-    output = call(work.text)
-    text = LOOP.run_until_complete(output) if inspect.isawaitable(output) else output
+    text = output_of(call, work.text)
     assert json.loads(text) == work.expected, text
     return timer(call, work.text)
 
@@ -93,11 +55,6 @@ def startups(folder: Path) -> dict[str, Timer]:
 
     bodies = {each.name: each.startup for each in ALL} | {"smolagents": SMOLAGENTS_STARTUP}
     return {name: program(name, body) for name, body in bodies.items()}
-
-
-def show(seconds: float) -> str:
-    unit, scale = ("µs", 1e6) if seconds < 1e-3 else ("ms", 1e3) if seconds < 1 else ("s", 1)
-    return f"{seconds * scale:.3g} {unit}"
 
 
 def row(label: str, figures: dict[str, float], unit: Callable[[float], str] = show) -> None:
@@ -144,27 +101,32 @@ def installed_bytes(name: str) -> float:
 def own_paths() -> dict[str, Timer]:
     add, work = fntools.tool(workloads.add), workloads.SYNC
     given = fntools.FunctionTool.new("add", "", add.parameters, lambda data: data["a"] + data["b"])
-    registry, mapping = fntools.ToolRegistry([add]), json.loads(work.text)
+    registry = fntools.ToolRegistry([add])
     paths: dict[str, Callable[[str], Any]] = {
         "`add(a, b)`, as above": lambda text: add.call(text).text,
-        "from a mapping": lambda _: add.call(mapping).text,
         "through a registry": lambda text: registry.call("add", text).text,
         "as a JSON Schema tool": lambda text: given.call(text).text,
         "with a value repaired": lambda _: add.call('{"a": "1", "b": 2}').text,
         "with its text repaired": lambda _: add.call("{'a': 1, 'b': 2,}").text,
-        "refused, with two problems": lambda _: str(1 + len(add.call('{"a": "x"}').error.problems)),  # type: ignore[union-attr]
     }
     options: dict[str, Any] = {"a cache hit": {"cacheable": True}, "with a timeout": {"timeout": 5}}
     paths |= {label: FNTOOLS.call(add.replace(**each)) for label, each in options.items()}  # type: ignore[misc]
     paths["an async function under `call`"] = FNTOOLS.call(fntools.tool(workloads.add_async))  # type: ignore[misc]
-    timers = {label: checked(path, work) for label, path in paths.items()}
-    structs = calls(workloads.STRUCTS, [FNTOOLS, FLOOR])
-    return timers | {f"{workloads.STRUCTS.label}, {name}": run for name, run in structs.items()}
+    return {label: checked(path, work) for label, path in paths.items()}
 
 
-def main() -> None:
-    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
-    gc.freeze()  # Or each full collection would scan all these libraries' modules.
+def closed_structs() -> dict[str, Timer]:
+    """Structs that refuse unknown keys by themselves need no mirror."""
+    work, decode = workloads.STRUCTS, msgspec.json.Decoder(workloads.ClosedPeople).decode
+    made = fntools.FunctionTool.new("total", "", workloads.ClosedPeople, workloads.total_closed)
+
+    def floor(text: str) -> str:
+        return msgspec.json.encode(workloads.total_closed(decode(text))).decode()
+
+    return {"fntools": checked(FNTOOLS.call(made), work), "floor": checked(floor, work)}  # type: ignore[misc]
+
+
+def print_peers() -> None:
     print(f"| work | lead | {' | '.join(each.name for each in ALL)} |\n|{'---|' * (len(ALL) + 2)}")
     for work in (workloads.SYNC, *workloads.ASYNC):
         row(work.label, race(calls(work)))
@@ -186,9 +148,35 @@ def main() -> None:
     ]
     sizes = {each.name: installed_bytes(name) for each, name in zip(ALL, names, strict=True)}
     row("installed, with dependencies", sizes, lambda size: f"{size / 2**20:.1f} MiB")
-    print("\n| other paths | time |\n|---|---|")
+
+
+def print_others() -> None:
+    print("| other paths | time |\n|---|---|")
     for label, seconds in race(own_paths()).items():
         print(f"| {label} | {show(seconds)} |")
+    print("\n| work | times the floor | fntools | floor |\n|---|---|---|---|")
+    for label, timers in (
+        ("1,000 closed Structs through `new`, sync", closed_structs()),
+        (workloads.STRUCTS.label, calls(workloads.STRUCTS, [FNTOOLS, FLOOR])),
+    ):
+        ours, floor = race(timers).values()
+        print(f"| {label} | {ours / floor:.2f}× | {show(ours)} | {show(floor)} |")
+
+
+TABLES = {
+    "peers": print_peers,
+    "applications": applications.print_table,
+    "others": print_others,
+    "search": catalogue.print_table,
+}
+
+
+def main() -> None:
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
+    gc.freeze()  # Or each full collection would scan all these libraries' modules.
+    for name in sys.argv[1:] or TABLES:
+        print()
+        TABLES[name]()
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ standard `json` module does the rest, as its own loop would.
 
 import inspect
 import json
+import os
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
@@ -19,6 +20,13 @@ from mcp.server.mcpserver.tools import Tool as McpTool
 from pydantic_ai.messages import tool_return_ta
 
 import fntools
+
+# The peers read these on first use, and the start-up programs inherit them.
+os.environ |= {
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+    "LANGSMITH_TRACING": "false",
+}
 
 Call = Callable[[str], str]
 AsyncCall = Callable[[str], Awaitable[str]]

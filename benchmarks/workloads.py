@@ -49,6 +49,22 @@ class PersonStruct(msgspec.Struct):
     address: AddressStruct
 
 
+class ClosedAddress(AddressStruct, forbid_unknown_fields=True):
+    pass
+
+
+class ClosedPerson(PersonStruct, forbid_unknown_fields=True):
+    address: ClosedAddress
+
+
+class ClosedPeople(msgspec.Struct, forbid_unknown_fields=True):
+    people: list[ClosedPerson]
+
+
+def total_closed(input: ClosedPeople) -> int:
+    return sum(person.age for person in input.people)
+
+
 async def total_age(people: list[Person]) -> int:
     """Add up the ages."""
     return sum(person.age for person in people)
@@ -89,11 +105,12 @@ def _records(label: str, function: Callable[..., Any], count: int) -> Workload:
 
 PAIR = '{"a": 1, "b": 2}'
 SYNC = Workload("`add(a, b)`, sync call", add, PAIR, 3)
+RECORDS = _records("1,000 of them (100 KB)", total_age, 1000)
 ASYNC = [
     Workload("the same, async function, awaited", add_async, PAIR, 3),
     _records("5 nested dataclass records (0.5 KB)", total_age, 5),
-    _records("1,000 of them (100 KB)", total_age, 1000),
+    RECORDS,
     Workload("a 100 KB result, uncapped", rows, '{"count": 1000}', ROWS),
     Workload("a sync function, awaited", add, PAIR, 3),
 ]
-STRUCTS = _records("1,000 Struct records", total_age_of_structs, 1000)
+STRUCTS = _records("1,000 ordinary Structs, async", total_age_of_structs, 1000)
