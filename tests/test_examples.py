@@ -1,9 +1,13 @@
 """Every example, and every Python block of the docs. Providers are a server on loopback."""
 
+import contextlib
 import http.server
 import json
 import os
 import re
+import sqlite3
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -18,16 +22,20 @@ def server_sent_events(provider, whole):
     return text + "data: [DONE]\n\n" if provider == "openai" else text
 
 
+def add_then_answer(body):
+    """Call `add` once, then say "It is 5."."""
+    if re.search("tool_result|tool_call_id", str(body["messages"])):
+        return {"text": "It is 5."}
+    return {"calls": [("add", {"a": 2, "b": 3}, "c1")]}
+
+
 class Provider(http.server.BaseHTTPRequestHandler):
-    """Calls `add` once, then says "It is 5.". Each response, streamed or not, reports its usage."""
+    """OpenAI's chat and Anthropic's messages. Each response, streamed or not, reports its usage."""
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         provider = "anthropic" if self.path.endswith("/messages") else "openai"
-        if re.search("tool_result|tool_call_id", str(body["messages"])):
-            whole = streams.response(provider, text="It is 5.")
-        else:
-            whole = streams.response(provider, [("add", {"a": 2, "b": 3}, "c1")])
+        whole = streams.response(provider, **self.server.next_turn(body))
         if body.get("stream"):
             self.reply("text/event-stream", server_sent_events(provider, whole))
         else:
@@ -42,17 +50,49 @@ class Provider(http.server.BaseHTTPRequestHandler):
     def log_message(self, *_): ...
 
 
+@contextlib.contextmanager
+def serving(next_turn):
+    """Give the environment for a provider that answers a request's body with `next_turn(body)`."""
+    with http.server.HTTPServer(("127.0.0.1", 0), Provider) as server:
+        server.next_turn = next_turn
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        try:
+            yield os.environ | {
+                f"{name}_{key}": value
+                for name in ("OPENAI", "ANTHROPIC")
+                for key, value in (("BASE_URL", url), ("API_KEY", "none"))
+            }
+        finally:
+            server.shutdown()
+
+
 @pytest.fixture(scope="module")
 def environment():
-    with http.server.HTTPServer(("127.0.0.1", 0), Provider) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        yield os.environ | {
-            f"{name}_{key}": value
-            for name in ("OPENAI", "ANTHROPIC")
-            for key, value in (("BASE_URL", url), ("API_KEY", "none"))
-        }
-        server.shutdown()
+    with serving(add_then_answer) as variables:
+        yield variables
+
+
+class ScriptedExamples:
+    """Runs examples in one folder, against a provider that plays `turns` and keeps `requests`."""
+
+    def __init__(self, folder):
+        self.folder, self.turns, self.requests, self.environment = folder, [], [], None
+
+    def next_turn(self, body):
+        self.requests.append(body)
+        return self.turns.pop(0)
+
+    def run(self, name, *args, input=""):
+        path = ROOT / "examples" / name
+        return python(path, *args, env=self.environment, input=input, cwd=self.folder)
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    examples = ScriptedExamples(tmp_path)
+    with serving(examples.next_turn) as examples.environment:
+        yield examples
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
@@ -76,6 +116,7 @@ OUTPUTS = {
         "price (cached): 29.5",
         "Cancelled.",
     ],
+    "streaming_chat.py": ["> [add: 5.0]\nIt is 5.\n> "],
     "mcp_client.py": ["['add', 'days_between']\n59"],
     "tool_file/load.py": ["hello hello\nOne two [...]"],
     **{
@@ -89,7 +130,8 @@ def test_no_example_is_left_out():
     found = {
         path.relative_to(ROOT / "examples").as_posix() for path in (ROOT / "examples").rglob("*.py")
     }
-    assert found == {*OUTPUTS, "tools.py", "tool_file/echo.py"}
+    with_own_tests = {"approval_backend.py", "extraction.py"}
+    assert found == {*OUTPUTS, *with_own_tests, "tools.py", "tool_file/echo.py"}
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
@@ -98,6 +140,136 @@ def test_example(name, environment, tmp_path):
     done = python(ROOT / "examples" / name, *args, env=environment, input="y\n", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert all(words in done.stdout for words in OUTPUTS[name]), done.stdout
+
+
+def refund_turn(order_id):
+    return {"calls": [("refund", {"order_id": order_id, "euros": 20}, f"c{order_id}")]}
+
+
+def query(scripted, sql):
+    with contextlib.closing(sqlite3.connect(scripted.folder / "approvals.db")) as db, db:
+        return db.execute(sql).fetchall()
+
+
+@pytest.fixture
+def answer(scripted):
+    """Pause turn 1 in a process that then ends, and give a function that answers in a new one."""
+    scripted.turns += [refund_turn(7), {"text": "Noted."}]
+    asked = scripted.run("approval_backend.py", "ask", "Refund order 7.", "openai/m")
+    shown = 'Turn 1 awaits approval of:\n  refund {"order_id": 7, "euros": 20}\n'
+    assert asked.stdout == shown, asked.stderr
+    assert query(scripted, "select * from refunds") == []
+    return lambda *args: scripted.run("approval_backend.py", "answer", *args)
+
+
+def test_a_repeated_approval_refunds_once(scripted, answer):
+    assert answer(1, "yes").stdout == "refund: Refunded 20.00 euros of order 7.\nNoted.\n"
+    assert "Refund order 7." in str(scripted.requests[1]["messages"])
+    again = answer(1, "yes")
+    assert (again.returncode, again.stderr) == (1, "Turn 1 has already been answered.\n")
+    assert query(scripted, "select * from refunds") == [(7, 20)]
+
+
+WAIT_BEFORE_THE_CLAIM = """
+import runpy, sqlite3, sys
+
+def wait(statement):
+    if statement.startswith("update turns"):
+        print("claiming", flush=True)
+        input()
+
+def connect(*args, connect=sqlite3.connect, **options):
+    db = connect(*args, **options)
+    db.set_trace_callback(wait)
+    return db
+
+sqlite3.connect = connect
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.mark.usefixtures("answer")
+def test_concurrent_approvals_refund_once(scripted):
+    """Both processes have read the open turn before either claims it."""
+    example = ROOT / "examples/approval_backend.py"
+    command = [sys.executable, "-c", WAIT_BEFORE_THE_CLAIM, example, "answer", "1", "yes"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    options = {"env": scripted.environment, "cwd": scripted.folder, "text": True, **pipes}
+    with subprocess.Popen(command, **options) as one, subprocess.Popen(command, **options) as other:
+        assert [each.stdout.readline() for each in (one, other)] == ["claiming\n"] * 2
+        for each in (one, other):
+            print(file=each.stdin, flush=True)
+        complaints = [each.communicate()[1] for each in (one, other)]
+    assert sorted([one.returncode, other.returncode]) == [0, 1], complaints
+    assert "Turn 1 has already been answered.\n" in complaints
+    assert query(scripted, "select * from refunds") == [(7, 20)]
+
+
+def test_a_denial_refunds_nothing_and_cannot_be_overturned(scripted, answer):
+    assert answer(1, "no").returncode == 0
+    assert "the user declined" in str(scripted.requests[1]["messages"][-1])
+    assert "already been answered" in answer(1, "yes").stderr
+    assert query(scripted, "select * from refunds") == []
+
+
+def test_a_mistaken_answer_leaves_the_stored_turn_open(scripted, answer):
+    stored = query(scripted, "select * from turns")
+    for args, complaint in [
+        ((2, "yes"), "There is no turn 2."),
+        ((1, "maybe"), "invalid choice"),
+        ((1, "yes", "yes"), "needs 1 answer(s)"),
+    ]:
+        done = answer(*args)
+        assert done.returncode != 0 and complaint in done.stderr
+        assert query(scripted, "select * from turns") == stored
+    assert answer(1, "yes").returncode == 0
+    assert query(scripted, "select * from refunds") == [(7, 20)]
+
+
+def test_a_resumed_run_that_pauses_again_is_stored_as_a_new_turn(scripted, answer):
+    scripted.turns.insert(0, refund_turn(8))
+    assert "Turn 2 awaits approval" in answer(1, "yes").stdout
+    assert answer(2, "no").stdout.endswith("Noted.\n")
+    assert query(scripted, "select * from refunds") == [(7, 20)]
+
+
+@pytest.mark.parametrize("model", ["anthropic/m", "openai/m"])
+def test_the_chat_streams_keeps_its_history_and_prints_no_control_character(scripted, model):
+    scripted.turns += [
+        {"calls": [("\x1b[2J", {}, "c1")]},
+        {"text": "Oh\x1b[2J\x9b1m\x1b]0;title\x07\r\x08\n\tend"},
+        {"text": "Well", "cut_off": True},
+    ]
+    done = scripted.run("streaming_chat.py", model, input="First.\n\nSecond.\n")
+    assert done.returncode == 0, done.stderr
+    assert "Oh?[2J?1m?]0;title???\n\tend\n" in done.stdout
+    assert "Well\n[stopped: " in done.stdout
+    assert re.sub("[\n\t]", "", done.stdout).isprintable()
+    assert [each["stream"] for each in scripted.requests] == [True] * 3
+    assert re.search("First.*Oh.*Second", str(scripted.requests[-1]["messages"]))
+
+
+def test_the_extraction_ends_at_the_first_valid_call_and_sums_the_usage(scripted):
+    invoice = {"vendor": "Acme Ltd", "total": 1250.5, "currency": "EUR", "due": "2030-03-01"}
+    scripted.turns += [
+        {"calls": [("record_invoice", invoice | {"due": "soon"}, "c1")]},
+        {"calls": [("record_invoice", invoice, "c2")]},
+    ]
+    done = scripted.run("extraction.py")
+    assert done.stdout.splitlines() == [
+        "Tokens: 60 in, 14 out",
+        "Invoice(vendor='Acme Ltd', total=1250.5, currency='EUR', due=datetime.date(2030, 3, 1))",
+        "It is due on a Friday.",
+    ], done.stderr
+    assert len(scripted.requests) == 2
+
+
+def test_the_extraction_fails_if_the_model_only_talks(scripted):
+    scripted.turns.append({"text": "Which invoice?"})
+    done = scripted.run("extraction.py")
+    assert done.returncode == 1
+    assert "no invoice. It said: 'Which invoice?'" in done.stderr
 
 
 PAGES = [
