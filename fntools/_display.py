@@ -17,6 +17,7 @@ _GREY, _GREEN, _AMBER, _RED = "128,128,128", "46,160,67", "210,153,34", "229,72,
 _CELL = "text-align:left;vertical-align:top;padding:3px 14px 3px 0;"
 _RULE = f"border-top:1px solid rgba({_GREY},.25)"
 _MAX_TEXT = 4000
+_MAX_ADVERTISED = 100
 _MAX_UNADVERTISED = 25
 _LIMIT_PREFIXES = ("min", "max", "exclusive", "multipleOf", "pattern", "uniqueItems")
 
@@ -49,6 +50,12 @@ def _text(text: object) -> str:
 
 def _code(text: object) -> str:
     return f'<code style="color:inherit;background:none;padding:0">{_text(text)}</code>'
+
+
+def _verbatim(text: str) -> str:
+    """Show code with every space kept, wrapped so that none of it is pushed out of sight."""
+    style = "font-family:monospace;white-space:pre-wrap;overflow-wrap:anywhere"
+    return f'<span style="{style}">{_text(text)}</span>'
 
 
 def _badge(text: str, colour: str = _GREY) -> str:
@@ -140,23 +147,36 @@ def _parameter_row(name: str, schema: dict[str, Any], is_required: bool) -> list
 
 
 def registry_html(advertised: list[ToolView], unadvertised: list[ToolView]) -> str:
-    """Show the advertised tools, and the first of those that a model finds by searching."""
-    badges, parts = [_badge(f"{len(advertised)} tool(s)")], [_tools_table(advertised)]
+    """Show the advertised tools, and folded away, those that a model finds by searching."""
+    shared = _shared_labels([*advertised, *unadvertised])
+    badges = [f"{len(advertised):,} tool(s)"]
+    parts = [_tools_table(advertised, _MAX_ADVERTISED, shared)]
     if unadvertised:
-        badges.append(_badge(f"{len(unadvertised)} more to search"))
-        shown = unadvertised[:_MAX_UNADVERTISED]
-        summary = f"Found by searching: {len(shown)} of {len(unadvertised)} shown"
-        parts.append(f"<details><summary>{summary}</summary>{_tools_table(shown)}</details>")
-    return _card("ToolRegistry", badges, *parts)
+        badges.append(f"{len(unadvertised):,} more to search")
+        table = _tools_table(unadvertised, _MAX_UNADVERTISED, shared)
+        parts.append(f"<details><summary>Found by searching</summary>{table}</details>")
+    return _card("ToolRegistry", map(_badge, [*badges, *shared]), *parts)
 
 
-def _tools_table(tools: list[ToolView]) -> str:
+def _shared_labels(tools: list[ToolView]) -> list[str]:
+    """List the labels that all of several tools have, such as their registry's hooks."""
+    if len(tools) < 2:
+        return []
+    return [label for label in tools[0].labels if all(label in each.labels for each in tools)]
+
+
+def _tools_table(tools: list[ToolView], max_rows: int, shared_labels: list[str]) -> str:
+    """Give a row to each of the first tools, and only name the next ones."""
     rows = []
-    for each in tools:
+    for each in tools[:max_rows]:
         summary = _text(shorten(each.description.partition("\n")[0], 200))
-        about = " ".join([summary, *map(_badge, each.labels)])
-        rows.append([_code(each.name), _code(_signature(each)), about])
-    return _table(("Tool", "Parameters", "Description"), rows)
+        badges = [_badge(label) for label in each.labels if label not in shared_labels]
+        rows.append([_code(each.name), _code(_signature(each)), " ".join([summary, *badges])])
+    table = _table(("Tool", "Parameters", "Description"), rows)
+    names = [each.name for each in tools[max_rows:]]
+    if not names:
+        return table
+    return table + _block(f'And {len(names):,} more, which .search("…") finds: {", ".join(names)}')
 
 
 def result_html(result: ResultView) -> str:
@@ -177,7 +197,7 @@ def requests_html(requests: list[RequestView]) -> str:
     """Show calls that await approval. No argument is cut, as a person may decide by this."""
     cards = []
     for name, arguments in requests:
-        rows = [[_code(key), _code(_json(value))] for key, value in arguments.items()]
+        rows = [[_code(key), _verbatim(_json(value))] for key, value in arguments.items()]
         table = _table(("Argument", "Value"), rows)
         cards.append(_card(name, [_badge("awaits approval", _AMBER)], table, colour=_AMBER))
     return "".join(cards)
@@ -192,7 +212,7 @@ def conversation_html(
     usage: dict[str, int],
 ) -> str:
     """Show a turn or a run."""
-    badges = [_badge(f"{len(results)} call(s)")]
+    badges = [_badge(f"{len(results)} call(s){' before the pause' if requests else ''}")]
     if stopped:
         badges.append(_badge(f"stopped: {stopped}", _AMBER if requests else _RED))
     badges += [_badge(f"{count:,} {kind.replace('_', ' ')}") for kind, count in usage.items()]

@@ -4,9 +4,22 @@ from typing import Annotated, Literal
 import msgspec
 import nbclient
 import nbformat
+import pytest
 
-from fntools import Agent, FunctionTool, Image, Run, ToolCall, ToolRegistry, ToolResult, Turn, tool
+from fntools import (
+    Agent,
+    FunctionTool,
+    Hidden,
+    Image,
+    Run,
+    ToolCall,
+    ToolRegistry,
+    ToolResult,
+    Turn,
+    tool,
+)
 from fntools.testing import ScriptedModel
+from tests.providers import streams
 from tests.support import PNG, ROOT
 
 EVIL = "<script>\"'&$x$</script>"
@@ -16,7 +29,7 @@ class Page(html.parser.HTMLParser):
     def __init__(self, shown):
         super().__init__()
         self.tags, self.text = set(), ""
-        self.feed(shown._repr_html_())
+        self.feed(shown if isinstance(shown, str) else shown._repr_html_())
 
     def handle_starttag(self, tag, attributes):
         self.tags |= {tag, *dict(attributes)}
@@ -68,6 +81,93 @@ def test_everything_is_escaped():
         assert not page.tags & {"script", "onerror"}
 
 
+def audit(call, context):
+    yield call
+
+
+def test_requests_hooks_and_unadvertised_tools_are_escaped():
+    def hook(call, context):
+        yield call
+
+    hook.__name__ = EVIL
+    guarded = FunctionTool.new(EVIL, EVIL, {"type": "object"}, dict, requires_confirmation=True)
+    run = Agent(ScriptedModel([ToolCall(EVIL, {EVIL: EVIL})]), tools=[guarded]).run("", pause=True)
+    crowd = [search.replace(name=f"t{number}") for number in range(30)]
+    for shown in (
+        run,
+        run.pending,
+        ToolRegistry([search]).around(hook),
+        ToolRegistry(crowd).around(hook),
+        ToolRegistry([guarded]).searchable(),
+        ToolRegistry([*crowd, guarded]).searchable(),
+    ):
+        page = Page(shown)
+        assert EVIL in page.text
+        assert "script" not in page.tags
+
+
+@tool(requires_confirmation=True)
+def send(text: str, token: Hidden[str], urgent: bool = False): ...
+
+
+def paused_turn(text):
+    response = streams.response("openai", [("send", {"text": text}, "c1")], "Shall I?")
+    tools = ToolRegistry([send], context={"token": "hunter2"})
+    return tools.respond(response, "openai", pause=True)
+
+
+def test_a_paused_turn_shows_its_requests_and_usage_but_no_hidden_value():
+    text = Page(paused_turn("Hi")).text
+    for words in (
+        "0 call(s) before the pause stopped: approval",
+        "30 input tokens 7 output tokens 20 cached tokens",
+        "Shall I?",
+        "send awaits approval",
+        'text"Hi"urgentfalse',
+    ):
+        assert words in text
+    assert "hunter2" not in text
+
+
+def test_a_request_shows_long_arguments_whole_with_invisible_characters_escaped():
+    pending = paused_turn("x" * 9000 + "  \u202e\x1b end").pending
+    assert "x" * 9000 + "  \\u202e\\u001b end" in Page(pending).text
+    assert "white-space:pre-wrap;overflow-wrap:anywhere" in pending._repr_html_()
+
+
+def test_a_run_without_usage_shows_no_counts():
+    assert "tokens" not in Page(Agent(ScriptedModel("Hi")).run("Go.")).text
+
+
+def test_a_hook_of_all_tools_shows_once_and_one_of_some_shows_beside_them():
+    hooked = ToolRegistry([search, send]).around(audit)
+    assert Page(hooked).text.count("around=audit") == 1
+    title, table = Page(ToolRegistry([hooked, tool(lambda: 0, name="bare")])).text.split("Param")
+    assert (title.count("around=audit"), table.count("around=audit")) == (0, 2)
+
+
+@pytest.fixture(scope="module")
+def catalogue():
+    plain = tool(lambda city: 0, name="plain", description="Look it up.")
+    return ToolRegistry([plain.replace(name=f"tool_{number}") for number in range(2000)])
+
+
+def test_a_large_searchable_registry_shows_what_is_advertised_and_folds_the_rest(catalogue):
+    shown = catalogue.searchable(keep=["tool_1999"])._repr_html_()
+    advertised, folded = (Page(part).text for part in shown.split("<details>"))
+    for words in ("3 tool(s) 1,999 more to search", "search_tools", "call_tool", "tool_1999"):
+        assert words in advertised
+    assert "tool_0" in folded and "tool_0" not in advertised
+    assert 'And 1,974 more, which .search("…") finds: tool_25, tool_26' in folded
+    assert len(shown) < 30_000
+
+
+def test_a_large_plain_registry_shows_its_first_tools_and_counts_the_rest(catalogue):
+    text = Page(catalogue).text
+    assert "2,000 tool(s)" in text and "And 1,900 more" in text
+    assert len(catalogue._repr_html_()) < 100_000
+
+
 def test_plain_reprs_are_short_and_useful():
     run = Agent(ScriptedModel([ToolCall("search"), "x" * 999]), tools=[search]).run("Go.")
     assert repr(search) == (
@@ -101,8 +201,19 @@ with pytest.raises(Exception, match="already"):
         for out in cell.get("outputs", ())
         if "data" in out
     ]
-    assert shown[:5] == shown[5:]
-    for page, words in zip(
-        shown, ["timeout=5", "repaired", "did you mean", "plot", "<img"], strict=False
-    ):
-        assert words in page
+    expected = [
+        ["timeout=5"],
+        ["repaired"],
+        ["did you mean"],
+        ["plot"],
+        ["It gets warmer."],
+        ["stopped: approval", "2,400 input tokens", "send_warning awaits approval", "Wear a coat."],
+        ["Sent to Bergen.", "3,000 input tokens", "Bergen has been warned."],
+        ["2 more to search around=audit", "search_tools", "send_warning"],
+        ["Draw a line chart."],
+    ]
+    first, again = shown[: len(expected)], shown[len(expected) :]
+    assert first == again
+    assert "<img" in first[4]
+    for page, phrases in zip(first, expected, strict=True):
+        assert [each for each in phrases if each not in Page(page).text] == []
