@@ -1,9 +1,13 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
+import anyio
+import mcp
 import pytest
 
 from fntools import __version__
@@ -118,3 +122,160 @@ def test_output_is_utf_8_in_any_locale():
         "-m", "fntools", "schema", "examples/tool_file/tools.toml", env=environment, cwd=ROOT
     )
     assert "héllo" in str(json.loads(done.stdout))
+
+
+POLICIES = """
+from fntools import Hidden, ToolError, ToolRegistry, report_progress, tool
+
+def count():
+    report_progress(1)
+    report_progress(2, 3, "rows\\x1b[2J\\nmore")
+    return "counted"
+
+async def count_async():
+    return count()
+
+def whoami(user: Hidden[str]):
+    return f"{user}, secret"
+
+def forbidden():
+    print("it ran")
+
+@tool(requires_confirmation=lambda input: input.rows > 1)
+def wipe(rows: int):
+    print("it ran")
+    return "wiped"
+
+def redact(call, context):
+    print(f"{call.name} by {context['user']}")
+    if call.name == "forbidden":
+        raise ToolError("Not for you.")
+    result = yield call
+    return result.replace(text=result.text.replace("secret", "***"))
+
+tools = ToolRegistry(
+    [count, count_async, whoami, forbidden, wipe],
+    context={"user": "Ann"},
+    on_result=lambda call, result: print(f"observed {result.text}"),
+).around(redact)
+searchable = tools.searchable()
+approving = ToolRegistry([wipe], confirm=lambda request: True)
+denying = ToolRegistry([wipe], confirm=lambda request: "Never.")
+"""
+
+
+@pytest.fixture
+def policies(tmp_path):
+    path = tmp_path / "policies.py"
+    path.write_text(POLICIES, "utf-8")
+    return path
+
+
+@pytest.mark.parametrize("name", ["count", "count_async"])
+def test_call_shows_each_progress_report_as_a_line_of_stderr(policies, name):
+    done = cli("call", policies, name)
+    assert done.stdout == "counted\n"
+    assert "progress: 1\nprogress: 2/3 rows\\x1b[2J\\nmore\n" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("attribute", "args"),
+    [
+        ("", ["whoami"]),
+        (":searchable", ["whoami"]),
+        (":searchable", ["call_tool", '{"name": "whoami"}']),
+    ],
+)
+def test_call_applies_a_registrys_context_hooks_and_observer(policies, attribute, args):
+    done = cli("call", f"{policies}{attribute}", *args)
+    assert (done.stdout, done.stderr) == ("Ann, ***\n", "whoami by Ann\nobserved Ann, ***\n")
+
+
+def test_call_fails_if_a_hook_refuses(policies):
+    done = cli("call", policies, "forbidden")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "Not for you." in done.stderr and "it ran" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("attribute", "arguments", "input", "asks", "refusal"),
+    [
+        ("tools", '{"rows": 1}', "", False, None),
+        ("tools", '{"rows": 2}', "y\n", True, None),
+        ("tools", '{"rows": 2}', "n\n", True, "declined"),
+        ("tools", '{"rows": 2}', "Too many\n", True, "declined: Too many"),
+        ("tools", '{"rows": "many"}', "y\n", False, "rows"),
+        ("tools", "-", '{"rows": 2}', False, "approval, which has not been given"),
+        ("approving", '{"rows": 2}', "n\n", False, None),
+        ("denying", '{"rows": 2}', "y\n", False, "declined: Never."),
+    ],
+)
+def test_call_asks_about_a_guarded_tool_unless_its_registry_decides(
+    policies, attribute, arguments, input, asks, refusal
+):
+    done = cli("call", f"{policies}:{attribute}", "wipe", arguments, input=input)
+    assert ("Allow?" in done.stderr, "it ran" in done.stderr) == (asks, refusal is None)
+    assert (done.returncode, done.stdout) == ((1, "") if refusal else (0, "wiped\n"))
+    assert refusal is None or refusal in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "action", "words"),
+    [
+        (["--ask"], "accept", "wiped"),
+        (["--ask"], "decline", "declined"),
+        ([], "accept", "not run"),
+    ],
+)
+def test_serve_asks_the_clients_user_only_with_the_flag(policies, flags, action, words):
+    questions = []
+
+    async def elicit(context, params):
+        questions.append(params.message)
+        return mcp.types.ElicitResult(action=action, content={} if action == "accept" else None)
+
+    async def call_wipe():
+        args = ["-m", "fntools", "serve", str(policies), *flags]
+        server = mcp.StdioServerParameters(command=sys.executable, args=args)
+        async with mcp.Client(server, elicitation_callback=elicit) as client:
+            return await client.call_tool("wipe", {"rows": 2})
+
+    assert words in anyio.run(call_wipe).content[0].text
+    assert len(questions) == len(flags)
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """A copy of the source, and a folder with all that is installed except fntools itself."""
+    folder = tmp_path_factory.mktemp("checkout")
+    shutil.copytree(ROOT / "fntools", folder / "fntools")
+    shutil.copy(ROOT / "examples/tools.py", folder)
+    (folder / "libraries").mkdir()
+    for path in Path(sysconfig.get_path("purelib")).iterdir():
+        if "fntools" not in path.name:
+            (folder / "libraries" / path.name).symlink_to(path, path.is_dir())
+    options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(folder / "libraries")}}
+    probe = python(
+        "-S", "-c", "import importlib.metadata as m; m.version('fntools-llm')", **options
+    )
+    assert "PackageNotFoundError" in probe.stderr
+    return options
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["--version"], f"fntools {__version__}"),
+        (["--help"], "serve"),
+        (["serve", "--help"], "--ask"),
+        (["list", "tools.py"], "Add two numbers."),
+        (["schema", "tools.py"], '"days_between"'),
+        (["call", "tools.py", "add", '{"a": 2, "b": 3}'], "5.0"),
+        (["serve", "tools.py"], ""),
+    ],
+)
+def test_the_command_line_works_without_package_metadata(checkout, args, words):
+    done = python("-S", "-m", "fntools", *args, input="", **checkout)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert words in done.stdout

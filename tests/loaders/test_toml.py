@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from fntools import DefinitionError, load_tools
+from tests.providers import wire
 from tests.support import ROOT
 
 FORMAT_1 = ROOT / "tests/data/format_1"
@@ -38,6 +39,7 @@ def test_the_first_format_loads_whole(monkeypatch, tmp_path):
         first.strict,
     ) == (2.5, True, False, 100, "mask", False)
     assert (tools["from_definition"].strict, tools["inline"].executor) == (True, "inline")
+    assert [(each.final, each.annotations) for each in tools] == [(False, {})] * 5
 
 
 @pytest.mark.parametrize(
@@ -104,6 +106,47 @@ def execute(a: A):
     assert (made.description, made.execute({"n": "1"})) == ("Doc.", 1)
 
 
+@pytest.mark.parametrize("function", ["execute", "other", "decorated"])
+@pytest.mark.parametrize(
+    "annotations",
+    [
+        'annotations = { title = "Größe", readOnlyHint = true, openWorldHint = false }',
+        '[tools.annotations]\ntitle = "Größe"\nreadOnlyHint = true\nopenWorldHint = false',
+    ],
+    ids=["inline", "table"],
+)
+def test_annotations_are_served_and_final_ends_the_turn(tmp_path, function, annotations):
+    script = """
+from fntools import tool
+def execute(n: int): return n
+def other(input: int): return input
+decorated = tool(other)
+"""
+    implementation = f'script = "s.py", function = "{function}"'
+    entries = entry("final = true", annotations, implementation=implementation)
+    tools = load(tmp_path, entries, s__py=script)
+    hints = {"title": "Größe", "readOnlyHint": True, "openWorldHint": False}
+    assert tools["t"].annotations == tools.definitions("mcp")[0]["annotations"] == hints
+    turn = tools.respond(wire.response("openai", [("t", {"input": 4}, "c1")]), "openai")
+    assert (turn.done, turn.value) == (True, 4)
+
+
+@pytest.mark.parametrize(
+    ("lines", "final", "annotations"),
+    [([], True, {"title": "Own"}), (["final = false", "annotations = {}"], False, {})],
+)
+def test_an_entry_overrides_final_and_annotations_only_if_it_has_them(
+    tmp_path, lines, final, annotations
+):
+    script = """
+from fntools import tool
+@tool(final=True, annotations={"title": "Own"})
+def execute(): ...
+"""
+    (made,) = load(tmp_path, entry(*lines), s__py=script)
+    assert (made.final, made.annotations) == (final, annotations)
+
+
 def test_a_tool_in_a_script_keeps_its_policies(tmp_path):
     script = "from fntools import tool\n@tool(requires_confirmation=True)\ndef execute(): ..."
     assert load(tmp_path, entry(), s__py=script).call("t").is_error
@@ -115,6 +158,13 @@ def test_a_tool_in_a_script_keeps_its_policies(tmp_path):
         (entry("timout = 5"), 'did you mean "timeout"'),
         (entry('timeout = "5"'), "positive number"),
         (entry("description = 1"), "must be a string"),
+        (entry('final = "true"'), "final must be True or False, not 'true'"),
+        (entry("final = 1"), "final must be True or False, not 1"),
+        (entry("annotation = {}"), 'did you mean "annotations"'),
+        (entry('annotations = ["readOnlyHint"]'), "annotations must be a mapping"),
+        (entry("annotations = { readonly = true }"), 'did you mean "readOnlyHint"'),
+        (entry('annotations = { readOnlyHint = "yes" }'), "readOnlyHint must be a bool"),
+        (entry("annotations = { title = 1 }"), "title must be a str"),
         (entry() * 2, "duplicate"),
         ('[[tools]]\nname = "t"', "no implementation"),
         ('[[tools]]\nname = "t"\nimplementation = "s.py"', "must be a table"),
@@ -162,7 +212,7 @@ def test_a_file_that_cannot_be_read(tmp_path, text, cause):
         load(tmp_path, text)
 
 
-def test_so_may_their_packages(tmp_path):
+def test_packages_beside_different_scripts_may_share_a_name(tmp_path):
     script = "from kit.inner import WHO\ndef execute(n: int): return WHO"
     for folder in "ab":
         (tmp_path / folder / "kit").mkdir(parents=True)
