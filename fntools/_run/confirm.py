@@ -72,15 +72,37 @@ class Decision:
         """Return if this is the first run of just what was approved, or raise `NotConfirmed`."""
         if self._answer is not True:
             raise _declined(request, self._answer)
-        if self._shown is None or _content(self._shown) != _content(request):
+        if self._shown is None or fingerprint(self._shown) != fingerprint(request):
             reason = "the user's approval was for one run of the arguments shown, and not for this"
             raise _not_confirmed(request, reason, pending=True)
         self._shown = None
 
 
-def _content(request: ConfirmationRequest) -> tuple[str, str]:
+class NotAsked:
+    """Stands in for the `Decision` on a call that no one could be asked about."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def enforce(self, request: ConfirmationRequest) -> None:
+        """Raise `NotConfirmed`, with the reason why no one was asked."""
+        reason = f"it needs the user's approval, and {self._reason}"
+        raise _not_confirmed(request, reason, pending=True)
+
+
+def fingerprint(request: ConfirmationRequest) -> str:
+    """Give a text that two requests share only if one approval is good for both."""
     # As text, since 1, 1.0 and True are equal in Python. A database may reorder the keys.
-    return request.name, json.dumps(request.arguments, sort_keys=True)
+    return json.dumps([request.name, request.arguments], sort_keys=True)
+
+
+def format_question(heading: str, request: ConfirmationRequest, *closing: str) -> str:
+    """Show a person one argument on each line, with control characters escaped."""
+    arguments = [
+        f"  {name} = {json.dumps(value, ensure_ascii=False, default=repr)}"
+        for name, value in request.arguments.items()
+    ]
+    return "\n".join(map(printable, [heading, *arguments, *closing]))
 
 
 def _declined(request: ConfirmationRequest, answer: object) -> NotConfirmed:
@@ -106,10 +128,8 @@ def ask_user(request: ConfirmationRequest) -> bool | str:
         True for "y" or "yes". False for "n", "no", nothing, or if there is no input to read. Any
         other text, which denies the call and is given to the model as the reason.
     """
-    lines = [f"The model wants to run {request.name} with:"]
-    for name, value in request.arguments.items():
-        lines.append(f"  {name} = {json.dumps(value, ensure_ascii=False, default=repr)}")
-    question = "\n".join(map(printable, [*lines, "Allow? [y/N, or a reason to refuse] "]))
+    heading = f"The model wants to run {request.name} with:"
+    question = format_question(heading, request, "Allow? [y/N, or a reason to refuse] ")
     with _terminal:
         try:
             # A notebook replaces `input`, and shows its prompt. Python's would write it to stdout.

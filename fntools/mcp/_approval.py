@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 from typing import Any
 
 from mcp import MCPError, ServerSession, types
@@ -11,10 +10,9 @@ from mcp.server.context import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from fntools._registry.dispatch import Route
-from fntools._run.confirm import Decision
-from fntools._support.text import printable
+from fntools._run.confirm import NotAsked, fingerprint, format_question
 from fntools._types import ConfirmationRequest
-from fntools.errors import DefinitionError, NotConfirmed
+from fntools.errors import DefinitionError
 
 _EMPTY_FORM: dict[str, Any] = {"type": "object", "properties": {}}
 """Accepting the form is the approval, so it has no field."""
@@ -54,8 +52,8 @@ async def get_clients_answer(
         return None
     invocation.confirm = None  # What a hook makes of the call later has no one to ask.
     answers = params.input_responses or {}
-    if answers and (request := route.request()) and _key(request) in answers:
-        route.decide(_is_approval(answers[_key(request)]), request)
+    if answers and (request := route.request()) and _question_id(request) in answers:
+        route.decide(_is_approval(answers[_question_id(request)]), request)
         return None
     request = await route.approval_request()
     if request is None:
@@ -63,36 +61,23 @@ async def get_clients_answer(
     session = context.session
     is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
     if not is_modern and not session.can_send_request:
-        invocation.decision = _NotAsked("this transport cannot carry a question to the client")
+        invocation.decision = NotAsked("this transport cannot carry a question to the client")
     elif not _shows_forms(session):
-        invocation.decision = _NotAsked("the client cannot ask for it (it has no elicitation)")
+        invocation.decision = NotAsked("the client cannot ask for it (it has no elicitation)")
     elif is_modern:
         form = types.ElicitRequestFormParams(
             message=_question(request), requested_schema=_EMPTY_FORM
         )
-        questions: Any = {_key(request): types.ElicitRequest(params=form)}
+        questions: Any = {_question_id(request): types.ElicitRequest(params=form)}
         return types.InputRequiredResult(input_requests=questions)
     else:
         try:
             answer = await session.elicit_form(_question(request), _EMPTY_FORM, context.request_id)
         except (MCPError, ValueError) as error:
-            invocation.decision = _NotAsked(f"the client failed to ask for it ({error})")
+            invocation.decision = NotAsked(f"the client failed to ask for it ({error})")
         else:
             route.decide(_is_approval(answer), request)
     return None
-
-
-class _NotAsked(Decision):
-    """Refuses a call whose approval could not be asked for."""
-
-    def __init__(self, reason: str) -> None:
-        self._reason = reason
-
-    def enforce(self, request: ConfirmationRequest) -> None:
-        message = (
-            f'"{request.name}" was not run: it needs the user\'s approval, and {self._reason}.'
-        )
-        raise NotConfirmed(message, request, pending=True)._mark_as_refusal()
 
 
 def _shows_forms(session: ServerSession) -> bool:
@@ -101,19 +86,14 @@ def _shows_forms(session: ServerSession) -> bool:
     return modes is not None and (modes.form is not None or modes.url is None)
 
 
-def _key(request: ConfirmationRequest) -> str:
+def _question_id(request: ConfirmationRequest) -> str:
     """Name the question after its call, so that its answer fits no other."""
-    call = json.dumps([request.name, request.arguments], sort_keys=True, default=repr)
-    return f"approve-{hashlib.sha256(call.encode()).hexdigest()}"
+    return f"approve-{hashlib.sha256(fingerprint(request).encode()).hexdigest()}"
 
 
 def _question(request: ConfirmationRequest) -> str:
-    arguments = [
-        f"  {name} = {json.dumps(value, ensure_ascii=False, default=repr)}"
-        for name, value in request.arguments.items()
-    ]
-    heading = f"Allow {request.name} to run{' with these arguments' if arguments else ''}?"
-    return "\n".join(map(printable, [heading, *arguments]))
+    ending = " with these arguments?" if request.arguments else "?"
+    return format_question(f"Allow {request.name} to run{ending}", request)
 
 
 def _is_approval(answer: object) -> bool:
