@@ -44,6 +44,15 @@ class Route(msgspec.Struct):
     def tool(self) -> FunctionTool | None:
         return None if isinstance(self.target, ToolError) else self.target
 
+    def may_send_value(self, result: ToolResult) -> bool:
+        """Tell whether a host may get the value of this call's `result` in place of its text.
+
+        It may not if a hook or the tool's own `stringify` has decided what the model reads.
+        """
+        if self.tool is None or result.is_error or self.invocation.is_result_replaced:
+            return False
+        return self.tool._pipeline.definition.stringify is None
+
     def read_hidden_values(self) -> None:
         """Take the hidden values from the context. One that is missing raises."""
         if self.tool is not None:

@@ -24,6 +24,11 @@ def cap(text: str, limit: int, left_out: int = 0, is_estimate: bool = False) -> 
     return text[: kept - tail] + note.format(length - kept) + text[len(text) - tail :]
 
 
+def was_cut(text: str) -> bool:
+    """Tell whether `text` has the note that `cap` leaves."""
+    return " characters cut …]\n" in text
+
+
 class Excerpt:
     """Leaves out the parts of one text that the cap would cut anyway, and counts them.
 

@@ -1,18 +1,19 @@
 """Making a result of a tool's value: its pictures set apart, the rest as text within the cap."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import isfinite
 from typing import Any
 
 from fntools._stringify.excerpts import Excerpt, cap
 from fntools._stringify.images import Pictures, has_pictures
+from fntools._stringify.rendered import Rendered
 from fntools._stringify.text import encode, encode_plain, write
 from fntools._support.iterators import is_iterator, read_nested
 from fntools._support.log import log_exception
 from fntools._support.nested import Survey, survey
 from fntools._support.text import encodable
-from fntools._types import ToolResult
+from fntools._types import Image, ToolResult
 
 _LITERAL_TYPES = frozenset((int, bool, type(None)))
 _CONTAINER_TYPES = frozenset((dict, list, tuple))
@@ -51,10 +52,25 @@ class Stringifier:
             elif kind in _CONTAINER_TYPES:
                 text = encode_plain(value)
         if text is None:
+            if type(value) is Rendered:
+                return self._rendered_result(value, call_id, repairs)
             return self._surveyed_result(value, call_id, repairs)
         if len(text) > self._limit:
             text = cap(text, self._limit)
         return ToolResult(text, value, self._name, call_id, repairs)
+
+    def _rendered_result(
+        self, rendered: Rendered, call_id: str | None, repairs: tuple[str, ...]
+    ) -> ToolResult:
+        value, images = rendered.value, rendered.images
+        if self._custom is not None:
+            return self.to_result(value, call_id, repairs).replace(images=images)
+        text = encodable(rendered.text)
+        if images and not text:
+            text = _count_images(images)
+        return ToolResult(
+            Excerpt(self._limit).finish(text), value, self._name, call_id, repairs, images
+        )
 
     def _surveyed_result(
         self, value: Any, call_id: str | None, repairs: tuple[str, ...]
@@ -70,7 +86,7 @@ class Stringifier:
             items = [item for item in items if pictures.add_item(item) is None]
         if pictures.images:
             lines = [self._write(item, survey(item), excerpt, pictures) for item in items]
-            text = "\n".join(lines) or f"[{len(pictures.images)} image(s)]"
+            text = "\n".join(lines) or _count_images(pictures.images)
         else:
             text = self._write(value, found, excerpt, pictures)
         images = tuple(pictures.images)
@@ -87,3 +103,8 @@ class Stringifier:
         if has_pictures(found):
             write(value, Excerpt(self._limit), pictures, found)  # Only to collect them.
         return write(custom_value, excerpt, pictures)
+
+
+def _count_images(images: Sequence[Image]) -> str:
+    """Give the text of a result that has only pictures."""
+    return f"[{len(images)} image(s)]"

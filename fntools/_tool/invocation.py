@@ -10,7 +10,7 @@ import msgspec
 
 from fntools._concurrency.fibers import Fiber, suspend_until_done
 from fntools._concurrency.waiting import Waiter
-from fntools._run.confirm import Decision
+from fntools._run.confirm import Decision, NotAsked
 from fntools._types import Context, ToolCall, ToolResult
 
 T = TypeVar("T")
@@ -46,13 +46,15 @@ class Invocation(msgspec.Struct):
     """The values of the hidden parameters, in the order of the signature."""
     hooks: tuple[Attachment, ...] = ()
     """The registry's hooks, the outermost first."""
-    decision: Decision | None = None
+    decision: Decision | NotAsked | None = None
     """The answer to a call that was paused. It takes the place of `confirm`."""
     fiber: Fiber[ToolResult] | None = None
     """What runs the call, if it is part of a batch."""
 
     input: Any = None
     repairs: tuple[str, ...] = ()
+    is_result_replaced: bool = False
+    """Whether a hook gave another value, text or pictures than the stages did."""
 
     async def run_as_task(self, function: Callable[[], Awaitable[T]]) -> Future[T]:
         """Start `function`, and let the batch go on with its other calls until that is done."""

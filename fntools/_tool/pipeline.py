@@ -25,6 +25,7 @@ from fntools._run.failures import as_tool_error
 from fntools._run.job import Job
 from fntools._run.steps import Steps
 from fntools._stringify.excerpts import cap
+from fntools._stringify.rendered import RenderingFunction
 from fntools._stringify.result import Stringifier
 from fntools._support.compat import NO_DEFAULT
 from fntools._support.names import check_name
@@ -55,6 +56,8 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
     """The function as `compile_direct_call` gives it, if no policy stands in its way."""
     direct_async: Callable[..., Any] | None
     """The same, if it is known to give a coroutine."""
+    render: Callable[..., Any] | None
+    """What runs in place of a `RenderingFunction` whose value no step or `run` can change."""
     identity: Hashable
     """What equal tools have in common."""
 
@@ -89,7 +92,15 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         hooks = (*invocation.hooks, *map(Attachment, self.definition.hooks))
         if not hooks:
             return await self._attempt(invocation)
-        return await run_hooks(hooks, invocation, self._attempt, self.options.on_error)
+        originals: list[ToolResult] = []
+
+        async def attempt(each: Invocation) -> ToolResult:
+            originals.append(await self._attempt(each))
+            return originals[-1]
+
+        result = await run_hooks(hooks, invocation, attempt, self.options.on_error)
+        invocation.is_result_replaced = not _is_among(result, originals)
+        return result
 
     async def _attempt(self, invocation: Invocation) -> ToolResult:
         """Take a call through the stages once. A hook may ask for that again."""
@@ -154,6 +165,8 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         async def compute() -> ToolResult:
             try:
                 call = self.prepare(invocation.input, invocation.hidden)
+                if self.render is not None:
+                    call = functools.partial(self.render, *call.args, **call.keywords)
                 job = Job(call, self.steps, self.options.executor)
                 value = await (job.run_async if self.is_async else job.run_sync)(waiter, clock)
                 return self.stringifier.to_result(value, call_id, repairs)
@@ -203,7 +216,9 @@ def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pi
             'Drop timeout, or executor="inline".'
         )
     hidden = signature.hidden_parameters()
-    direct = compile_direct_call(definition, plan) if _has_no_policy(definition) else None
+    render = _find_render(definition)
+    is_direct = render is None and _has_no_policy(definition)
+    direct = compile_direct_call(definition, plan) if is_direct else None
     return Pipeline(
         definition=definition,
         options=options,
@@ -217,6 +232,7 @@ def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pi
         bound_hidden=values_if_all_bound(hidden, definition.bindings.bound_hidden),
         direct=direct,
         direct_async=direct if inspect.iscoroutinefunction(signature.function) else None,
+        render=render,
         identity=object(),
     )
 
@@ -234,6 +250,21 @@ def _make_parser(definition: ToolDefinition, plan: Plan) -> Parser:
     # A replaced `parse` knows nothing of `bind`, so it is wrapped to make the bound values hold.
     parse = None if definition.parse is None else plan.bound_parse(definition.parse)
     return Parser(plan.contract, definition.name, options.repair, parse)
+
+
+def _find_render(definition: ToolDefinition) -> Callable[..., Any] | None:
+    function = definition.signature.function
+    if definition.steps or definition.run is not None:
+        return None
+    return function.render if isinstance(function, RenderingFunction) else None
+
+
+def _is_among(result: ToolResult, originals: list[ToolResult]) -> bool:
+    """Tell whether `result` has the value, the text and the pictures of one of `originals`."""
+    for each in originals:
+        if each.value is result.value and (each.text, each.images) == (result.text, result.images):
+            return True
+    return False
 
 
 def _has_no_policy(definition: ToolDefinition) -> bool:

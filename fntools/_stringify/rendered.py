@@ -1,0 +1,31 @@
+"""Functions that bring the model's text with their value, as a remote tool's does."""
+
+import abc
+from typing import Any
+
+import msgspec
+
+from fntools._types import Image
+
+
+class Rendered(msgspec.Struct, frozen=True):
+    """A value, and the text and pictures that the model gets for it. These may say more."""
+
+    value: Any
+    text: str
+    images: tuple[Image, ...]
+
+
+class RenderingFunction(abc.ABC):
+    """A tool's function that knows what the model should be shown.
+
+    The pipeline calls `render` only if the value goes straight to the stringify stage. Steps and
+    all other callers get the plain value, so the text never shows what a step has removed.
+    """
+
+    @abc.abstractmethod
+    async def render(self, arguments: dict[str, Any], /) -> Rendered:
+        """Run, and give the value with its text and pictures."""
+
+    async def __call__(self, arguments: dict[str, Any], /) -> Any:
+        return (await self.render(arguments)).value
