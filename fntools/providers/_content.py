@@ -20,6 +20,7 @@ class PictureLimits(NamedTuple):
     pixels: float = math.inf
     """On the longer side."""
     per_turn: float = math.inf
+    bytes_per_turn: float = math.inf
 
 
 ANY_PROVIDER = PictureLimits()
@@ -41,16 +42,17 @@ def contents(
         marks_errors: Whether the format has a flag for errors. Such formats refuse blank text.
         limits: The provider's limits on pictures.
     """
-    shown = 0
+    shown = size = 0
     for result in results:
         text = result.text if marks_errors or not result.is_error else f"Error: {result.text}"
         images = []
         for image in result.images:
-            if note := _refusal(image, limits, shown):
+            if note := _refusal(image, limits, shown, size):
                 text += f"\n[{note}]"
             else:
                 images.append(image)
                 shown += 1
+                size += len(image.data)
         yield Content(result, "(no output)" if marks_errors and not text.strip() else text, images)
 
 
@@ -60,7 +62,7 @@ def content(result: ToolResult, *, marks_errors: bool) -> tuple[str, list[Image]
     return text, images
 
 
-def _refusal(image: Image, limits: PictureLimits, shown: int) -> str | None:
+def _refusal(image: Image, limits: PictureLimits, shown: int, shown_bytes: int) -> str | None:
     if image.media_type not in limits.types:
         return f"An image of type {image.media_type} cannot be shown."
     if media_type_of(image.data) is None:
@@ -76,4 +78,6 @@ def _refusal(image: Image, limits: PictureLimits, shown: int) -> str | None:
         )
     if shown >= limits.per_turn:
         return f"An image cannot be shown: there are too many, and the limit is {limits.per_turn}."
+    if shown_bytes + len(image.data) > limits.bytes_per_turn:
+        return f"An image cannot be shown: all together may have {limits.bytes_per_turn:,} bytes."
     return None

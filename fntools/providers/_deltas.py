@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from fntools.providers._reply import Data
+from fntools.providers._reply import Data, without_none
 
 
 class Pieces(list[str]):
@@ -36,13 +36,17 @@ def merge_delta(target: Data, delta: Data, texts: Collection[str] = ()) -> None:
 
 def keep_latest(target: Data, latest: Data | None) -> None:
     """Overwrite `target` with each value that `latest` reports. Counts are running totals."""
-    target.update({key: value for key, value in (latest or {}).items() if value is not None})
+    target.update(without_none(latest or {}))
 
 
 def joined(value: Any) -> Any:
     """Copy `value`, with each string's pieces joined."""
     if isinstance(value, Pieces):
-        return "".join(value)
+        text = "".join(value)
+        if text.isascii():
+            return text
+        # The two surrogates of one character may have come in two chunks.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     if isinstance(value, dict):
         return {key: joined(item) for key, item in value.items()}
     return [joined(item) for item in value] if isinstance(value, list) else value

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 
-from fntools._parse.input import check_depth
+from fntools._parse.input import as_text, check_depth
 from fntools._parse.repair.text import read_arguments
 from fntools._parse.repair.values import encode
 from fntools._schema.shape import VALIDATION_FAILURES
@@ -33,6 +33,23 @@ def is_blank(block: Data) -> bool:
     """Tell whether `block` is a text block that holds only white space."""
     is_text = block.get("type", "text") in ("text", "output_text") and "text" in block
     return is_text and not (block["text"] or "").strip()
+
+
+def without_trailing(blocks: list[Data], is_reasoning: Callable[[Data], bool]) -> list[Data]:
+    """Drop the reasoning that ends a turn, as it is refused without what it led to."""
+    kept = list(blocks)
+    while kept and is_reasoning(kept[-1]):
+        kept.pop()
+    return kept
+
+
+def with_valid_unicode(echo: Any) -> Any:
+    """Copy `echo` with its lone surrogates escaped, as no request can hold one."""
+    if isinstance(echo, dict):
+        return {key: with_valid_unicode(item) for key, item in echo.items()}
+    if isinstance(echo, list):
+        return list(map(with_valid_unicode, echo))
+    return encodable(echo) if isinstance(echo, str) else echo
 
 
 def assign_unique_ids(calls: list[Data], key: str, response: Data) -> None:
@@ -68,7 +85,11 @@ def arguments_as_object(sent: Any) -> Data:
     """Do as `arguments_as_text`, for a provider that takes the object itself."""
     if isinstance(sent, str):
         return _decode_object(arguments_as_text(sent))
-    return sent if isinstance(sent, dict) else {}
+    try:
+        is_legal = isinstance(sent, dict) and _as_object(as_text(sent)) is not None
+    except VALIDATION_FAILURES:
+        is_legal = False
+    return sent if is_legal else {}
 
 
 def streamed_arguments(text: str) -> Data | str:

@@ -6,8 +6,10 @@ from typing import Any
 
 from fntools.providers._deltas import append_text, joined, keep_latest
 from fntools.providers._protocol import StreamError
-from fntools.providers._reply import Data, as_data, visible_text
+from fntools.providers._reply import Data, as_data, visible_text, without_none
 
+STILL_TO_COME = ("willContinue", "will_continue", "partialArgs", "partial_args")
+"""The keys of a call whose arguments are streamed."""
 _PATH_STEP = re.compile(r"""\[(\d+)\]|\['([^']*)'\]|\["([^"]*)"\]|\.([^.\[]+)""")
 
 
@@ -48,7 +50,7 @@ class GeminiStreamFolder:
         parts = candidate.get("content", {}).get("parts") or []
         text = visible_text(parts)
         for part in parts:
-            self._add_part({key: value for key, value in part.items() if value is not None})
+            self._add_part(without_none(part))
         return text
 
     def _add_part(self, part: Data) -> None:
@@ -67,7 +69,7 @@ class GeminiStreamFolder:
             self._parts.append(part)
             self._open_call = call
         whole = self._open_call
-        for key in ("partialArgs", "partial_args", "willContinue", "will_continue"):
+        for key in STILL_TO_COME:
             whole.pop(key, None)
         for argument in map(camel_cased, fields.get("partialArgs", ())):
             whole["args"] = whole.get("args") or {}

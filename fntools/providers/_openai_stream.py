@@ -1,8 +1,10 @@
 """Folding a stream of Chat Completions, as OpenAI and the compatible servers send it."""
 
+import json
 from typing import Any
 
 from fntools.providers._deltas import joined, keep_latest, merge_delta
+from fntools.providers._echo import streamed_arguments
 from fntools.providers._protocol import StreamError
 from fntools.providers._reply import Data, as_data, field, visible_text
 
@@ -56,7 +58,7 @@ class _StreamedChoice:
         self._details: list[Data] = []
         self._calls: list[Data] = []
         self._by_index: dict[int | None, Data] = {}
-        self._by_id: dict[str, Data] = {}
+        self._by_id: dict[tuple[int | None, str | None], Data] = {}
 
     def add(self, choice: Data) -> str:
         if "message" in choice and "delta" not in choice:
@@ -64,35 +66,36 @@ class _StreamedChoice:
         self.reason = choice.get("finish_reason") or self.reason
         delta = choice.get("delta") or {}
         for call in delta.pop("tool_calls", None) or ():
-            merge_delta(self._call_for(call), call, _STREAMED_TEXTS)
+            self._add_call(call)
         for detail in delta.pop("reasoning_details", None) or ():
-            _extend(self._details, detail, ("reasoning.text", "reasoning.summary"))
+            _add_part(self._details, detail, ("reasoning.text", "reasoning.summary"))
         content = delta.get("content")
         text = visible_text(content) if isinstance(content, list) else content
         if isinstance(content, list) or (content and self._parts):
             parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
             for part in parts:
-                _extend(self._parts, part, ("text", "thinking"))
+                _add_part(self._parts, part, ("text", "thinking"))
             del delta["content"]
         merge_delta(self._message, delta, _STREAMED_TEXTS)
         return text or delta.get("refusal") or ""
 
-    def _call_for(self, delta: Data) -> Data:
-        """Find the call that `delta` goes on with. Some servers give no index, or always 0."""
-        index, id = delta.get("index"), delta.get("id")
-        call = self._by_index.get(index)
-        if call is None and index is None:
-            call = self._calls[-1] if self._calls else None
-        if call is not None and id and call.get("id") not in (None, "", id):
-            earlier = self._by_id.get(id)
-            call = earlier if earlier and earlier.get("index") == index else None
-        elif call is not None and index is None and not id and _has_name(delta):
-            call = None
-        if call is None:
+    def _add_call(self, delta: Data) -> None:
+        """Add a piece of a call. Some servers give no index or no id, or always the same one."""
+        index, id, function = delta.get("index"), delta.get("id"), delta.get("function") or {}
+        if isinstance(function.get("arguments"), dict):
+            function["arguments"] = json.dumps(function["arguments"], ensure_ascii=False)
+        call = self._by_id.get((index, id)) if id else None
+        call = call or self._by_index.get(index)
+        if call is None and index is None and self._calls:
+            call = self._calls[-1]
+        if call is None or _starts_another_call(delta, call):
             call = {"function": {"arguments": ""}}
             self._calls.append(call)
-        self._by_index[index] = self._by_id[id or ""] = call
-        return call
+        self._by_index[index] = self._by_id[index, id] = call
+        name_so_far = call["function"].get("name")
+        if name_so_far and function.get("name") not in (None, name_so_far):
+            function["name"] = name_so_far + function["name"]
+        merge_delta(call, delta | {"id": call.get("id") or id}, _STREAMED_TEXTS)
 
     def whole(self) -> Data:
         message = joined(self._message)
@@ -109,11 +112,23 @@ class _StreamedChoice:
         return {"message": message, "finish_reason": self.reason}
 
 
-def _has_name(call: Data) -> bool:
-    return bool((call.get("function") or {}).get("name"))
+def _starts_another_call(delta: Data, call: Data) -> bool:
+    """Tell a new call from more of `call`, which may repeat its name, its id or its arguments."""
+    id, new, held = delta.get("id"), delta.get("function") or {}, call["function"]
+    has_other_id = bool(id and call.get("id") and id != call["id"])
+    if not new.get("name"):
+        return has_other_id and delta.get("type") not in (None, "function")
+    if has_other_id or (not id and delta.get("index") is None):
+        return True
+    if held.get("name") not in (None, "", new["name"]):
+        return any(held["arguments"])  # Before the arguments, it is the rest of the name.
+    if id or not (new.get("arguments") or "").startswith("{"):
+        return False
+    so_far = joined(held["arguments"])
+    return so_far not in ("{}", new["arguments"]) and isinstance(streamed_arguments(so_far), dict)
 
 
-def _extend(parts: list[Data], part: Data, joinable: tuple[str, ...]) -> None:
+def _add_part(parts: list[Data], part: Data, joinable: tuple[str, ...]) -> None:
     """Add `part` to the last of `parts` if it goes on with that one, or else after it."""
     goes_on = bool(parts) and all(parts[-1].get(key) == part.get(key) for key in ("type", "index"))
     if goes_on and part.get("type") in joinable:

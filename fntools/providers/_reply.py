@@ -18,6 +18,8 @@ Omit: TypeAlias = Literal["exclude_unset", "exclude_none"]
 INCOMPLETE = "incomplete"
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 """What reading data of another shape raises."""
+_MAX_COPIED_DEPTH = 150
+"""Only arguments nest deeper, and those are refused and left out of the echo."""
 
 
 class Reply(msgspec.Struct, frozen=True):
@@ -42,18 +44,22 @@ class Reply(msgspec.Struct, frozen=True):
     next_settings: Data = {}
 
 
-def as_data(value: Any, omit: Omit) -> Any:
+def as_data(value: Any, omit: Omit, depth: int = 0) -> Any:
     """Copy an SDK's object, or a mapping that may hold some, as dicts and lists."""
     kind = type(value)
-    if kind is str or kind is int or value is None:
+    if kind is str or kind is int or value is None or depth > _MAX_COPIED_DEPTH:
         return value
     if kind is dict or isinstance(value, Mapping):
-        return {key: as_data(item, omit) for key, item in value.items()}
+        return {key: as_data(item, omit, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [as_data(item, omit) for item in value]
+        return [as_data(item, omit, depth + 1) for item in value]
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True, warnings=False, **{omit: True})
     return value
+
+
+def without_none(data: Data) -> Data:
+    return {key: value for key, value in data.items() if value is not None}
 
 
 def field(value: Any, name: str) -> Any:
@@ -64,7 +70,10 @@ def field(value: Any, name: str) -> Any:
 @contextlib.contextmanager
 def reading(response: Any, provider: str, omit: Omit, *keys: str) -> Iterator[Data]:
     """Give a copy of `response`, which has one of `keys`, and explain a failure to read it."""
-    data = as_data(response, omit)
+    try:
+        data = as_data(response, omit)
+    except ValueError as error:
+        raise DefinitionError(f"The SDK cannot write out this response: {error}") from error
     is_object = isinstance(data, dict)
     if is_object and data.get("error") and not data.get(keys[0]) and "status" not in data:
         raise DefinitionError(f"This is an error, not a response: {data['error']!r:.500}")

@@ -53,7 +53,7 @@ async def _read_stream(
     try:
         async for chunk in chunks:
             text = _add(folder, chunk, provider)
-            has_own_chunk |= text is not None
+            has_own_chunk |= text is not None  # A folder gives None for what it does not know.
             has_other_chunk |= text is None
             if text and on_text is not None:
                 has_text = True

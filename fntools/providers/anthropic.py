@@ -24,9 +24,14 @@ from fntools.providers._reply import (
 __all__ = ["definitions", "messages", "read"]
 
 _NAME = r"[A-Za-z0-9_-]{1,128}"
-_PICTURES = PictureLimits(bytes=BYTES_IN_5_MIB_OF_BASE64, pixels=8000, per_turn=100)
+# In base64, 20 MiB leave some room within the 32 MB of a request.
+_PICTURES = PictureLimits(
+    bytes=BYTES_IN_5_MIB_OF_BASE64, pixels=8000, per_turn=100, bytes_per_turn=20 * 2**20
+)
 _MANY_PICTURES, _PIXELS_AMONG_MANY = 20, 2000
 _GOES_ON = ("pause_turn", "compaction")
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
+_REASONING = ("thinking", "redacted_thinking")
 
 
 def definitions(tools: Tools, strict: bool = False) -> list[Data]:
@@ -49,24 +54,34 @@ def read(response: Any) -> Reply:
         blocks = [_echo.drop_output_keys(block) for block in data["content"]]
         own = [b for b in blocks if b["type"] == "tool_use" and not b.get("toolset_name")]
         _echo.assign_unique_ids(own, "id", data)
-        calls = list(map(_take_call, own))
-        echo = [block for block in blocks if not _echo.is_blank(block)]
+        calls = list(map(_read_and_legalize_call, own))
         # A call that was cut off looks whole, as the SDK completes it. Only the reason tells.
         reason = data.get("stop_reason", "end_turn") or INCOMPLETE
         is_normal = reason in ("end_turn", "tool_use", *_GOES_ON)
+        stopped = None if is_normal or (reason == "stop_sequence" and not calls) else reason
+        echo = [block for block in blocks if not _echo.is_blank(block)]
+        if stopped:
+            echo = _without_unanswered_server_calls(echo)
+        if reason not in _GOES_ON:
+            echo = _echo.without_trailing(echo, lambda block: block["type"] in _REASONING)
         container = (data.get("container") or {}).get("id")
         return Reply(
             calls,
-            [{"role": "assistant", "content": echo}] if echo else [],
+            [{"role": "assistant", "content": _echo.with_valid_unicode(echo)}] if echo else [],
             visible_text(blocks),
-            stopped=None if is_normal or (reason == "stop_sequence" and not calls) else reason,
+            stopped=stopped,
             paused=reason in _GOES_ON,
             usage=_usage(data.get("usage")),
             next_settings={"container": container} if container else {},
         )
 
 
-def _take_call(block: Data) -> ToolCall:
+def _without_unanswered_server_calls(blocks: list[Data]) -> list[Data]:
+    answered = {block.get("tool_use_id") for block in blocks}
+    return [b for b in blocks if b["type"] not in _SERVER_CALLS or b.get("id") in answered]
+
+
+def _read_and_legalize_call(block: Data) -> ToolCall:
     """Give the call as it was sent, and leave it in a form that is legal to send back."""
     name, sent = block.get("name") or "", block.get("input")
     block.update(name=_echo.legal_name(name, _NAME), input=_echo.arguments_as_object(sent))
@@ -128,7 +143,7 @@ class StreamFolder:
 
         kind, index = field(chunk, "type"), field(chunk, "index")
         if kind == "content_block_delta":
-            return self._extend(self._blocks[index], part("delta"))
+            return self._add_delta(self._blocks[index], part("delta"))
         if kind == "content_block_start":
             self._blocks[index] = part("content_block")
             self._unfinished.add(index)
@@ -150,7 +165,7 @@ class StreamFolder:
             return None
         return ""
 
-    def _extend(self, block: Data, delta: Data) -> str:
+    def _add_delta(self, block: Data, delta: Data) -> str:
         kind = delta.pop("type")
         if kind == "citations_delta":
             delta = {"citations": [delta["citation"]]}
@@ -164,19 +179,14 @@ class StreamFolder:
                 is_ours = block["type"] == "tool_use" and not block.get("toolset_name")
                 read_input = _echo.streamed_arguments if is_ours else _echo.arguments_as_object
                 block["input"] = read_input(text)
-        content = list(blocks.values()) if self.is_complete else self._legal_when_cut_off(blocks)
-        return self._message | {"content": content, "usage": self._usage}
-
-    def _legal_when_cut_off(self, blocks: dict[int, Data]) -> list[Data]:
-        """Drop thinking that has no signature yet, and a server's call that has no result yet."""
-        answered = {block.get("tool_use_id") for block in blocks.values()}
-
-        def is_legal(index: int, block: Data) -> bool:
-            if block["type"] in ("server_tool_use", "mcp_tool_use"):
-                return block["id"] in answered
-            return block["type"] in ("text", "tool_use") or index not in self._unfinished
-
-        return [block for index, block in blocks.items() if is_legal(index, block)]
+        if self.is_complete:
+            return self._message | {"content": list(blocks.values()), "usage": self._usage}
+        content = [
+            block
+            for index, block in blocks.items()
+            if index not in self._unfinished or block["type"] in ("text", "tool_use")
+        ]
+        return self._message | {"content": content, "usage": self._usage, "stop_reason": None}
 
 
 def _send(client: Any, request: Request) -> Any:

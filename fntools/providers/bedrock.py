@@ -11,7 +11,7 @@ from fntools.providers._content import BYTES_IN_5_MIB_OF_BASE64, PictureLimits, 
 from fntools.providers._deltas import append_text, joined, merge_delta
 from fntools.providers._export import export
 from fntools.providers._protocol import StreamError
-from fntools.providers._reply import Data, Reply, as_data, count, reading, visible_text
+from fntools.providers._reply import INCOMPLETE, Data, Reply, as_data, count, reading, visible_text
 
 __all__ = ["definitions", "messages", "read"]
 
@@ -45,24 +45,37 @@ def read(response: Any) -> Reply:
         uses = (block["toolUse"] for block in blocks if "toolUse" in block)
         own = [use for use in uses if use.get("type") != "server_tool_use"]
         _echo.assign_unique_ids(own, "toolUseId", data)
-        calls = list(map(_take_call, own))
-        echo = [block for block in blocks if not _echo.is_blank(block)]
+        calls = list(map(_read_and_legalize_call, own))
         reason = data.get("stopReason") or "end_turn"
         is_normal = reason in ("end_turn", "tool_use") or (reason == "stop_sequence" and not calls)
+        echo = [block for block in blocks if not _echo.is_blank(block)]
+        if not is_normal:
+            echo = _without_unanswered_server_calls(echo)
+        echo = _echo.without_trailing(echo, lambda block: "reasoningContent" in block)
+        turn = [{"role": "assistant", **message, "content": echo}] if echo else []
         return Reply(
             calls,
-            [{"role": "assistant", **message, "content": echo}] if echo else [],
+            _echo.with_valid_unicode(turn),
             "".join(map(_text_of, blocks)),
             stopped=None if is_normal else reason,
             usage=_usage(data.get("usage")),
         )
 
 
+def _without_unanswered_server_calls(blocks: list[Data]) -> list[Data]:
+    answered = {block["toolResult"].get("toolUseId") for block in blocks if "toolResult" in block}
+
+    def is_unanswered(use: Data) -> bool:
+        return use.get("type") == "server_tool_use" and use.get("toolUseId") not in answered
+
+    return [block for block in blocks if not is_unanswered(block.get("toolUse", {}))]
+
+
 def _text_of(block: Data) -> str:
     return visible_text(block.get("citationsContent", {}).get("content") or [block])
 
 
-def _take_call(use: Data) -> ToolCall:
+def _read_and_legalize_call(use: Data) -> ToolCall:
     """Give the call as it was sent, and leave it in a form that is legal to send back."""
     name, sent = use.get("name") or "", use.get("input")
     use.update(name=_echo.legal_name(name), input=_echo.arguments_as_object(sent))
@@ -98,7 +111,6 @@ def user_message(text: str) -> Data:
 class StreamFolder:
     def __init__(self) -> None:
         self._blocks: dict[int, Data] = {}
-        self._finished: set[int] = set()
         self._reason: str | None = None
         self._usage: Data | None = None
 
@@ -112,32 +124,26 @@ class StreamFolder:
                 raise StreamError({kind: event})
             if kind == "contentBlockDelta":
                 block = self._blocks.setdefault(event.get("contentBlockIndex", 0), {})
-                return _extend(block, event["delta"])
+                return _add_delta(block, event["delta"])
             if kind == "contentBlockStart":
                 self._blocks[event.get("contentBlockIndex", 0)] = event["start"]
-            elif kind == "contentBlockStop":
-                self._finished.add(event.get("contentBlockIndex", 0))
             elif kind == "messageStop":
                 self._reason = event["stopReason"]
             elif kind == "metadata":
                 self._usage = event.get("usage")
-            elif kind != "messageStart":
+            elif kind not in ("messageStart", "contentBlockStop"):
                 continue
             return ""
         return None
 
     def response(self) -> Data:
-        content = [
-            _whole_block(joined(block))
-            for index, block in sorted(self._blocks.items())
-            # Reasoning that was cut off lacks its signature, and would be refused.
-            if self.is_complete or index in self._finished or "reasoningContent" not in block
-        ]
+        content = [_whole_block(joined(block)) for _, block in sorted(self._blocks.items())]
         message = {"role": "assistant", "content": list(filter(None, content))}
-        return {"output": {"message": message}, "stopReason": self._reason, "usage": self._usage}
+        reason = self._reason or INCOMPLETE
+        return {"output": {"message": message}, "stopReason": reason, "usage": self._usage}
 
 
-def _extend(block: Data, delta: Data) -> str:
+def _add_delta(block: Data, delta: Data) -> str:
     """Add `delta` to `block`, and return its visible text."""
     if "text" in delta:
         append_text(block, "text", delta["text"])

@@ -9,9 +9,17 @@ from fntools.errors import DefinitionError
 from fntools.providers import _dialects, _echo
 from fntools.providers._content import PictureLimits, contents
 from fntools.providers._export import export
-from fntools.providers._gemini_stream import camel_cased
+from fntools.providers._gemini_stream import STILL_TO_COME, camel_cased
 from fntools.providers._protocol import Request, Sdk
-from fntools.providers._reply import INCOMPLETE, Data, Reply, count, reading, visible_text
+from fntools.providers._reply import (
+    INCOMPLETE,
+    Data,
+    Reply,
+    count,
+    reading,
+    visible_text,
+    without_none,
+)
 
 __all__ = ["definitions", "messages", "read"]
 
@@ -19,8 +27,6 @@ _MAX_DECLARATIONS = 512
 _NAME = r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}"
 _PICTURES = PictureLimits(("image/png", "image/jpeg", "image/webp"), bytes=15 * 2**20)
 _KEYS = ("candidates", "promptFeedback", "prompt_feedback", "usageMetadata")
-_STILL_TO_COME = ("willContinue", "will_continue", "partialArgs", "partial_args")
-"""The keys of a call whose arguments are streamed."""
 
 
 def definitions(tools: Tools, strict: bool = False) -> list[Data]:
@@ -53,29 +59,39 @@ def read(response: Any) -> Reply:
             return Reply([], [], "", _word(reason or "NO_CANDIDATES"), usage=usage)
         candidate = camel_cased(data["candidates"][0])
         content = candidate.get("content") or {}
-        parts = content.get("parts") or []
+        parts = list(map(without_none, content.get("parts") or ()))
         sent = list(filter(None, (camel_cased(part).get("functionCall") for part in parts)))
         reason = _word(candidate.get("finishReason") or "STOP")
         stopped = None if reason in ("STOP", "FINISH_REASON_UNSPECIFIED") else reason
-        if any(call.get(key) for call in sent for key in _STILL_TO_COME):
+        if any(call.get(key) for call in sent for key in STILL_TO_COME):
             stopped = stopped or INCOMPLETE
-        calls = list(map(_take_call, sent))
-        echo = [p for p in parts if not _echo.is_blank(p) or "thoughtSignature" in camel_cased(p)]
+        calls = list(map(_read_and_legalize_call, sent))
+        echo = list(filter(None, map(_without_blank_text, parts)))
         turn = [{"role": "model", **content, "parts": echo}] if echo else []
-        return Reply(calls, turn, visible_text(parts), stopped, usage=usage)
+        return Reply(
+            calls, _echo.with_valid_unicode(turn), visible_text(parts), stopped, usage=usage
+        )
+
+
+def _without_blank_text(part: Data) -> Data:
+    """Give what is left of `part`. Blank text stays only where a signature has nothing else."""
+    others = camel_cased(part).keys() - {"text", "thought"}
+    if not _echo.is_blank(part) or others == {"thoughtSignature"}:
+        return part
+    return {key: value for key, value in part.items() if key != "text"} if others else {}
 
 
 def _word(reason: object) -> str:
     return str(getattr(reason, "value", reason))
 
 
-def _take_call(call: Data) -> ToolCall:
+def _read_and_legalize_call(call: Data) -> ToolCall:
     """Give the call as it was sent, and leave it in a form that is legal to send back."""
     name, sent = call.get("name") or "", call.get("args")
     call["name"] = _echo.legal_name(name, _NAME)
     if sent is not None:
         call["args"] = _echo.arguments_as_object(sent)
-    for key in _STILL_TO_COME:
+    for key in STILL_TO_COME:
         call.pop(key, None)
     # No id is made up where there is none, as some endpoints refuse one. The order tells.
     return ToolCall(name, sent, call.get("id"))

@@ -37,15 +37,15 @@ def read(response: Any) -> Reply:
     """
     with reading(response, "ollama", "exclude_none", "message") as data:
         message = {"role": "assistant", **data["message"]}
-        calls = list(map(_take_call, message.get("tool_calls") or ()))
+        calls = list(map(_read_and_legalize_call, message.get("tool_calls") or ()))
         text = message.get("content") or ""
         turn = [message] if text or calls or message.get("thinking") else []
         reason = INCOMPLETE if data.get("done") is False else data.get("done_reason")
         stopped = None if reason in (None, "", "stop") else reason
-        return Reply(calls, turn, text, stopped, usage=_usage(data))
+        return Reply(calls, _echo.with_valid_unicode(turn), text, stopped, usage=_usage(data))
 
 
-def _take_call(call: Data) -> ToolCall:
+def _read_and_legalize_call(call: Data) -> ToolCall:
     """Give the call as it was sent, and leave it in a form that is legal to send back."""
     function = call["function"]
     name, sent = function.get("name") or "", function.get("arguments")

@@ -53,14 +53,14 @@ def read(response: Any) -> Reply:
         listed = [_echo.drop_output_keys(call) for call in message.get("tool_calls") or ()]
         _echo.assign_unique_ids(listed, "id", data)
         own = [call for call in listed if (call.get("type") or "function") == "function"]
-        calls = list(map(_take_call, own))
+        calls = list(map(_read_and_legalize_call, own))
         content, refusal = message.get("content"), message.get("refusal")
         text = visible_text(content) if isinstance(content, list) else content or refusal or ""
         if not reason and any(not call.arguments for call in calls):
             reason = INCOMPLETE  # A stream broke off before a call's arguments.
         elif reason in _NORMAL:
             reason = "refusal" if refusal else None
-        return Reply(calls, _echoed(message), text, reason, usage=usage)
+        return Reply(calls, _echo.with_valid_unicode(_echoed(message)), text, reason, usage=usage)
 
 
 def _chosen_turn(choices: list[Data]) -> tuple[Data, str | None]:
@@ -75,7 +75,7 @@ def _chosen_turn(choices: list[Data]) -> tuple[Data, str | None]:
     return message, reason
 
 
-def _take_call(call: Data) -> ToolCall:
+def _read_and_legalize_call(call: Data) -> ToolCall:
     """Give the call as it was sent, and leave it in a form that is legal to send back."""
     function = _echo.drop_output_keys(call["function"])
     name, arguments = function.get("name") or "", function.get("arguments")

@@ -20,6 +20,7 @@ from fntools.providers._reply import (
     field,
     reading,
     visible_text,
+    without_none,
 )
 
 __all__ = ["definitions", "messages", "read"]
@@ -48,13 +49,19 @@ def read(response: Any) -> Reply:
         items = data["output"]
         own = list(filter(_is_own_call, items))
         _echo.assign_unique_ids(own, "call_id", data)
-        calls = list(map(_take_call, own))
+        calls = list(map(_read_and_legalize_call, own))
         said = (item for item in items if item["type"] == "message")
         parts = [part for item in said for part in item.get("content") or ()]
         refusal = "".join(part.get("refusal") or "" for part in parts)
         text = visible_text(parts) or refusal or (data.get("error") or {}).get("message", "")
         stopped = _abnormal_end(data, own) or ("refusal" if refusal else None)
-        return Reply(calls, _echoed(items), text, stopped, usage=_usage(data.get("usage")))
+        return Reply(
+            calls,
+            _echo.with_valid_unicode(_echoed(items)),
+            text,
+            stopped,
+            usage=_usage(data.get("usage")),
+        )
 
 
 def _is_own_call(item: Data) -> bool:
@@ -62,7 +69,7 @@ def _is_own_call(item: Data) -> bool:
     return item["type"] == "function_call" and item.get("namespace") in (None, "", item.get("name"))
 
 
-def _take_call(item: Data) -> ToolCall:
+def _read_and_legalize_call(item: Data) -> ToolCall:
     """Give the call as it was sent, and leave it in a form that is legal to send back."""
     name, sent = item.get("name") or "", item.get("arguments")
     text = sent if isinstance(sent, str) else json.dumps(sent, ensure_ascii=False)
@@ -80,14 +87,14 @@ def _abnormal_end(response: Data, calls: list[Data]) -> str | None:
 def _echoed(items: list[Data]) -> list[Data]:
     echo = []
     for item in map(_echo.drop_output_keys, items):
+        if "async_" in item:  # The SDK's name for the key, which a plain `model_dump()` keeps.
+            item["async"] = item.pop("async_")
         if item["type"] == "message":
             parts = map(_echo.drop_output_keys, item.get("content") or ())
             item["content"] = [part for part in parts if not _echo.is_blank(part)]
         if item["type"] != "message" or item["content"]:
-            echo.append({key: value for key, value in item.items() if value is not None})
-    while echo and echo[-1]["type"] == "reasoning":  # It is refused without what it led to.
-        echo.pop()
-    return echo
+            echo.append(without_none(item))
+    return _echo.without_trailing(echo, lambda item: item["type"] == "reasoning")
 
 
 def _usage(usage: Data | None) -> Usage | None:

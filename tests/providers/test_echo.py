@@ -3,10 +3,11 @@
 import json
 import re
 
+import anthropic
 import openai
 import pytest
 
-from fntools import Agent, ToolRegistry, providers
+from fntools import Agent, DefinitionError, ToolRegistry, providers
 from tests.providers import wire
 from tests.providers.streams import chat_chunk
 
@@ -56,6 +57,9 @@ def echoed_call(provider, turn):
         ('{"a": NaN}', {}, None),
         ('{"a": "\\ud800"}', {}, None),
         ('{"a":' * 5000, {}, None),
+        ({"a": "\ud800"}, {}, None),
+        ({"a": float("inf")}, {}, None),
+        (json.loads('{"a":' * 600 + "1" + "}" * 600), {}, None),
     ],
     ids=lambda each: repr(each)[:20],
 )
@@ -183,3 +187,59 @@ def test_an_agent_sends_anthropics_container_back_within_one_run(settings, expec
 def test_one_chunk_of_a_stream_is_not_taken_for_a_whole_response(provider, chunk):
     turn = respond(chunk, provider)
     assert (turn.stopped, turn.results[0].is_error) == ("incomplete", True)
+
+
+@pytest.mark.parametrize("blank", [None, ""])
+def test_a_gemini_call_beside_blank_text_stays_in_the_echo(blank):
+    call = {"functionCall": {"name": "add", "args": {}}}
+    response = {"candidates": [{"content": {"parts": [call | {"text": blank, "thought": None}]}}]}
+    assert respond(response, "gemini").messages[0]["parts"] == [call]
+
+
+THOUGHT = {"type": "thinking", "thinking": "Hm", "signature": ""}
+SEARCH = {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}
+
+
+@pytest.mark.parametrize(
+    ("blocks", "reason", "is_kept"),
+    [
+        ([THOUGHT], "max_tokens", False),
+        ([THOUGHT | {"signature": "s"}, {"type": "text", "text": "\n"}], "end_turn", False),
+        ([THOUGHT, SEARCH], "max_tokens", False),
+        ([THOUGHT, SEARCH], "pause_turn", True),
+    ],
+)
+def test_anthropic_gets_no_dangling_thinking_or_server_call(blocks, reason, is_kept):
+    turn = respond({"content": blocks, "stop_reason": reason}, "anthropic")
+    assert turn.messages == ([{"role": "assistant", "content": blocks}] if is_kept else [])
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"reasoningContent": {"reasoningText": {"text": "Hm"}}},
+        {"toolUse": {"toolUseId": "s", "name": "nova_grounding", "type": "server_tool_use"}},
+    ],
+)
+def test_bedrock_gets_no_dangling_reasoning_or_server_call(block):
+    response = {"output": {"message": {"content": [block]}}, "stopReason": "max_tokens"}
+    assert respond(response, "bedrock").messages == []
+
+
+def test_a_dumped_item_is_echoed_with_the_keys_of_the_wire():
+    item = {"type": "function_call", "call_id": "c", "name": "add", "arguments": "{}"}
+    turn = respond({"output": [item | {"async_": False}]}, "openai-responses")
+    assert turn.messages[0] == item | {"async": False}
+
+
+def test_a_response_that_its_sdk_cannot_write_out_gets_a_clear_error():
+    nested = json.loads('{"a":' * 300 + "1" + "}" * 300)
+    block = anthropic.types.ToolUseBlock(type="tool_use", id="c", name="add", input=nested)
+    with pytest.raises(DefinitionError, match="The SDK cannot write out"):
+        respond({"content": [block]}, "anthropic")
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_lone_surrogate_in_the_text_is_escaped_in_the_echo(provider):
+    turn = respond(wire.response(provider, text="half \ud83d"), provider)
+    assert rb"half \\ud83d" in json.dumps(turn.messages, ensure_ascii=False).encode()

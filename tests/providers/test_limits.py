@@ -137,3 +137,9 @@ def test_a_bound_tool_with_shared_references_stays_small_and_checks_as_before():
     assert len(json.dumps(bound.parameters)) < 100_000
     assert bound.call({"x": {"a": {"b": {}}}}).value == {"x": {"a": {"b": {}}}, "k": 1}
     assert bound.call({"x": {"a": {"b": 1}}}).error.problems[0].path == "x.a.b"
+
+
+def test_the_pictures_of_a_turn_fit_in_one_request_to_anthropic():
+    large = Image(picture().data + bytes(3_500_000))
+    text = sent("anthropic", [large] * 9)
+    assert (times_shown(large, text), text.count("all together may have")) == (5, 4)

@@ -200,6 +200,9 @@ def part(id=None, name=None, arguments="", **more):
     return chat_chunk({"tool_calls": [{"id": id, "function": function, **more}]})
 
 
+SECOND = part("b", "note", '{"n":2}', index=1)
+
+
 @pytest.mark.parametrize(
     "chunks",
     [
@@ -218,12 +221,40 @@ def part(id=None, name=None, arguments="", **more):
             part("a", "note", {"n": 1}, index=0),
             part("b", "note", {"n": 2}, index=1),
         ],
+        [part("a", "note", index=0), part("x", None, '{"n":1}', index=0), SECOND],
+        [part("a", "note", {"n": 1}, index=0), part(index=0), SECOND],
+        [part(None, "note", '{"n":1}', index=0), part(None, "note", '{"n":2}', index=0)],
+        [part("a", "no", index=0), part(None, "te", '{"n":1}', index=0), SECOND],
+        [part("a", "note", '{"n":1}', index=0), part(None, "note", index=0), SECOND],
+        [part("a", "note", '{"n":1}', index=0), part("a", "note", '{"n":1}', index=0), SECOND],
     ],
-    ids=["no index", "always 0", "no index or id", "interleaved", "nulls and objects"],
+    ids=[
+        "no index",
+        "always 0",
+        "no index or id",
+        "interleaved",
+        "nulls and objects",
+        "a new id on each piece",
+        "an object, then blank text",
+        "always 0, and no id",
+        "a name in pieces",
+        "the name again at the end",
+        "the whole call again at the end",
+    ],
 )
 def test_the_calls_of_compatible_servers_are_told_apart(tools, chunks):
     turn = tools.respond([*chunks, chat_chunk({}, "tool_calls")], "openai")
     assert [result.value for result in turn.results] == [[1], [2]]
+
+
+def test_calls_to_two_tools_under_one_id_are_told_apart(tools):
+    chunks = [part("0", "note", "{}"), part("0", "other", "{}"), chat_chunk({}, "tool_calls")]
+    assert [result.name for result in tools.respond(chunks, "openai").results] == ["note", "other"]
+
+
+def test_a_character_that_is_split_between_two_chunks_is_joined(tools):
+    chunks = [chat_chunk({"content": "\ud83d"}), chat_chunk({"content": "\ude00"}, "stop")]
+    assert tools.respond(chunks, "openai").messages[0]["content"] == "\N{GRINNING FACE}"
 
 
 def test_a_compatible_servers_state_is_echoed_as_it_arrived(tools):
