@@ -13,11 +13,13 @@ from fntools._concurrency.waiting import Waiter
 from fntools._registry.batch import Batch
 from fntools._registry.dispatch import Dispatcher, Route
 from fntools._support.paused_turn import PausedTurn, SentCall
-from fntools._support.text import encodable
+from fntools._support.text import encodable, shorten
 from fntools._types import Answer, ConfirmationRequest, Pending, ToolCall, ToolResult, Turn
 from fntools.errors import DefinitionError, ToolError
 from fntools.providers import Reply
 from fntools.providers._lookup import provider_named
+
+_MAX_NOTICE = 4000
 
 
 async def respond_to_turn(
@@ -111,8 +113,16 @@ def _edit(route: Route, shown: ConfirmationRequest, arguments: Mapping[str, Any]
     route.invocation.call = replace(route.invocation.call, arguments=arguments)
     edited = route.request()
     route.decide(True, edited and replace(shown, arguments=edited.arguments))
-    written = f" to {json.dumps(edited.arguments, ensure_ascii=False)}" if edited else ""
+    written = _describe_edit(shown.arguments, edited.arguments) if edited else ""
     route.notice = encodable(f"The user edited the arguments of this call{written}.\n")
+
+
+def _describe_edit(before: dict[str, Any], after: dict[str, Any]) -> str:
+    whole = json.dumps(after, ensure_ascii=False)
+    if len(whole) <= _MAX_NOTICE:
+        return f" to {whole}"
+    changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
+    return f", with these changes: {shorten(json.dumps(changed, ensure_ascii=False), _MAX_NOTICE)}"
 
 
 def _answered(provider: str, reply: Reply, routes: list[Route], results: list[ToolResult]) -> Turn:

@@ -52,7 +52,7 @@ def _encode(value: Any, path: Path, paths: list[Path]) -> Any:
         paths.append(path)
         return base64.b64encode(value).decode()
     if hasattr(value, "model_dump"):  # An SDK's object in the history.
-        value = value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        value = value.model_dump(mode="json", by_alias=True, exclude_none=True)
     elif isinstance(value, SentCall):
         value = asdict(value)
     if isinstance(value, Mapping):
@@ -105,5 +105,5 @@ def _check_positions(turn: PausedTurn, requests: list[_Request]) -> None:
         raise ValueError("its requests do not match its calls")
     if [turn.calls[each].id for each in positions] != [each.call_id for each in requests]:
         raise ValueError("its requests have other ids than its calls")
-    if not turn.echo:
+    if not turn.echo or not all(turn.echo):
         raise ValueError("it lacks the model's turn")

@@ -1,10 +1,12 @@
 import json
+import os
 import sqlite3
 from base64 import b64encode
 
 import anyio
 import msgspec
 import pytest
+from google.genai import types as genai_types
 
 from fntools import (
     Agent,
@@ -18,7 +20,7 @@ from fntools import (
     tool,
 )
 from tests.providers import streams, wire
-from tests.support import PNG, ROOT
+from tests.support import PNG, ROOT, python
 
 PROVIDERS = list(wire.CUT_OFF)
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
@@ -289,3 +291,43 @@ def test_a_resumed_final_call_ends_the_run_without_another_request(tools):
     first = agent.run("Pay.", pause=True)
     run = agent.resume(first.pending, [True])
     assert (first.usage, run.value, run.usage) == (Usage(30, 7, 20), "500 EUR", None)
+
+
+def test_the_notice_of_a_long_edit_tells_only_what_changed():
+    tools = ToolRegistry([tool(lambda body, to: "Sent.", name="mail", requires_confirmation=True)])
+    sent = {"body": "x" * 100_000, "to": "ann"}
+    (result,) = tools.resume(paused(tools, ("mail", sent)), [sent | {"to": "bob"}]).results
+    assert result.text.endswith('with these changes: {"to": "bob"}.\nSent.')
+
+
+def test_a_stored_history_keeps_the_roles_of_the_sdks_objects(tools):
+    history = [genai_types.UserContent("Hi."), genai_types.ModelContent("Hello.")]
+    model = Playing("gemini", response(PAY, provider="gemini"))
+    run = Agent(model, tools=tools).run("Pay.", history=history, pause=True)
+    stored = json.loads(run.pending.to_json())["conversation"]
+    assert [each["role"] for each in stored] == ["user", "model", "user"]
+
+
+SET_AS_DEFAULT = """
+import sys
+from fntools import Pending, ToolRegistry, tool
+
+@tool(requires_confirmation=True)
+def grant(scopes: frozenset[str] = frozenset({"read", "write", "list", "tag", "own"})):
+    return len(scopes)
+
+tools = ToolRegistry([grant])
+if text := sys.stdin.read():
+    print(tools.resume(Pending.from_json(text), [True]).results[0])
+else:
+    reply = {"message": {"tool_calls": [{"function": {"name": "grant"}}]}}
+    print(tools.respond(reply, "ollama", pause=True).pending.to_json())
+"""
+
+
+def test_an_approval_holds_in_a_process_that_orders_a_default_set_otherwise():
+    text = ""
+    for seed in "12":
+        env = os.environ | {"PYTHONHASHSEED": seed}
+        text = python("-c", SET_AS_DEFAULT, input=text, env=env).stdout
+    assert text == "5\n"

@@ -14,7 +14,7 @@ import msgspec
 from fntools._define.binding.redaction import redacting
 from fntools._define.types.fields import Field, Record, record_of
 from fntools._schema.shape import ValidationFailure
-from fntools._support.json_data import to_data
+from fntools._support.json_data import to_stable_data
 
 _UNREADABLE: Any = object()
 
@@ -131,7 +131,7 @@ class BoundInput(msgspec.Struct, frozen=True):
 
 def shown(input: Any) -> dict[str, Any]:
     """Give `input` as a JSON object: under the key `input`, if it is none itself."""
-    data = to_data(input, str)
+    data = to_stable_data(input, str)
     return data if isinstance(data, dict) else {"input": data}
 
 

@@ -25,7 +25,7 @@ from fntools._schema.shape import (
 )
 from fntools._schema.walk import Schema
 from fntools._support.compat import NO_DEFAULT
-from fntools._support.json_data import is_data, to_data
+from fntools._support.json_data import is_data, to_stable_data
 from fntools.errors import DefinitionError
 
 IMMUTABLE = (type(None), bool, int, float, str, type(UNSET))
@@ -68,7 +68,7 @@ def _default_keywords(field: Field, shape: Shape) -> Schema:
         }
     if default is None and not _admits_none(shape.schema):
         return {}
-    return {"default": to_data(default)}
+    return {"default": to_stable_data(default)}
 
 
 def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool]) -> Shape:
