@@ -20,6 +20,9 @@ from fntools._support.text import shorten
 MAX_SHOWN = 20
 _MAX_PROPOSED_VALUES, _MAX_PROPOSED_LENGTH = 30, 300
 _SCHEMA_WORDS = ("type", "title", "description", "default", "format")
+_WRAPPERS = ("value", "values", "item", "items", "list", "data", "text", "name", "id", "enum")
+"""Keys that add no meaning to their value, unlike "not" or "$gt"."""
+_NOTHING: tuple[Any, ...] = (None, "", "N/A", "none", "None", "null", [], {})
 _HAS_ARITHMETIC = re.compile(r"[\d\s.()]*\d[\s)]*([*/+^×]+|\s-\s)[\s(]*\d[\d\s.()*/+^×-]*")
 
 
@@ -31,7 +34,7 @@ class Advisor:
 
     def problems(self, violations: list[Violation]) -> list[tuple[str, str]]:
         """Give a path and a message for each. Only those that a model is shown get advice."""
-        worded = {}
+        worded: dict[tuple[str, str], None] = {}
         for position, violation in enumerate(violations):
             message = self._in_full(violation) if position < MAX_SHOWN else _in_brief(violation)
             worded[path_of(violation.path), message] = None
@@ -43,7 +46,10 @@ class Advisor:
             message = _mismatch(violation, self._expected(detail))
             return message if path else f"the arguments {message}"
         if kind == "missing":
-            return f"is missing. Add {quote(path[-1])}: {self._expected(detail).sketch}."
+            advice = f"Add {quote(path[-1])}: {self._expected(detail).sketch}."
+            if violation.value and (sent := _misspelling_of(str(path[-1]), violation.value)):
+                advice += f" If you meant it by {quote(sent)}, rename that."
+            return f"is missing. {advice}"
         if kind == "unknown":
             return _unknown_key(str(path[-1]), violation.value, *detail)
         return _in_brief(violation)
@@ -63,7 +69,9 @@ def _in_brief(violation: Violation) -> str:
 def _mismatch(violation: Violation, expected: Expected) -> str:
     value = violation.value
     if isinstance(value, list) and "array" not in expected.kinds and value:
-        if len(value) > 1:
+        if violation.path and isinstance(violation.path[-1], int):
+            advice = "Send its items in the outer array, with no array of their own."
+        elif len(value) > 1:
             advice = f"Send {expected.sketch}, and make one call for each."
         else:
             advice = f"Send {_proposal(value[0], expected) or expected.sketch}."
@@ -76,18 +84,20 @@ def _mismatch(violation: Violation, expected: Expected) -> str:
         and (meant := expected.spellings.meant_by(value))
     ):
         return f"{wrong} (did you mean {quote(meant)}?). If so, send that."
-    advice = _advice(value, expected)
-    if violation.is_optional and (expected.choices or value in ("", "N/A", "none", "None", [], {})):
+    advice = _advice(violation, expected)
+    if violation.is_optional and (expected.choices or value in _NOTHING):
         advice += " If none is meant, leave it out."
     return f"{wrong}. {advice}"
 
 
-def _advice(value: Any, expected: Expected) -> str:
+def _advice(violation: Violation, expected: Expected) -> str:
+    value = violation.value
     if isinstance(value, dict):  # The value may be in a wrapper, or in a copy of its schema.
-        inner = [item for key, item in value.items() if key not in _SCHEMA_WORDS]
-        if len(inner) == 1 and (proposal := _proposal(inner[0], expected)):
+        keys = [key for key in value if key not in _SCHEMA_WORDS]
+        is_wrapper = len(keys) == 1 and (keys[0] in _WRAPPERS or keys[0] in violation.path)
+        if is_wrapper and (proposal := _proposal(value[keys[0]], expected)):
             return f"Send {proposal}."
-    if "array" in expected.kinds and value not in (None, ""):
+    if "array" in expected.kinds and value not in _NOTHING:
         may_be_several = isinstance(value, str) and re.search(r"[,;\[]", value)
         proposal = None if may_be_several else _proposal([value], expected)
         return f"Send {proposal or expected.sketch}."
@@ -129,6 +139,11 @@ def _unknown_key(key: str, value: Any, rules: Rules, absent: list[str]) -> str:
     if len(homes) == 1:
         return f"is an unknown key here. Move it into {quote(homes[0])}."
     return f"is an unknown key. {'Rename or remove' if absent else 'Remove'} it. {keys}"
+
+
+def _misspelling_of(key: str, undeclared: list[str]) -> str | None:
+    spellings = Spellings([key])
+    return next(filter(spellings.meant_by, undeclared[:MAX_SHOWN]), None)
 
 
 def _declares(rules: Rules, key: str) -> bool:

@@ -31,10 +31,15 @@ _LEFT_TO_VALIDATOR = frozenset(
 }
 
 
-_ALTERNATIVES = {
+_DEMANDS = {
     "anyOf": "must fit at least one of",
     "oneOf": "must fit exactly one of",
     "not": "must not fit",
+    "contains": "must have an item that fits",
+}
+_ADVICE = {
+    **dict.fromkeys(("required", "dependentRequired", "dependencies"), "Add it."),
+    **dict.fromkeys(("unevaluatedProperties", "unevaluatedItems"), "Remove them."),
 }
 
 
@@ -125,18 +130,17 @@ class SlowPath:
     def _problem(self, error: Any) -> tuple[str, str]:
         """Word an error of the validator's."""
         path, keyword = path_of(error.instance_path), (*error.schema_path[-1:], "")[0]
-        clause = self._schema_at(error.schema_path) if keyword in _ALTERNATIVES else None
+        clause = self._schema_at(error.schema_path) if keyword in _DEMANDS else None
         if clause is not None:
             written = shorten(msgspec.json.encode(clause).decode(), 400)
             subject = "" if path else "the arguments "
-            demand = f"{subject}{_ALTERNATIVES[keyword]} {written}, got {quote(error.instance)}"
+            demand = f"{subject}{_DEMANDS[keyword]} {written}, got {quote(error.instance)}"
             return path, f"{demand}. Add, change or remove what that calls for."
-        if keyword in ("required", "dependentRequired", "dependencies"):
-            return path, f"{shorten(error.message, 300)}. Add it."
         message = error.message
         if len(message) > 300:  # It repeats the value, and what is wrong with it comes after.
             message = f"{message[:100]}…{message[-199:]}"
-        return path, message
+        advice = _ADVICE.get(keyword, "Send a value that its schema allows.")
+        return path, f"{message}. {advice}"
 
     def _schema_at(self, steps: list[str | int]) -> Any:
         pointer = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in steps)

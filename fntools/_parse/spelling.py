@@ -4,17 +4,22 @@ import re
 from collections.abc import Iterable
 
 _MAX_LENGTH = 128
+_LETTER = r"[^\W\d_]"
+# Not a sign, as in "-created", nor what stands between digits, as in "1.5".
+_SEPARATOR = re.compile(rf"(?<=[^\W_])[\s_.-]+(?={_LETTER})|(?<={_LETTER})[\s_.-](?=\d)")
+_WORD = re.compile(f"{_LETTER}+")
+_LABEL = re.compile("..?|[ivx]+")
 
 
 def _fold(word: str) -> str:
-    return re.sub(r"[\s_.-]", "", word.casefold())
+    return _SEPARATOR.sub("", word.strip(" \t\n_").casefold())
 
 
 class Spellings:
     """Some words, ready for finding the one that another word misspells."""
 
     def __init__(self, words: Iterable[str]) -> None:
-        # A misspelling has the same first letter and digits: "atypical" and "gpt-5" are none.
+        # A misspelling keeps the first letter, digits and signs, unlike "atypical" or "gpt-5".
         self._alike: dict[tuple[str, str], list[tuple[str, str]]] = {}
         for word in words:
             folded = _fold(word)
@@ -24,14 +29,22 @@ class Spellings:
         """Find the only word that `sent` differs from in separators, case or else one slip."""
         if len(sent) > _MAX_LENGTH or not (folded := _fold(sent)):
             return None
-        alike = self._alike.get(_group(folded), ())
+        alike = [each for each in self._alike.get(_group(folded), ()) if each[1] != sent]
         found = [word for other, word in alike if other == folded]
-        found = found or [word for other, word in alike if _is_one_slip(folded, other)]
+        if not found:
+            found = [word for other, word in alike if _is_one_slip(folded, other)]
+            found = [word for word in found if not _has_other_label(sent, word)]
         return found[0] if len(found) == 1 else None
 
 
 def _group(folded: str) -> tuple[str, str]:
-    return folded[:1], " ".join(re.findall(r"\d+", folded))
+    return folded[:1], " ".join(_WORD.sub(" ", folded).split())
+
+
+def _has_other_label(first: str, second: str) -> bool:
+    """Tell whether the two differ as "Class A" and "Class C" do, or "Type II" and "Type III"."""
+    pairs = zip(_WORD.findall(first.casefold()), _WORD.findall(second.casefold()), strict=False)
+    return any(a != b and _LABEL.fullmatch(a) and _LABEL.fullmatch(b) for a, b in pairs)
 
 
 def _is_one_slip(first: str, second: str) -> bool:

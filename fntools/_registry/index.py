@@ -121,7 +121,8 @@ class ToolIndex:
             if catalogue is None or catalogue in entry.catalogues
         }
         called = printable(encodable(shorten(str(name), 128)))
-        sentences = [f'There is no tool "{called}"{did_you_mean(called, reachable)}.']
+        hint = did_you_mean(called, reachable, keep_words=True)
+        sentences = [f'There is no tool "{called}"{hint}.']
         if catalogue is None:
             listed = ", ".join(key for key, entry in reachable.items() if entry.is_advertised)
             sentences.append(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 _BEYOND_PRINTABLE_ASCII = re.compile(r"[^ -~]")
+_WORD = re.compile(r"[A-Z]*[^\WA-Z_]+|[A-Z]+")
 
 
 def shorten(text: str, limit: int) -> str:
@@ -36,10 +37,28 @@ def safe_str(value: object) -> str:
         return f"<unprintable {type(value).__name__}>"
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """Write a clause that names the choice nearest to `word`, or nothing if none is near."""
+def did_you_mean(word: str, choices: Iterable[str], *, keep_words: bool = False) -> str:
+    """Write a clause that names the choice nearest to `word`, or nothing if none is near.
+
+    With `keep_words`, a choice may add, lack or respell words of `word`, but not exchange one:
+    "delete_user" is then not proposed for "find_user".
+    """
     import difflib
 
-    folded = {choice.casefold(): choice for choice in choices}
-    near = difflib.get_close_matches(word[:128].casefold(), folded, n=1)
-    return f' (did you mean "{shorten(folded[near[0]], 128)}"?)' if near else ""
+    word, folded = word[:128], {choice.casefold(): choice for choice in choices}
+    near = [folded[each] for each in difflib.get_close_matches(word.casefold(), folded, n=5)]
+    if keep_words:
+        near = [each for each in near if _has_words_of(each, word) or _has_words_of(word, each)]
+    return f' (did you mean "{shorten(near[0], 128)}"?)' if near else ""
+
+
+def _has_words_of(name: str, other: str) -> bool:
+    import difflib
+
+    own = [each.casefold() for each in _WORD.findall(name)]
+    own.append("".join(own))
+    for word in map(str.casefold, _WORD.findall(other)):
+        one_slip = max(0.75, 1 - 1.2 / len(word))  # The similarity that one wrong letter leaves.
+        if word not in own[-1] and not difflib.get_close_matches(word, own, 1, one_slip):
+            return False
+    return True

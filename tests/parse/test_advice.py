@@ -65,6 +65,36 @@ def test_a_wrong_value_is_answered_with_what_to_send(annotation, sent, words):
     assert words in advice(taking(annotation), {"v": sent})
 
 
+STRINGS = {"type": "array", "items": {"type": "string"}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "sent", "ending"),
+    [
+        ({"type": "integer"}, {"$gt": 3}, "Send a whole number."),
+        ({"type": "string"}, {"not": "closed"}, "Send a string."),
+        ({"type": "string"}, {"v": "open"}, 'Send "open".'),
+        (STRINGS, "null", "Send [a string, ...]."),
+        (STRINGS, "N/A", "Send [a string, ...]."),
+        (
+            STRINGS,
+            [["a", "b"]],
+            'in the outer array, with no array of their own. It got ["a", "b"].',
+        ),
+        ({"contains": {"const": 1}}, [2], "Add, change or remove what that calls for."),
+        ({"unevaluatedProperties": False}, {"z": 1}, "Remove them."),
+        ({"required": ["city"]}, {"citty": 1}, 'If you meant it by "citty", rename that.'),
+    ],
+)
+def test_advice_that_is_followed_keeps_the_meaning(schema, sent, ending):
+    made = FunctionTool.new("t", "", {"properties": {"v": schema}, "required": ["v"]}, dict)
+    assert advice(made, {"v": sent}).endswith(ending)
+
+
+def test_a_date_without_quotes_is_not_taken_for_arithmetic():
+    assert advice(taking(datetime.date), '{"v": 2024-01-05}').endswith("date in double quotes.")
+
+
 def test_a_missing_key_is_sketched():
     assert advice(taking(list[int]), {}) == 'is missing. Add "v": [a whole number, ...].'
     assert advice(taking(Box | None), [1]).startswith("the arguments must be one object")
@@ -100,6 +130,14 @@ def test_a_wrong_key_is_answered_with_where_it_belongs(sent, words):
         ("Iran", ["Iraq"], None),
         ("model-15", ["model-16"], None),
         ("cart", ["card", "care", "carts", "chart"], None),
+        ("1.5", ["15", "other"], None),
+        ("-1", ["1", "other"], None),
+        ("-created", ["created", "other"], None),
+        ("UTC-5", ["UTC+5", "other"], None),
+        ("us-east-1b", ["us-east-1a", "other"], None),
+        ("Class C", ["Class A", "other"], None),
+        ("Type III", ["Type II", "other"], None),
+        ("gpt_4", ["gpt-4", "other"], "gpt-4"),
         ("celcius", ["celsius", "kelvin"], "celsius"),
         ("In Progress", ["in_progress", "done"], "in_progress"),
         ("opne", ["open", "closed"], "open"),

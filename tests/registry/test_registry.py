@@ -353,3 +353,19 @@ def test_a_copy_keeps_a_lower_bound():
 
     copy = ToolRegistry(ToolRegistry([alone], max_concurrency=1))
     assert [result.value for result in copy.call_many([ToolCall("alone")] * 3)] == [1] * 3
+
+
+@pytest.mark.parametrize(
+    ("called", "is_proposed"),
+    [
+        ("delete_custmer", True),
+        ("deleteCustomer", True),
+        ("deletecustomers", True),
+        ("crm_delete_customer", True),
+        ("find_customer", False),
+        ("delete_cluster", False),
+    ],
+)
+def test_a_tool_is_proposed_for_a_misspelt_name_and_not_for_another_task(called, is_proposed):
+    tools = ToolRegistry([tool(lambda: None, name="delete_customer")])
+    assert ("did you mean" in tools.call(called).text) == is_proposed

@@ -19,6 +19,7 @@ _START_OF_VALUE = r"[:,\[]\s*"
 _SIGNS = (
     _Sign("", r"//|/\*|#", "JSON has no comments. Send it without them."),
     _Sign("", r"\.\.\.|…", "JSON has no ellipsis. Write out every item."),
+    _Sign(r"[:,\[]\s*\d{4}", r"-\d\d-\d\d", "Put a date in double quotes."),
     _Sign(r"[^\d.]0", r"\d", "A number has no leading zero. Drop it, or send a string in quotes."),
     _Sign(r"\d", r"_\d", "Send the number as digits alone, with no separator."),
     _Sign(r"\d\s*", r"[-+*/^×÷]|%\s*\d", _ARITHMETIC),

@@ -31,6 +31,7 @@ class Violation(msgspec.Struct, frozen=True):
     path: Path
     kind: Literal["mismatch", "missing", "unknown", "limit", "other"]
     value: Any
+    """For a missing key, the keys that an open object has without declaring them."""
     detail: Any
     """By `kind`: a tuple of the rules that would do; the object's rules and its absent keys; what
     the limit demands and the advice; or the whole message."""
@@ -187,12 +188,16 @@ class ValueRepairer:
                 self._repairs.append(Repair(place, "omitted"))
             else:
                 repaired[key] = self._walk_optional(item, child, place)
-        for key in rules.required:
-            if key not in repaired:
-                self._violations.append(
-                    Violation((*path, key), "missing", None, (rules.at_key(key),))
-                )
+        if not repaired.keys() >= rules.required.keys():
+            self._note_missing(repaired, rules, path)
         return repaired
+
+    def _note_missing(self, entries: dict[str, Any], rules: Rules, path: Path) -> None:
+        undeclared = [key for key in entries if key not in rules.properties]
+        for key in rules.required:
+            if key not in entries:
+                wanted = (rules.at_key(key),)
+                self._violations.append(Violation((*path, key), "missing", undeclared, wanted))
 
     def _means_omitted(self, item: Any, rules: Rules, path: Path) -> bool:
         is_null = item is None or (self._may_repair and is_null_text(item))
