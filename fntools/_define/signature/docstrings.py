@@ -9,9 +9,10 @@ _ENTRIES = "Args|Arguments|Parameters|Params|Keyword Args|Keyword Arguments|Attr
 _FIELDS = "param|parameter|arg|argument|key|keyword|[ic]?var"
 _OTHERS = "Returns?|Yields?|Raises|Exceptions|Examples?"
 _BLOCK = r"(?:\n(?:[ \t]*\n)*[ \t]+\S.*)*"  # The indented lines that follow.
-# The same, with any line that has lost its indentation between two that have kept theirs.
-_LOOSE_BLOCK = r"(?:\n(?:[ \t]*\n)*[ \t]+\S.*(?:\n\S[^:\n]*(?=\n[ \t]+\S))?)*"
-_UNDERLINE = r"[ \t]*\n-{3,}[ \t]*$"
+# The same, with lines that have lost their indentation between two that have kept theirs.
+_UNINDENTED = r"(?:\n(?:[^\sa-z][^:\n]*|[a-z].*)){1,3}(?<!:)(?=\n[ \t]+\S)"
+_LOOSE_BLOCK = rf"(?:\n(?:[ \t]*\n)*[ \t]+\S.*(?:{_UNINDENTED})?)*"
+_UNDERLINE = r":?[ \t]*\n-{3,}[ \t]*$"
 
 # The sections to take out of the description. The rest, notes and warnings too, is for the model.
 _SECTIONS = {
@@ -60,20 +61,22 @@ def _what_is_returned(text: str) -> str:
     return " ".join(["Returns", *said]) if said else ""
 
 
-def _tidy_google(source: str) -> str:
+def _tidy_google(source: str) -> tuple[str, list[str]]:
     """Rewrite a section in the form that docstring-parser needs: it gives up on one odd line.
 
-    Types are dropped, as they may hold colons, and a line that starts no entry is indented.
+    Types are dropped, as they may hold colons, and a line that starts no entry is indented. The
+    prose before the first entry is given apart.
     """
     heading, *lines = source.strip("\n").split("\n")
     margin = next((len(line) - len(line.lstrip()) for line in lines if line.strip()), 0)
-    tidied = [heading]
+    tidied, prose = [heading], []
     for line in lines:
         entry = None if line[: margin + 1].isspace() else re.fullmatch(_GOOGLE_ENTRY, line.strip())
-        if not entry and len(tidied) == 1 and line.strip():
-            return source
-        tidied.append(f"  {entry[1]}:{entry[2]}" if entry else f"    {line.strip()}")
-    return "\n" + "\n".join(tidied)
+        if entry or len(tidied) > 1:
+            tidied.append(f"  {entry[1]}:{entry[2]}" if entry else f"    {line.strip()}")
+        elif line.strip():
+            prose.append(line.strip())
+    return ("\n" + "\n".join(tidied), prose) if len(tidied) > 1 else (source, [])
 
 
 def _read_section(style: str, parameters: dict[str, str], section: re.Match[str]) -> str:
@@ -84,10 +87,11 @@ def _read_section(style: str, parameters: dict[str, str], section: re.Match[str]
 
     heading = {"google": "Args", "numpydoc": "Parameters", "rest": "param"}[style]
     source = "\n" + section[0].replace(section[1], heading, 1)
+    prose: list[str] = []
     if style == "numpydoc":
-        source = re.sub("-{3,}", "-" * len(heading), source, count=1)
+        source = re.sub(_UNDERLINE, "\n" + "-" * len(heading), source, count=1, flags=re.M)
     elif style == "google":
-        source = _tidy_google(source)
+        source, prose = _tidy_google(source)
     else:  # A role in the type, as in ":param :class:`int` x:", would end the field's name.
         source = re.sub(r"^(\n:param [^:\n]*)(?::\w+)+:`[^`]*`", r"\1type", source)
     try:
@@ -100,7 +104,7 @@ def _read_section(style: str, parameters: dict[str, str], section: re.Match[str]
         for name in entry.arg_name.split(",") if description else ():
             parameters[name.strip(" *-`\\")] = description
     # NumPy's style has no end to a section, so the prose after one is read as entries.
-    prose = [each.arg_name for each in entries if " " in each.arg_name and not each.description]
+    prose += [each.arg_name for each in entries if " " in each.arg_name and not each.description]
     return "\n".join(prose) if entries else section[0]
 
 

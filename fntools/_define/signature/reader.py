@@ -191,27 +191,40 @@ def _wrappers_own_parameters(
     if not any(hasattr(layer, "__wrapped__") for layer in outer):
         return None
     try:
-        inner = signature_of(wrapped).parameters
-        for layer in outer:
-            if hasattr(layer, "__signature__"):
-                return None
-            if inspect.isfunction(layer) or isinstance(layer, functools.partial):
-                own = inspect.signature(layer, follow_wrapped=False).parameters
-                if not any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in own.values()):
-                    break
-        else:
+        wrapper = _first_with_fixed_parameters(outer)
+        if wrapper is None:
             return None
+        inner = signature_of(wrapped).parameters
+        own = inspect.signature(wrapper, follow_wrapped=False).parameters
     except (ValueError, TypeError, NameError):
         return None
-    only_renames = len(own) == len(inner) and own.keys() != inner.keys()
-    if only_renames or list(own)[: len(inner)] == list(inner):
+    if _only_renames(list(own), list(inner)) or list(own)[: len(inner)] == list(inner):
         return None
     bound = inner.keys() - claimed.parameters.keys()  # By a method or a partial further out.
     return [
         p.replace(default=inner[name].default) if p.default is NO_DEFAULT and name in inner else p
         for name, p in own.items()
-        if name not in bound or isinstance(layer, functools.partial)
+        if name not in bound or isinstance(wrapper, functools.partial)
     ]
+
+
+def _first_with_fixed_parameters(wrappers: list[Any]) -> Any:
+    """Find the outermost wrapper that names all its parameters, unless one states a signature."""
+    for wrapper in wrappers:
+        if hasattr(wrapper, "__signature__"):
+            return None
+        if inspect.isfunction(wrapper) or isinstance(wrapper, functools.partial):
+            own = inspect.signature(wrapper, follow_wrapped=False).parameters.values()
+            if not any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in own):
+                return wrapper
+    return None
+
+
+def _only_renames(own: list[str], inner: list[str]) -> bool:
+    """Tell whether the parameters match by position: no name that both have has moved."""
+    if len(own) != len(inner):
+        return False
+    return all(a == b or a not in inner for a, b in zip(own, inner, strict=True))
 
 
 def _needs_positional_arguments(function: Any) -> bool:

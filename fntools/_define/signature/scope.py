@@ -40,6 +40,9 @@ class Unresolved:
     def __getitem__(self, item: object) -> Unresolved:
         return self
 
+    def __iter__(self) -> Iterator[Unresolved]:
+        raise NameError(self.reason)  # By `__getitem__`, the items of `*Ts` would never end.
+
     def __or__(self, other: Any) -> Any:
         return typing.Union[self, other]  # noqa: UP007
 

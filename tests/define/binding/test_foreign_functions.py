@@ -215,3 +215,23 @@ def test_a_partial_of_such_a_wrapper_fills_the_wrappers_parameter():
 @pytest.mark.parametrize("function", [numpy.hypot, functools.partial(numpy.hypot, 3)])
 def test_a_callable_written_in_c_has_its_docstring(function):
     assert tool(function).description.startswith('Given the "legs" of a right triangle')
+
+
+def test_a_wrapper_that_supplies_one_argument_and_adds_another_offers_its_own():
+    def find(db, query: str, limit: int = 3):
+        return [db, query, limit]
+
+    @functools.wraps(find)
+    def with_db(query, limit=3, verbose=False):
+        return find("stock", query, limit)
+
+    assert list(tool(with_db).parameters["properties"]) == ["query", "limit", "verbose"]
+    assert tool(with_db).execute({"query": "tea"}) == ["stock", "tea", 3]
+
+
+def test_a_given_schema_stands_in_for_a_starred_name_that_only_type_checkers_see():
+    def total(sizes: "tuple[*Ts]"):  # noqa: F821
+        return sum(sizes)
+
+    made = tool(total, parameters={"properties": {"sizes": {"type": "array"}}})
+    assert made.execute({"sizes": [1, 2]}) == 3

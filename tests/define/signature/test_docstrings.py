@@ -143,3 +143,20 @@ def test_a_docstring_that_only_says_what_is_returned_is_the_description(docstrin
 
     home.__doc__ = docstring
     assert tool(home).description == "Returns the data folder"
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "Args:\n    x: Right, which\nmay be: negative.\n    y: Up.",
+        "Args:\n    x: Right, which\nmay be\nnegative.\n    y: Up.",
+        "Args:\n    All are in steps.\n    x: Right.\n    y: Up.",
+        "Parameters:\n-----------\nx : int\n    Right.\ny : int\n    Up.",
+    ],
+    ids=["a colon", "two lines", "prose first", "a colon and an underline"],
+)
+def test_one_flaw_in_a_section_does_not_spoil_the_other_entries(section):
+    def move(x: int, y: int): ...
+
+    move.__doc__ = f"Move.\n\n{section}"
+    assert tool(move).parameters["properties"]["y"]["description"] == "Up."
