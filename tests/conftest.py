@@ -4,7 +4,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.update(
-    OPENAI_AGENTS_DISABLE_TRACING="1", PYDANTIC_AI_NO_VERSION_CHECK="1", LANGSMITH_TRACING="false"
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    PYDANTIC_AI_NO_VERSION_CHECK="1",
+    LANGSMITH_TRACING="false",
+    ORT_DISABLE_TELEMETRY="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
 )
 
 settings.register_profile(

@@ -1,4 +1,4 @@
-"""The public names and signatures are a promise. Only ever add to `data/api.txt`."""
+"""The public names and signatures are a promise. In `data/api.txt`, add only lines and options."""
 
 import importlib
 import inspect
