@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import json
 import math
 from collections.abc import AsyncIterator
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 import anyio
 import httpx2
 import mcp
+import pydantic
 from anyio.abc import TaskGroup
 from mcp import types
 from mcp.client.streamable_http import streamable_http_client
@@ -42,6 +44,43 @@ def unreachable(error: BaseException) -> NotConnected:
     failure = NotConnected(f"The MCP server cannot be reached: {reason}")
     failure.__cause__ = error
     return failure
+
+
+def may_have_run(name: str, reason: str) -> ToolError:
+    """Make the error for a call that gave no result, but may have reached its server."""
+    return ToolError(
+        f'"{name}" gave no result: {reason}. It may have run, so check before you call it again.'
+    )
+
+
+def _describe_failure(name: str, error: mcp.MCPError) -> ToolError:
+    """Make the error for a failed call. It says "not run" only where that is certain."""
+    if isinstance(error, mcp.SessionNotFoundError):
+        return ToolError(f'"{name}" was not run: its server does not know the session ({error}).')
+    if isinstance(error, mcp.ConnectionClosedError):
+        if error.__cause__ is not None and _was_never_sent(error.__cause__):
+            return ToolError(f'"{name}" was not run. {unreachable(error.__cause__)}')
+        return may_have_run(name, f"the connection to its server was lost ({error})")
+    if error.code in (types.INVALID_PARAMS, types.METHOD_NOT_FOUND):
+        # These usually come before a run, but some servers give them for a tool's bad output.
+        return ToolError(f'The MCP server answered "{name}" with an error: {error}')
+    # A gateway's timeout, an answer that cannot be parsed and a crash all arrive in this way.
+    return may_have_run(name, f"the request to its server failed ({error})")
+
+
+def _was_never_sent(cause: BaseException) -> bool:
+    """Tell whether `cause` is a failure to connect for the first request of a call.
+
+    Later ones resume the stream of a running call, answer its questions, or fetch its result.
+    """
+    if not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+        return False
+    try:
+        message = json.loads(cause.request.content)
+        is_later_round = message["params"].keys() & {"inputResponses", "requestState"}
+        return message["method"] == "tools/call" and not is_later_round
+    except (RuntimeError, ValueError, LookupError):  # The request is unknown, or no MCP message.
+        return False
 
 
 class _Session:
@@ -152,15 +191,15 @@ class Sessions:
             return await (await self._usable()).call_tool(name, arguments, on_progress)
         except NotConnected as error:
             raise ToolError(f'"{name}" was not run. {error}') from error.__cause__
-        except mcp.ConnectionClosedError as error:
-            if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
-                raise ToolError(f'"{name}" was not run. {unreachable(error.__cause__)}') from error
-            raise ToolError(
-                f'"{name}" gave no result: the connection to its server was lost ({error}). '
-                "It may have run, so check before you call it again."
-            ) from error
         except mcp.MCPError as error:
-            raise ToolError(f'The MCP server could not run "{name}": {error}') from error
+            raise _describe_failure(name, error) from error
+        except pydantic.ValidationError as error:
+            if "CallToolResult" not in error.title:  # It comes from a callback of the client's.
+                raise
+            raise ToolError(
+                f'"{name}" did run, but its result cannot be read: it is malformed, or has a kind '
+                "of content that this client does not know."
+            ) from error
 
     async def _usable(self) -> _Session:
         session = self._session

@@ -32,7 +32,8 @@ def page(*names, cursor=None, **fields):
 class ScriptedServer(ThreadingHTTPServer):
     """A server of the handshake era that can misbehave.
 
-    `pages` gives the page for a cursor, or None to refuse it. Each call is answered with `result`.
+    `pages` gives the page for a cursor, or None to refuse it. Each call is answered with `result`,
+    unless `answer_call` is set to another function of the request's handler.
     """
 
     def __init__(self, result=None, pages=lambda _: page("t")):
@@ -43,6 +44,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.sessions = set()
         self.status_for_unknown_session = 404
         self.hangs_up_once = False
+        self.answer_call = lambda handler: handler.answer(self.result)
         self.pong = {}
         self.calls = 0
 
@@ -51,6 +53,9 @@ class ScriptedServer(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_):
+        self.stop_listening()
+
+    def stop_listening(self):
         self.shutdown()
         self.server_close()
 
@@ -88,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
             if server.hangs_up_once:
                 server.hangs_up_once = False
             else:
-                self.answer(server.result)
+                server.answer_call(self)
         else:
             self.answer(server.pong)
 
