@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import functools
 import os
 import threading
 from collections.abc import Awaitable, Callable
@@ -26,14 +27,15 @@ from fntools._concurrency.waiting import (
 )
 from fntools._registry.registry import ToolRegistry
 from fntools._run.progress import report_progress
+from fntools._stringify.rendered import Rendered, RenderingFunction
 from fntools._support.text import printable
 from fntools._support.warn import warn
 from fntools._tool import options as _options
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError, ToolError
 from fntools.mcp._listing import Listing
-from fntools.mcp._remote_results import attach_pictures, read_result, text_for_model
-from fntools.mcp._sessions import Sessions, unreachable
+from fntools.mcp._remote_results import read_result, replace_unreadable_blocks
+from fntools.mcp._sessions import Sessions, may_have_run, unreachable
 
 _CLOSING_SECONDS = 10
 _ABORTING_SECONDS = 2.5
@@ -68,6 +70,19 @@ def connect(
     return Connection(target, structured, options)
 
 
+class _RemoteFunction(RenderingFunction):
+    """Call the tool on its MCP server."""
+
+    def __init__(
+        self, send: Callable[[dict[str, Any]], Awaitable[types.CallToolResult]], structured: bool
+    ) -> None:
+        self._send = send
+        self._structured = structured
+
+    async def render(self, arguments: dict[str, Any], /) -> Rendered:
+        return read_result(await self._send(arguments), structured=self._structured)
+
+
 class Connection:
     """What `connect` gives: a context manager, sync or async, that is entered once.
 
@@ -78,7 +93,7 @@ class Connection:
     def __init__(self, target: Any, structured: bool, options: _options.OptionKeywords) -> None:
         self._listing = Listing()
         if not isinstance(target, mcp.Client):
-            middleware = [self._listing.screen]
+            middleware = [self._listing.screen, replace_unreadable_blocks]
             target = mcp.Client(target, middleware=middleware, validate_tool_results=False)
         self._client: mcp.Client = target
         self._structured = structured
@@ -168,20 +183,12 @@ class Connection:
         return registry
 
     def _make_tool(self, definition: dict[str, Any]) -> FunctionTool:
-        function = self._remote_function(definition["name"])
-        tool = FunctionTool.from_spec(definition, function).replace(stringify=text_for_model)
-        if self._structured:
-            tool = tool.around(attach_pictures)
-            if isinstance(schema := definition.get("outputSchema"), dict):
-                with contextlib.suppress(DefinitionError):  # The tool is of use without it.
-                    tool = tool.replace(output_schema=schema)
+        send = functools.partial(self._call, definition["name"])
+        tool = FunctionTool.from_spec(definition, _RemoteFunction(send, self._structured))
+        if self._structured and isinstance(schema := definition.get("outputSchema"), dict):
+            with contextlib.suppress(DefinitionError):  # The tool is of use without it.
+                tool = tool.replace(output_schema=schema)
         return tool.replace(**self._options)
-
-    def _remote_function(self, name: str) -> Callable[[dict[str, Any]], Awaitable[Any]]:
-        async def call(arguments: dict[str, Any], /) -> Any:
-            return read_result(await self._call(name, arguments), structured=self._structured)
-
-        return call
 
     async def _call(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         """Make a call on the connection's loop, from any other."""
@@ -190,9 +197,8 @@ class Connection:
                 f'"{name}" was not run: the connection to its server belongs to the process that '
                 "this one was forked from. Call connect() in this process."
             )
-        closed = ToolError(f'"{name}" gave no result: the connection to its server is closed.')
         if not self._is_open:
-            raise closed
+            raise ToolError(f'"{name}" gave no result: the connection to its server is closed.')
         callers_context = contextvars.copy_context()
 
         async def forward(progress: float, total: float | None, message: str | None) -> None:
@@ -210,6 +216,6 @@ class Connection:
         except (asyncio.CancelledError, CancelledError):
             if self._is_open or not task.future.done():
                 raise
-            raise closed from None
+            raise may_have_run(name, "the connection to its server is closed") from None
         finally:
             self._calls.discard(task)

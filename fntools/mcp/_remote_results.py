@@ -3,95 +3,78 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import json
-from collections.abc import Generator
 from typing import Any
 
+import pydantic
 from mcp import types
 
-from fntools._types import Image, ToolCall, ToolResult, media_type_of
+from fntools._stringify.rendered import Rendered
+from fntools._types import Image, media_type_of
 from fntools.errors import ToolError
 
-
-class RemoteValue:
-    """A JSON value that has more to show the model than its own text.
-
-    It is an instance of the value's own type too, so `then` steps and callers use it as usual.
-    """
-
-    model_text: str
-    pictures: tuple[Image, ...]
+_BLOCK: pydantic.TypeAdapter[types.ContentBlock] = pydantic.TypeAdapter(types.ContentBlock)
 
 
-class _Text(RemoteValue, str): ...
-
-
-class _Object(RemoteValue, dict[str, Any]): ...
-
-
-class _Array(RemoteValue, list[Any]): ...
-
-
-class _Integer(RemoteValue, int): ...
-
-
-class _Number(RemoteValue, float): ...
-
-
-# Python allows no subclass of bool, and 1 equals True.
-_REMOTE_TYPES: dict[type, Any] = {
-    str: _Text,
-    dict: _Object,
-    list: _Array,
-    int: _Integer,
-    bool: _Integer,
-    float: _Number,
-}
-
-
-def read_result(result: types.CallToolResult, *, structured: bool) -> Any:
-    """Give the tool's value, or raise `ToolError` with the server's message.
+def read_result(result: types.CallToolResult, *, structured: bool) -> Rendered:
+    """Give the tool's value and all that the model gets, or raise the server's `ToolError`.
 
     With `structured`, the value is the structured content if there is any. Otherwise it is the
-    text, or else the structured content, in a list with the pictures if there are any.
+    text, or else the structured content, in a list with the pictures of any image blocks.
     """
     data = result.structured_content
-    pictures = tuple(filter(None, map(_picture, result.content)))
-    blocks = [each for each in result.content if not _is_shown_as_picture(each)]
-    texts = [_describe(block) for block in blocks]
-    if data is not None and not _carries(texts, data):
-        texts = [*filter(None, texts), _as_text(data)]
-    text = "\n".join(texts)
+    pictures, block_pictures, other_blocks = [], [], []
+    for block in result.content:
+        picture = _picture(block)
+        if picture is not None:
+            pictures.append(picture)
+        if picture is not None and isinstance(block, types.ImageContent):
+            block_pictures.append(picture)
+        else:
+            other_blocks.append(block)
+    text = _text_for_model(other_blocks, data)
     if result.is_error:
         raise ToolError(text or "The MCP server reported an error.")
     if structured and data is not None:
-        return _shown_as(data, text, pictures)
-    value = "\n".join(map(_plain_text, blocks)) if blocks or data is None else data
-    value = _shown_as(value, text)
-    if not pictures:
-        return value
-    return [value, *pictures] if text else list(pictures)
+        return Rendered(data, text, tuple(pictures))
+    value = "\n".join(map(_plain_text, other_blocks)) if other_blocks or data is None else data
+    if block_pictures:
+        return Rendered(
+            [value, *block_pictures] if value else block_pictures, text, tuple(pictures)
+        )
+    return Rendered(value, text, tuple(pictures))
 
 
-def text_for_model(value: Any) -> Any:
-    """The `stringify` of a remote tool. Other values go on to the default."""
-    return value.model_text if isinstance(value, RemoteValue) else value
+async def replace_unreadable_blocks(message: Any, call_next: Any) -> Any:
+    """Put text in place of each unknown or malformed block, for which the SDK would refuse all.
+
+    This is a middleware for `mcp.Client`.
+    """
+    result = await call_next(message)
+    if message.method != "tools/call" or not isinstance(result.get("content"), list):
+        return result
+    return {**result, "content": list(map(_as_readable_block, result["content"]))}
 
 
-def attach_pictures(call: ToolCall, _: object) -> Generator[ToolCall, ToolResult, ToolResult]:
-    """A hook that shows the model the pictures that came beside structured content."""
-    result = yield call
-    if isinstance(result.value, RemoteValue):
-        return result.replace(images=result.value.pictures)
-    return result
+def _as_readable_block(block: Any) -> Any:
+    fields = block if isinstance(block, dict) else {}
+    if "type" in fields:  # The SDK's models have a default for it, but the protocol has none.
+        with contextlib.suppress(pydantic.ValidationError):
+            _BLOCK.validate_python(block, by_name=False)
+            return block
+    text = fields.get("text")
+    if not isinstance(text, str):
+        what = fields.get("uri") or fields.get("mimeType") or "cannot be shown"
+        text = f"[{fields.get('type', 'content')}: {what}]"
+    return {"type": "text", "text": text}
 
 
-def _shown_as(value: Any, text: str, pictures: tuple[Image, ...] = ()) -> Any:
-    if text == _as_text(value) and not pictures:
-        return value
-    remote = _REMOTE_TYPES[type(value)](value)
-    remote.model_text, remote.pictures = text, pictures
-    return remote
+def _text_for_model(blocks: list[types.ContentBlock], data: Any) -> str:
+    texts = [_describe(block) for block in blocks]
+    if data is not None and not _texts_include_data(texts, data):
+        texts = [*filter(None, texts), _as_text(data)]
+    return "\n".join(texts)
 
 
 def _as_text(data: Any) -> str:
@@ -100,10 +83,12 @@ def _as_text(data: Any) -> str:
     return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
 
 
-def _carries(texts: list[str], data: Any) -> bool:
+def _texts_include_data(texts: list[str], data: Any) -> bool:
     """Tell whether the text blocks already say all that the structured content does."""
     whole = "\n".join(texts)
-    if _as_text(data) in texts or any(_spells(text, data) for text in (whole, *texts)):
+    if _as_text(data) in texts:
+        return True
+    if any(_equals_as_text_or_json(text, data) for text in (whole, *texts)):
         return True
     if not isinstance(data, dict):
         return False
@@ -115,12 +100,13 @@ def _carries(texts: list[str], data: Any) -> bool:
     ((key, inner),) = data.items()
     if key != "result":
         return bool(whole == inner)
-    if isinstance(inner, list) and 0 < len(inner) == len(texts) and all(map(_spells, texts, inner)):
+    if _equals_as_text_or_json(whole, inner):
         return True
-    return _spells(whole, inner)
+    has_block_per_item = isinstance(inner, list) and 0 < len(inner) == len(texts)
+    return has_block_per_item and all(map(_equals_as_text_or_json, texts, inner))
 
 
-def _spells(text: str, data: Any) -> bool:
+def _equals_as_text_or_json(text: str, data: Any) -> bool:
     try:
         return bool(text == data or json.loads(text) == data)
     except (ValueError, RecursionError):
@@ -138,10 +124,6 @@ def _picture(block: types.ContentBlock) -> Image | None:
         return None
     media_type = media_type_of(data) or source.mime_type or ""
     return Image(data, media_type) if media_type.startswith("image/") else None
-
-
-def _is_shown_as_picture(block: types.ContentBlock) -> bool:
-    return isinstance(block, types.ImageContent) and _picture(block) is not None
 
 
 def _plain_text(block: types.ContentBlock) -> str:

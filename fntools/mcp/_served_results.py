@@ -3,43 +3,68 @@
 from __future__ import annotations
 
 import itertools
-import json
 from typing import Any
 
 import msgspec
 from mcp import types
 
-from fntools._schema.user_schema import validator
+from fntools._registry.dispatch import Route
+from fntools._schema.user_schema import under_key, validator
 from fntools._schema.walk import Schema
+from fntools._stringify.excerpts import was_cut
+from fntools._stringify.result import Stringifier
 from fntools._support.text import shorten
-from fntools._tool.function_tool import FunctionTool
 from fntools._types import ToolResult
-from fntools.mcp._remote_results import RemoteValue
 from fntools.providers.mcp import RESULT_KEY, describes_object
 
 
 def to_call_result(
-    result: ToolResult, tool: FunctionTool | None, output_schema: Schema | None
+    result: ToolResult, route: Route, output_schema: Schema | None
 ) -> types.CallToolResult:
-    """Make the answer to a call of `tool`, for a client that was promised `output_schema`."""
-    if result.is_error or tool is None:
-        content = _text_and_pictures(result)
-    else:
-        content = _own_blocks(result, tool) or _text_and_pictures(result)
+    """Make the answer to a completed call, for a client that was promised `output_schema`."""
+    content = _text_and_pictures(result)
+    if route.tool is not None and route.may_send_value(result):
+        if isinstance(result.value, types.CallToolResult):
+            return _check_own_result(result.value, result.name, output_schema)
+        pipeline = route.tool._pipeline
+        content = _own_blocks(result.value, pipeline.stringifier) or content
+        if pipeline.render is not None and output_schema is not None and not was_cut(result.text):
+            # Another server's text has all of its data and may say more, so read the data alone.
+            result = pipeline.stringifier.to_result(result.value, None, ())
     if result.is_error or output_schema is None:
         return types.CallToolResult(content=content, is_error=result.is_error)
     try:
-        return types.CallToolResult(
-            content=content, structured_content=_structured_content(result, output_schema)
-        )
+        data = _structured_content(result, output_schema)
     except _DoesNotFit as reason:
-        notice = (
-            f'"{result.name}" did run, but its result does not fit its output schema: {reason}. '
-            "The result was:"
-        )
-        return types.CallToolResult(
-            content=[types.TextContent(text=notice), *content], is_error=True
-        )
+        return _schema_error(route.invocation.call.name, str(reason), content)
+    return types.CallToolResult(content=content, structured_content=data)
+
+
+def _check_own_result(
+    own: types.CallToolResult, name: str, output_schema: Schema | None
+) -> types.CallToolResult:
+    """Give a function's own `CallToolResult` as it is, unless it breaks the promised schema."""
+    if own.is_error or output_schema is None:
+        return own
+    data = own.model_dump(mode="json", include={"structured_content"})["structured_content"]
+    if data is None:
+        return _schema_error(name, "it has no structured content", own.content)
+    if describes_object(output_schema):
+        served_schema = {**output_schema, "type": "object"}
+    else:
+        served_schema = under_key(output_schema, RESULT_KEY)
+    problem = next(validator(served_schema).iter_errors(data), None)
+    return own if problem is None else _schema_error(name, problem.message, own.content)
+
+
+def _schema_error(
+    name: str, reason: str, content: list[types.ContentBlock]
+) -> types.CallToolResult:
+    notice = (
+        f'"{name}" did run, but its result does not fit its output schema: '
+        f"{shorten(reason, 300)}. The result was:"
+    )
+    return types.CallToolResult(content=[types.TextContent(text=notice), *content], is_error=True)
 
 
 def _text_and_pictures(result: ToolResult) -> list[types.ContentBlock]:
@@ -50,16 +75,10 @@ def _text_and_pictures(result: ToolResult) -> list[types.ContentBlock]:
     return [types.TextContent(text=result.text), *pictures]
 
 
-def _own_blocks(result: ToolResult, tool: FunctionTool) -> list[types.ContentBlock]:
+def _own_blocks(value: Any, stringifier: Stringifier) -> list[types.ContentBlock]:
     """Give the content of a value that has the SDK's own blocks, or nothing if it has none."""
-    items = result.value if isinstance(result.value, list | tuple) else [result.value]
+    items = value if isinstance(value, list | tuple) else [value]
     if not any(issubclass(kind, types.ContentBlock) for kind in set(map(type, items))):
-        return []
-    if tool._pipeline.definition.stringify is not None:  # It decides what the model may read.
-        return []
-    to_result = tool._pipeline.stringifier.to_result
-    unhooked = to_result(result.value, None, ())
-    if (unhooked.text, unhooked.images) != (result.text, result.images):
         return []
     content: list[types.ContentBlock] = []
     for are_blocks, group in itertools.groupby(items, _is_block):
@@ -67,7 +86,8 @@ def _own_blocks(result: ToolResult, tool: FunctionTool) -> list[types.ContentBlo
         if are_blocks:
             content += run
         else:
-            content += _text_and_pictures(to_result(run if len(run) > 1 else run[0], None, ()))
+            part = run if len(run) > 1 else run[0]
+            content += _text_and_pictures(stringifier.to_result(part, None, ()))
     return content
 
 
@@ -82,23 +102,21 @@ class _DoesNotFit(Exception):
 def _structured_content(result: ToolResult, schema: Schema) -> Any:
     is_object = describes_object(schema)
     checker = validator({**schema, "type": "object"} if is_object else schema)
-    candidates = _readings(result)
+    candidates = _candidate_data(result)
     for data in candidates:
         if checker.is_valid(data):
             return data if is_object else {RESULT_KEY: data}
     json_data = [each for each in candidates if each is not result.text]
     if not json_data:
         raise _DoesNotFit("its text is not JSON, and may have been shortened")
-    raise _DoesNotFit(shorten(next(checker.iter_errors(json_data[0])).message, 300))
+    raise _DoesNotFit(next(checker.iter_errors(json_data[0])).message)
 
 
-def _readings(result: ToolResult) -> list[Any]:
+def _candidate_data(result: ToolResult) -> list[Any]:
     """List the data that the final text may stand for, the likeliest first."""
-    text, value = result.text, result.value
-    if isinstance(value, RemoteValue) and text == value.model_text:
-        text = json.dumps(value)  # Another server's structured content, which no hook changed.
+    text = result.text
     try:
         data = msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
         return [text]
-    return [result.text, data] if isinstance(value, str) else [data, result.text]
+    return [text, data] if isinstance(result.value, str) else [data, text]

@@ -77,9 +77,7 @@ def server(
         named = dispatcher.index.resolve(params.name)
         if named is None and isinstance(result.error, UnknownTool):
             raise MCPError(types.INVALID_PARAMS, result.text)
-        return to_call_result(
-            result, route.tool, None if named is None else named.tool.output_schema
-        )
+        return to_call_result(result, route, None if named is None else named.tool.output_schema)
 
     return Server(
         name, on_list_tools=list_tools, on_call_tool=call_tool, get_tool_input_schema=input_schema

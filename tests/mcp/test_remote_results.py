@@ -1,5 +1,6 @@
 """What a server gives reaches the model, and the value stays plain to use."""
 
+import asyncio
 import base64
 import json
 
@@ -8,7 +9,7 @@ import pytest
 from mcp import types
 from mcp.server.lowlevel import Server
 
-from fntools import Image
+from fntools import Image, ToolRegistry
 from fntools.mcp import connect
 from tests.mcp.servers import ScriptedServer, page, text
 from tests.support import PNG
@@ -45,7 +46,7 @@ def result_of(*content, data=None, is_error=False, **options):
 )
 def test_structured_content_is_added_to_the_text_and_not_to_the_value(texts, data, shown):
     result = result_of(*map(text, texts), data=data)
-    assert (result.text, result.value) == (shown, "\n".join(texts))
+    assert (result.text, result.value, type(result.value)) == (shown, "\n".join(texts), str)
 
 
 @pytest.mark.parametrize(
@@ -79,17 +80,117 @@ def test_a_step_gets_the_value_and_the_text_is_capped():
         assert json.dumps(tools.execute("t")) == '"Found."'
 
 
+RECORD = {"user": "ada", "password": "hunter2"}
+
+
+def remove_password(record):
+    del record["password"]
+    return record
+
+
+@pytest.mark.parametrize(
+    ("structured", "step", "shown"),
+    [
+        (True, remove_password, '{"user":"ada"}'),
+        (True, lambda record: record, '{"user":"ada","password":"hunter2"}'),
+        (False, lambda said: said, "Found."),
+    ],
+    ids=["changed in place", "same object", "same string"],
+)
+def test_after_a_step_the_text_comes_from_the_steps_value(structured, step, shown):
+    with connect(answering(text("Found."), data=RECORD), structured=structured) as tools:
+        remote = tools["t"]
+
+        async def run(input):
+            return step(await remote.run(input))
+
+        assert remote.then(step).call().text == shown
+        assert remote.replace(run=run).call().text == shown
+
+
+def watch(call, context):
+    yield call
+
+
+@pytest.mark.parametrize("structured", [False, True])
+@pytest.mark.parametrize(
+    "derive",
+    [
+        pytest.param(lambda remote: remote.bind(city="Oslo"), id="bind"),
+        pytest.param(lambda remote: remote.around(watch), id="hook"),
+        pytest.param(lambda remote: remote.replace(cacheable=True), id="cache"),
+        pytest.param(lambda remote: remote.replace(name="other", timeout=30), id="options"),
+    ],
+)
+def test_a_derived_tool_without_steps_shows_the_model_everything(derive, structured):
+    answer = {"content": [text("Found."), PICTURE], "structuredContent": {"n": 1}}
+    listed = page("t", inputSchema={"type": "object", "properties": {"city": {}}})
+    with (
+        ScriptedServer(answer, lambda _: listed) as scripted,
+        connect(scripted.url, structured=structured) as tools,
+    ):
+        derived = derive(tools["t"])
+        in_registry = ToolRegistry([derived]).call(derived.name)
+        for result in (derived.call(), asyncio.run(derived.acall()), in_registry):
+            assert (result.text, result.images) == ('Found.\n{"n":1}', (Image(PNG),))
+
+
+def test_the_function_the_run_stage_and_a_stringify_get_the_plain_value():
+    with connect(answering(text("Found."), PICTURE, data={"n": 1}), structured=True) as tools:
+        remote = tools["t"]
+        assert asyncio.run(remote({})) == asyncio.run(remote.run({})) == {"n": 1}
+        result = remote.replace(stringify=lambda value: type(value).__name__).call()
+        assert (result.text, result.images) == ("dict", (Image(PNG),))
+
+
+@pytest.mark.parametrize(
+    ("block", "shown"),
+    [
+        ({"type": "video", "mimeType": "video/mp4", "data": ""}, "[video: video/mp4]"),
+        ({"type": "markdown", "text": "# Hi"}, "# Hi"),
+        ({"text": "No type."}, "No type."),
+        ({"type": "image"}, "[image: cannot be shown]"),
+        (None, "[content: cannot be shown]"),
+    ],
+)
+def test_an_unknown_or_malformed_block_is_named_and_the_rest_is_kept(block, shown):
+    answer = {"content": [text("Here."), block]}
+    with ScriptedServer(answer) as scripted, connect(scripted.url) as tools:
+        assert tools.call("t").text == f"Here.\n{shown}"
+
+
+@pytest.mark.parametrize(
+    ("wrap", "content"),
+    [(mcp.Client, [{"type": "video"}]), (str, 3)],
+    ids=["own client", "no list"],
+)
+def test_a_result_that_cannot_be_read_says_that_the_tool_did_run(wrap, content):
+    with ScriptedServer({"content": content}) as scripted, connect(wrap(scripted.url)) as tools:
+        assert tools.call("t").text.startswith('"t" did run, but its result cannot be read')
+
+
+def test_an_unreadable_result_of_the_2026_era_says_that_the_tool_did_run():
+    async def add_a_video(message, call_next):
+        result = await call_next(message)
+        return result | {"content": [{"type": "video"}]} if "content" in result else result
+
+    with connect(mcp.Client(answering(), middleware=[add_a_video])) as tools:
+        assert tools.call("t").text.startswith('"t" did run')
+
+
 @pytest.mark.parametrize("media_type", ["image/png", "application/octet-stream", None])
 def test_an_embedded_picture_is_a_picture(media_type):
     resource = {"uri": "chart://1", "mimeType": media_type, "blob": IN_BASE64}
     result = result_of({"type": "resource", "resource": resource})
     assert (result.images, result.text) == ((Image(PNG),), "[resource: chart://1]")
+    assert result.value == "[resource: chart://1]"
 
 
 def test_pictures_come_with_structured_content():
     result = result_of(PICTURE, data={"n": 1})
     assert (result.value, result.text) == ([{"n": 1}, Image(PNG)], '{"n":1}')
-    assert result_of(PICTURE).value == [Image(PNG)]
+    alone = result_of(PICTURE)
+    assert (alone.value, alone.text) == ([Image(PNG)], "[1 image(s)]")
 
 
 def test_what_cannot_be_shown_is_named_and_the_rest_is_kept():
@@ -121,7 +222,7 @@ def test_a_result_of_several_mebibytes_arrives_as_one_event(wrap):
 @pytest.mark.parametrize("data", [{"n": 1}, {}, [1, 2], "one", 1, 0.5, False])
 def test_with_structured_the_value_is_the_structured_content(data):
     result = result_of(text("Found it."), PICTURE, data=data, structured=True)
-    assert (result.value, result.images) == (data, (Image(PNG),))
+    assert (result.value, type(result.value), result.images) == (data, type(data), (Image(PNG),))
     assert result.text.splitlines()[0] == "Found it."
     assert json.dumps(data).replace(" ", "").strip('"') == result.text.splitlines()[1]
 

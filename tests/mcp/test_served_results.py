@@ -131,6 +131,53 @@ def test_a_picture_that_a_hook_removed_is_not_served():
     assert [block.type for block in content] == ["text"]
 
 
+def own_result(**fields):
+    return types.CallToolResult(content=[types.TextContent(text="secret"), AUDIO], **fields)
+
+
+@pytest.mark.parametrize(
+    ("own", "schema"),
+    [
+        (own_result(structured_content={"a": 1}, meta={"trace": "1"}), None),
+        (own_result(structured_content={"a": 1}), dict[str, int]),
+        (own_result(structured_content={"result": 1}), int),
+        (own_result(is_error=True), int),
+    ],
+)
+def test_a_functions_own_call_result_is_served_as_it_is(own, schema, mode):
+    served = answer([giving(own, output_schema=schema).around(replacing())], mode)
+    assert (served.content, served.is_error) == (own.content, own.is_error)
+    assert served.structured_content == own.structured_content
+    assert (own.meta or {}).items() <= (served.meta or {}).items()
+
+
+@pytest.mark.parametrize("data", [None, {"a": "one"}])
+def test_a_functions_own_call_result_must_fit_its_output_schema(data):
+    own = own_result(structured_content=data)
+    served = answer([giving(own, output_schema=dict[str, int])])
+    assert (served.is_error, served.content[1:]) == (True, own.content)
+    assert "did run" in served.content[0].text
+
+
+def test_replaced_text_is_served_in_place_of_a_functions_own_call_result():
+    own = giving(own_result(structured_content={"a": "secret"}))
+    for changed in (own.around(replacing(text="[x]")), own.replace(stringify=lambda _: "[x]")):
+        served = answer([changed])
+        assert (served.content, served.structured_content) == (
+            [types.TextContent(text="[x]")],
+            None,
+        )
+
+
+def test_a_remote_summary_is_served_again_beside_its_data_unless_it_was_cut():
+    summary = [types.TextContent(text="Found. " * 100)]
+    own = types.CallToolResult(content=summary, structured_content={"a": 1})
+    with connect(server([giving(own, output_schema=dict[str, int])]), structured=True) as remote:
+        served = answer(remote.around(replacing()))
+        assert (served.content[0].text[:6], served.structured_content) == ("Found.", {"a": 1})
+        assert answer([remote["t"].replace(max_output=200)]).structured_content is None
+
+
 @pytest.mark.parametrize(("value", "expected"), [(5, {"result": 5}), ({"a": 1}, {"a": 1})])
 def test_a_remote_tool_is_served_again_with_its_hints_and_structure(value, expected):
     schema: Any = type(value)
