@@ -2,14 +2,23 @@
 
 from typing import Any, NamedTuple
 
+from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, run_blocking
 from fntools._registry.registry import ToolRegistry, as_registry
 from fntools._run.failures import passing_through
 from fntools._schema.walk import Schema
 from fntools._tool.decorator import Tools
-from fntools._types import Image, ToolResult
+from fntools._types import Image, ToolCall, ToolResult
 from fntools.providers._content import content
 from fntools.providers._dialects import OPENAI, OPENAI_STRICT
 from fntools.providers._export import export
+
+
+class Outcome(NamedTuple):
+    """What came of a hosted call."""
+
+    result: ToolResult
+    sendable_value: Any
+    """The value, or None if a hook or a `stringify` has decided what the model reads."""
 
 
 class HostedTool(NamedTuple):
@@ -24,13 +33,18 @@ class HostedTool(NamedTuple):
     control_flow: tuple[type[BaseException], ...]
     """The exceptions that steer the host's run, which must reach the host as they are."""
 
-    def call(self, arguments: Any, call_id: str | None) -> ToolResult:
+    def call(self, arguments: Any, call_id: str | None) -> Outcome:
         with passing_through(*self.control_flow):
-            return self.registry.call(self.name, arguments, call_id=call_id)
+            return run_blocking(self._complete(BLOCKING, arguments, call_id))
 
-    async def acall(self, arguments: Any, call_id: str | None) -> ToolResult:
+    async def acall(self, arguments: Any, call_id: str | None) -> Outcome:
         with passing_through(*self.control_flow):
-            return await self.registry.acall(self.name, arguments, call_id=call_id)
+            return await self._complete(AWAITING, arguments, call_id)
+
+    async def _complete(self, waiter: Waiter, arguments: Any, call_id: str | None) -> Outcome:
+        route = self.registry._dispatcher().route(waiter, ToolCall(self.name, arguments, call_id))
+        result = await route.complete()
+        return Outcome(result, result.value if route.may_send_value(result) else None)
 
 
 def hosted_tools(

@@ -4,14 +4,14 @@ from typing import Any
 
 from fntools._support.extras import require
 from fntools._tool.decorator import Tools
-from fntools._types import ToolResult
-from fntools.integrations._hosted import hosted_tools, text_and_pictures
+from fntools.integrations._hosted import Outcome, hosted_tools, text_and_pictures
 
 
 def to_langchain(tools: Tools) -> list[Any]:
     """Make LangChain `BaseTool`s, for `invoke`, `ainvoke`, agents and LangGraph's `ToolNode`.
 
-    LangGraph's `interrupt` works inside a function, a hook or a `confirm`.
+    LangGraph's `interrupt` works inside a function, a hook or a `confirm`. A `Command` or a
+    `ToolMessage` that a function returns reaches the host, unless a hook replaced the result.
 
     Args:
         tools: A list of tools, or a registry, which keeps its settings and hooks.
@@ -22,7 +22,10 @@ def to_langchain(tools: Tools) -> list[Any]:
     """
     host = require("langchain_core.tools", "langchain-core", "langchain")
 
-    def output(result: ToolResult) -> Any:
+    def output(outcome: Outcome) -> Any:
+        result, value = outcome
+        if _is_hosts_own_output(value):
+            return value
         if result.is_error:
             raise host.ToolException(result.text)
         text, images = text_and_pictures(result)
@@ -55,6 +58,14 @@ def to_langchain(tools: Tools) -> list[Any]:
         )
         for each in hosted_tools(tools, *_control_flow())
     ]
+
+
+def _is_hosts_own_output(value: Any) -> bool:
+    """Tell whether `value` is a `Command`, a `ToolMessage`, or a list of those."""
+    from langchain_core.messages.tool import ToolOutputMixin
+
+    items = value if isinstance(value, list) and value else [value]
+    return all(isinstance(item, ToolOutputMixin) for item in items)
 
 
 def _control_flow() -> tuple[type[BaseException], ...]:

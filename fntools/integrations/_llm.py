@@ -4,9 +4,8 @@ from typing import Any
 
 from fntools._support.extras import require
 from fntools._tool.decorator import Tools
-from fntools._types import ToolResult
 from fntools.errors import ToolError
-from fntools.integrations._hosted import HostedTool, hosted_tools, text_and_pictures
+from fntools.integrations._hosted import HostedTool, Outcome, hosted_tools, text_and_pictures
 
 
 def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
@@ -26,7 +25,8 @@ def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
     """
     host = require("llm", "llm", "llm")
 
-    def output(result: ToolResult) -> Any:
+    def output(outcome: Outcome) -> Any:
+        result = outcome.result
         if result.error is not None:
             raise ToolError(result.text) from result.error
         text, images = text_and_pictures(result)

@@ -11,7 +11,8 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
     """Make pydantic-ai `Tool`s, for `Agent(tools=...)`.
 
     `ApprovalRequired`, `CallDeferred` and `ModelRetry` reach the agent when a function, a hook or
-    a `confirm` raises them.
+    a `confirm` raises them. So does a `ToolReturn` that a function returns, unless a hook
+    replaced the result.
 
     Args:
         tools: A list of tools, or a registry, which keeps its settings and hooks.
@@ -33,7 +34,9 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
 
     def convert(hosted: HostedTool) -> Any:
         async def call(context: Any, /, arguments: Any) -> Any:
-            result = await hosted.acall(arguments, context.tool_call_id)
+            result, value = await hosted.acall(arguments, context.tool_call_id)
+            if isinstance(value, host.ToolReturn):
+                return value
             if result.is_error:  # Not ModelRetry, a second of which would end the run.
                 raise host.ToolFailed(result.text)
             text, images = text_and_pictures(result)

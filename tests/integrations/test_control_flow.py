@@ -75,6 +75,90 @@ def test_langgraph_is_interrupted_and_resumed(wrap, is_awaited):
     assert run(Command(resume="yes"))["messages"][-1].content == "yes"
 
 
+def watching(call, context):
+    yield call
+
+
+def redacting(call, context):
+    return (yield call).replace(text="[removed]")
+
+
+def giving(value):
+    return tool(lambda: value, name="t")
+
+
+def run_graph(tools, is_awaited=False):
+    """Call the one tool in a graph, and give the texts of the messages that follow the call."""
+    from langchain_core.messages import AIMessage
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+
+    hosted = integrations.to_langchain(tools)
+    builder = StateGraph(MessagesState).add_node("tools", ToolNode(hosted))
+    builder.add_node("billing", lambda _: {"messages": [AIMessage("Billing here.")]})
+    graph = builder.add_edge(START, "tools").compile()
+    name, arguments = ("call_tool", {"name": "t"}) if len(hosted) > 1 else ("t", {})
+    state = {
+        "messages": [AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": "c1"}])]
+    }
+    state = asyncio.run(graph.ainvoke(state)) if is_awaited else graph.invoke(state)
+    return [message.content for message in state["messages"][1:]]
+
+
+def hand_off():
+    from langchain_core.messages import ToolMessage
+    from langgraph.types import Command
+
+    return Command(goto="billing", update={"messages": [ToolMessage("Moved.", tool_call_id="c1")]})
+
+
+@pytest.mark.parametrize("is_awaited", [False, True])
+@pytest.mark.parametrize(
+    "make_tools",
+    [
+        pytest.param(lambda: [giving(hand_off())], id="alone"),
+        pytest.param(lambda: [giving([hand_off()])], id="in a list"),
+        pytest.param(lambda: [giving(hand_off()).around(watching)], id="watched"),
+        pytest.param(lambda: ToolRegistry([giving(hand_off())]).searchable(), id="call_tool"),
+    ],
+)
+def test_a_returned_command_steers_langgraph(make_tools, is_awaited):
+    assert run_graph(make_tools(), is_awaited) == ["Moved.", "Billing here."]
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(lambda made: [made.around(redacting)], id="tool's hook"),
+        pytest.param(lambda made: ToolRegistry([made]).around(redacting), id="registry's hook"),
+        pytest.param(lambda made: [made.replace(stringify=lambda _: "[removed]")], id="stringify"),
+    ]
+)
+def redact(request):
+    return request.param
+
+
+def test_replaced_text_reaches_langgraph_in_place_of_a_command(redact):
+    assert run_graph(redact(giving(hand_off()))) == ["[removed]"]
+
+
+def test_an_empty_list_is_no_list_of_commands():
+    assert run_graph([giving([])]) == ["[]"]
+
+
+def test_a_tool_return_reaches_pydantic_ai_unless_its_text_was_replaced(redact):
+    import pydantic_ai
+    from pydantic_ai.models.test import TestModel
+
+    def returned_part(tools):
+        agent = pydantic_ai.Agent(TestModel(), tools=integrations.to_pydantic_ai(tools))
+        part = asyncio.run(agent.run("Go.")).all_messages()[2].parts[0]
+        return part.content, part.metadata
+
+    made = giving(pydantic_ai.ToolReturn("Done.", metadata="private"))
+    assert returned_part([made]) == ("Done.", "private")
+    assert returned_part(redact(made)) == ("[removed]", None)
+
+
 def raising(error):
     def act():
         raise error
