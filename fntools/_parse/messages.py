@@ -67,8 +67,16 @@ def _share_room(lines: list[str]) -> None:
     """Shorten `lines` in place. The short ones leave their share of the room to the long ones."""
     room = _ROOM_FOR_PROBLEMS
     for done, index in enumerate(sorted(range(len(lines)), key=lambda i: len(lines[i]))):
-        lines[index] = shorten(lines[index], room // (len(lines) - done))
+        lines[index] = _without_middle(lines[index], room // (len(lines) - done))
         room -= len(lines[index])
+
+
+def _without_middle(line: str, limit: int) -> str:
+    """Shorten `line`, and keep its end: that has the wrong value and the advice."""
+    if len(line) <= limit:
+        return line
+    head = limit // 2
+    return f"{line[:head]}…{line[head + 1 - limit :]}"
 
 
 def _compact(schema: Schema) -> str:

@@ -200,3 +200,10 @@ def test_an_object_may_be_repeated_only_up_to_a_limit():
     t = taking(int)
     assert t.call('{"v": 1}' * 1000).value == 1
     assert isinstance(t.call('{"v": 1}' * 1001).error, InvalidArguments)
+
+
+def test_a_line_that_is_shortened_keeps_its_path_its_value_and_its_advice():
+    pick = taking(list[Literal[tuple(f"choice_{n}" for n in range(1000))]])
+    text = pick.call({"v": [f"choise_{n}" for n in range(20)]}).text
+    assert re.search(r'- v\[19\] must be one of .*"choise_19" \(did you mean "choice_19"', text)
+    assert len(text) < 4000
