@@ -4,7 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, runtime_checkable
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Protocol,
+    Self,
+    TypeAlias,
+    TypedDict,
+    Unpack,
+    overload,
+    runtime_checkable,
+)
 
 from msgspec import Struct, field, structs
 
@@ -22,6 +33,8 @@ else:  # Before Python 3.13, it has no default.
     from typing import TypeVar
 
     V = TypeVar("V", covariant=True)
+
+W = TypeVar("W")
 
 Arguments: TypeAlias = str | bytes | Mapping[str, Any] | None
 Context: TypeAlias = Mapping[str, Any] | None
@@ -137,6 +150,16 @@ class Image(Struct, frozen=True):
         return f"data:{self.media_type};base64,{self._base64()}"
 
 
+class _ResultChanges(TypedDict, total=False):
+    text: str
+    name: str
+    call_id: str | None
+    repairs: tuple[str, ...]
+    images: tuple[Image, ...]
+    error: ToolError | None
+    cached: bool
+
+
 class ToolResult(Struct, Generic[V], frozen=True):
     """What came of a call: `text` and `images` for the model, `value` or `error` for you.
 
@@ -175,6 +198,10 @@ class ToolResult(Struct, Generic[V], frozen=True):
             raise self.error
         return self.value
 
+    @overload
+    def replace(self, **changes: Unpack[_ResultChanges]) -> Self: ...
+    @overload
+    def replace(self, *, value: W, **changes: Unpack[_ResultChanges]) -> ToolResult[W]: ...
     def replace(self, **changes: Any) -> ToolResult:
         """Return a copy with these fields changed. A new `text` keeps `value` and `images`.
 

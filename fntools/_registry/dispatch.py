@@ -106,7 +106,7 @@ class Route(msgspec.Struct):
         tool = self.tool
         if tool is None or tool.requires_confirmation is False:
             return None
-        request = self.request()
+        request = self.parse_to_request()
         try:
             waiter, input = self.invocation.waiter, self.invocation.input
             if request and await needs_approval(waiter, tool.requires_confirmation, input):
@@ -115,7 +115,7 @@ class Route(msgspec.Struct):
             pass
         return None
 
-    def request(self) -> ConfirmationRequest | None:
+    def parse_to_request(self) -> ConfirmationRequest | None:
         """Parse the call as a person would be shown it. Returns None if it is invalid."""
         try:
             return (

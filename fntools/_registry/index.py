@@ -24,8 +24,15 @@ class Entry(msgspec.Struct, frozen=True):
     catalogues: frozenset[Catalogue] = frozenset()
     """Those whose front tools can find and call it."""
     front: Front | None = None
+    """Set if the tool is a catalogue's `search_tools` or `call_tool`."""
     cell: int | None = None
     """The notebook cell execution that registered it."""
+
+    def also_reachable_as(self, other: Entry) -> Entry:
+        """Combine two entries of one tool: it is advertised, or in a catalogue, if either is."""
+        is_advertised = self.is_advertised or other.is_advertised
+        catalogues = self.catalogues | other.catalogues
+        return replace(self, is_advertised=is_advertised, catalogues=catalogues, front=other.front)
 
     def needs_dispatch(self) -> bool:
         """Tell whether a call needs more of the registry than a context."""
@@ -52,7 +59,7 @@ class ToolIndex:
             if taken is not None:
                 is_rerun = None not in (cell, taken.cell) and taken.cell != cell
                 may_replace = is_rerun or (replacing and taken.tool.name == entry.tool.name)
-                entry = _succeeding(taken, entry, may_replace=may_replace)
+                entry = _resolve_clash(taken, entry, may_replace=may_replace)
                 if taken.tool.name != entry.tool.name:
                     index._remove(taken)
             index._put(wire_name, replace(entry, cell=cell))
@@ -90,6 +97,13 @@ class ToolIndex:
         """List the tools that a search covers: those of `catalogue`, or else all."""
         entries = (each for each in self.by_name.values() if each.front is None)
         return tuple(e.tool for e in entries if catalogue is None or catalogue in e.catalogues)
+
+    def must_run_alone(self, name: str) -> bool:
+        """Tell whether a call to `name` can reach a `sequential` tool, through `call_tool` too."""
+        entry = self.exactly(name)
+        if entry is None or entry.front is None or entry.front.kind != "call_tool":
+            return entry is not None and entry.tool.sequential
+        return any(tool.sequential for tool in self.searchable(entry.front.catalogue))
 
     def exactly(self, name: object) -> Entry | None:
         """Find the entry with this name or wire name."""
@@ -139,15 +153,14 @@ def _current_cell() -> int | None:
     return getattr(get_shell(), "execution_count", None)
 
 
-def _succeeding(taken: Entry, entry: Entry, *, may_replace: bool) -> Entry:
+def _resolve_clash(taken: Entry, entry: Entry, *, may_replace: bool) -> Entry:
     """Make the entry for a name that is taken, or raise if the two clash."""
     is_repeat = taken.tool == entry.tool and taken.settings.has_same_effect(entry.settings)
-    if not (is_repeat or may_replace):
+    if is_repeat:
+        return entry.also_reachable_as(taken)
+    if not may_replace:
         raise DefinitionError(_describe_clash(taken.tool, entry.tool))
-    is_advertised = entry.is_advertised or taken.is_advertised
-    catalogues = entry.catalogues | taken.catalogues if is_repeat else entry.catalogues
-    front = taken.front if is_repeat else entry.front
-    return replace(entry, is_advertised=is_advertised, catalogues=catalogues, front=front)
+    return replace(entry, is_advertised=entry.is_advertised or taken.is_advertised)
 
 
 def _describe_clash(taken: FunctionTool, tool: FunctionTool) -> str:

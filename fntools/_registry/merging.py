@@ -26,8 +26,10 @@ def merge_registries(registries: Sequence[ToolRegistry], *, share: bool) -> Tool
     entries: dict[FunctionTool, Entry] = {}
     for entry in (entry for each in sets for entry in each.index.entries()):
         earlier = entries.get(entry.tool)
-        beneath = Settings(shared.contexts) if earlier is None else earlier.settings
-        entries[entry.tool] = replace(entry, settings=beneath.overridden_by(entry.settings))
+        if earlier is None:
+            earlier = replace(entry, settings=Settings(shared.contexts))
+        settings = earlier.settings.overridden_by(entry.settings)
+        entries[entry.tool] = replace(entry.also_reachable_as(earlier), settings=settings)
     merged = ToolSet().with_entries(entries.values())
     merged = merged.with_settings(Settings(observers=shared.observers))
     for each in sets:

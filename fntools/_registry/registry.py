@@ -86,12 +86,12 @@ class ToolRegistry:
             raise DefinitionError(f"max_concurrency must be 1 or more, or None, not {limit!r}.")
         settings = Settings.of(context, confirm, on_result)
         if isinstance(tools, ToolRegistry):
-            self._hold(tools._tools.with_settings(settings).limited_to(limit))
+            self._set_up(tools._tools.with_settings(settings).limited_to(limit))
         else:
-            self._hold(ToolSet(settings=settings, max_concurrency=limit))
+            self._set_up(ToolSet(settings=settings, max_concurrency=limit))
             self.register_many(tools)
 
-    def _hold(self, tools: ToolSet) -> None:
+    def _set_up(self, tools: ToolSet) -> None:
         self._tools = tools
         """Replaced whole on each change, so that reading takes no lock."""
         self._lock = threading.Lock()
@@ -100,7 +100,7 @@ class ToolRegistry:
     @classmethod
     def _of(cls, tools: ToolSet) -> ToolRegistry:
         registry = object.__new__(ToolRegistry)
-        registry._hold(tools)
+        registry._set_up(tools)
         return registry
 
     # Changing it
@@ -521,7 +521,7 @@ class ToolRegistry:
         return self._tools
 
     def __setstate__(self, tools: ToolSet) -> None:
-        self._hold(tools)
+        self._set_up(tools)
 
     def __repr__(self) -> str:
         names = [each.name for each in self]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterable
 from itertools import chain, islice
@@ -34,17 +35,22 @@ class Searcher:
         if rank is not None and not callable(rank):
             raise DefinitionError(f"rank must be a function of a list of tools, not {rank!r}.")
         self.rank = rank
-        self._lock = threading.RLock()
+        self._locks: dict[int, threading.RLock] = {}
+        """By process: a forked child must not wait for a thread of its parent."""
         self._indexed = functools.lru_cache(_MAX_INDEXES)(self._index)
 
     def search(self, tools: tuple[FunctionTool, ...], query: str, limit: int) -> list[FunctionTool]:
         """Find the best of `tools`. A name that is not among them is ignored."""
         if not tools:
             return []
-        with self._lock:  # An index may be costly, so concurrent searches wait for one.
+        # An index may be costly, so concurrent searches wait for one.
+        with self._locks.setdefault(os.getpid(), threading.RLock()):
             by_name, ranked = self._indexed(tools)
+        names = ranked(query)
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            raise DefinitionError(f"rank's function must give a list of names, not {names!r:.60}.")
         found: dict[FunctionTool, None] = {}
-        for name in chain([query.strip()], ranked(query)):
+        for name in chain([query.strip()], names):
             if not isinstance(name, str):
                 raise DefinitionError(f"rank's function must give tools' names, not {name!r:.60}.")
             if name in by_name:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
@@ -30,7 +32,7 @@ class ToolSet(msgspec.Struct, frozen=True):
         """Add entries, with this set's settings laid over their own."""
         served = [replace(e, settings=e.settings.overridden_by(self.settings)) for e in entries]
         if self.catalogue is not None:
-            served = [_behind(self.catalogue, each) for each in served]
+            served = [_put_in(self.catalogue, each) for each in served]
         return replace(self, index=self.index.adding(served, replacing=replacing))
 
     def with_entries(self, entries: Iterable[Entry]) -> ToolSet:
@@ -97,14 +99,20 @@ class ToolSet(msgspec.Struct, frozen=True):
         if not isinstance(prefix, str) or not prefix:
             raise DefinitionError(f'A prefix is a short name such as "github", not {prefix!r}.')
 
+        # Catalogues are copied, so that one that is merged under two prefixes gives two.
+        copy_of = functools.cache(copy.copy)
+
         def renamed(entry: Entry) -> Entry:
             name = f"{prefix}_{entry.tool.name}"
+            entry = replace(entry, catalogues=frozenset(map(copy_of, entry.catalogues)))
             if entry.front is None:
                 return _with_tool(entry, entry.tool.replace(name=name))
-            kind = entry.front.kind
+            kind, catalogue = entry.front
+            entry = replace(entry, front=Front(kind, copy_of(catalogue)))
             return _with_tool(entry, front_tool(kind, name.removesuffix(kind)))
 
-        return self.with_entries(map(renamed, self.index.entries()))
+        renamed_set = self.with_entries(map(renamed, self.index.entries()))
+        return replace(renamed_set, catalogue=copy_of(self.catalogue))
 
     def searchable(self, keep: Iterable[str], limit: int, rank: Rank | None) -> ToolSet:
         """Put all tools behind two front tools, and advertise only those and the ones to `keep`."""
@@ -115,7 +123,7 @@ class ToolSet(msgspec.Struct, frozen=True):
         call = Entry(front_tool("call_tool"), front=Front("call_tool", catalogue))
         fronts = [replace(search, catalogues=frozenset([catalogue])), call]
         behind = [
-            replace(_behind(catalogue, each), is_advertised=each.tool in kept)
+            replace(_put_in(catalogue, each), is_advertised=each.tool in kept)
             for each in self.index.entries()
             if not (each.front and each.tool.name == each.front.kind)  # The new ones replace these.
         ]
@@ -137,7 +145,7 @@ class ToolSet(msgspec.Struct, frozen=True):
             raise DefinitionError(error.args[0]) from None
 
 
-def _behind(catalogue: Catalogue, entry: Entry) -> Entry:
+def _put_in(catalogue: Catalogue, entry: Entry) -> Entry:
     return replace(entry, is_advertised=False, catalogues=entry.catalogues | {catalogue})
 
 

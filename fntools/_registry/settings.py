@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import types
 from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
@@ -56,7 +57,7 @@ class Settings(msgspec.Struct, frozen=True):
         if outer == NO_SETTINGS:
             return self
         origins = {each.origin for each in (self.confirm, *self.hooks) if each is not None}
-        observers = [each.function for each in self.observers]
+        observers = {_identity(each.function) for each in self.observers}
         keeps_confirm = outer.confirm is None or outer.confirm.origin in origins
         return Settings(
             (
@@ -64,7 +65,10 @@ class Settings(msgspec.Struct, frozen=True):
                 *outer.contexts,
             ),
             self.confirm if keeps_confirm else outer.confirm,
-            (*self.observers, *(o for o in outer.observers if o.function not in observers)),
+            (
+                *self.observers,
+                *(o for o in outer.observers if _identity(o.function) not in observers),
+            ),
             (*(each for each in outer.hooks if each.origin not in origins), *self.hooks),
         )
 
@@ -106,6 +110,12 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 NO_SETTINGS = Settings()
+
+
+def _identity(function: object) -> object:
+    """Give what is equal only for the same callable. Each access to a method makes a new object."""
+    is_method = isinstance(function, types.MethodType | types.BuiltinMethodType)
+    return function if is_method else id(function)
 
 
 def are_equal(first: object, second: object) -> bool:

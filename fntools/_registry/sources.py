@@ -11,6 +11,7 @@ from typing import Any, Unpack
 from fntools._registry.registry import ToolRegistry
 from fntools._support.text import did_you_mean
 from fntools._tool.decorator import tool
+from fntools._tool.derivation import find_inner_tool
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.methods import ClassMethod
 from fntools._tool.options import DEFAULTS, OptionKeywords, change_options
@@ -84,7 +85,7 @@ def _make_tool(source: object, name: str, options: OptionKeywords) -> FunctionTo
     if not _is_function(member):
         raise DefinitionError(f"it is a {type(member).__name__}, not a function or a method.")
     found: Callable[..., Any] = getattr(source, name)
-    if isinstance(found, FunctionTool):
+    if isinstance(found, FunctionTool) or _is_tool(member):
         return tool(found, **options)
     return tool(found, name=name, **options)
 
@@ -104,9 +105,17 @@ def _is_function(member: object) -> bool:
 
 def _public_tools(source: object) -> list[str]:
     if inspect.ismodule(source) and hasattr(source, "__all__"):
-        return [name for name in source.__all__ if isinstance(_member(source, name), FunctionTool)]
+        return [name for name in source.__all__ if _is_tool(_member(source, name))]
     namespaces = [*map(vars, reversed(type(source).__mro__)), getattr(source, "__dict__", {})]
-    members = {name: member for namespace in namespaces for name, member in namespace.items()}
+    members: dict[str, Any] = {}
+    for name, member in (item for namespace in namespaces for item in namespace.items()):
+        overrides_tool = _is_tool(members.get(name)) and not name.startswith("_")
+        if overrides_tool and _is_function(member) and not _is_tool(member):
+            raise DefinitionError(
+                f"{_label(source)}.{name} overrides a tool with a plain method, which lacks its "
+                "options. Decorate it with @tool, or choose the tools with names=[...]."
+            )
+        members[name] = member
     return [
         name
         for name, member in members.items()
@@ -116,6 +125,8 @@ def _public_tools(source: object) -> list[str]:
 
 def _is_tool(member: object) -> bool:
     inner = member.__func__ if isinstance(member, staticmethod | classmethod) else member
+    if inspect.isfunction(inner):  # A decorator may have wrapped a tool.
+        return find_inner_tool(inner)[0] is not None
     return isinstance(inner, FunctionTool | ClassMethod)
 
 

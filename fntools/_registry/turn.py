@@ -111,7 +111,7 @@ def _edit(route: Route, shown: ConfirmationRequest, arguments: Mapping[str, Any]
     """Approve the call with other arguments, and tell the model of them."""
     route.sent = replace(route.sent, arguments=arguments)
     route.invocation.call = replace(route.invocation.call, arguments=arguments)
-    edited = route.request()
+    edited = route.parse_to_request()
     route.decide(True, edited and replace(shown, arguments=edited.arguments))
     written = _describe_edit(shown.arguments, edited.arguments) if edited else ""
     route.notice = encodable(f"The user edited the arguments of this call{written}.\n")

@@ -67,7 +67,7 @@ def as_tool_error(
         would_leak = isinstance(error, ToolFailed) and on_error == "mask"
         if not is_another_tools and not would_leak:
             return error
-    elif not isinstance(error, Exception) and not _is_own_cancellation(error):
+    elif not isinstance(error, Exception) and not is_own_cancellation(error):
         return None
     if on_error == "raise":
         return None
@@ -87,7 +87,7 @@ def only_member(error: BaseException) -> BaseException:
     return error
 
 
-def _is_own_cancellation(error: BaseException) -> bool:
+def is_own_cancellation(error: BaseException) -> bool:
     """Tell whether the function raised a `CancelledError` although its caller was not cancelled."""
     asyncio: Any = sys.modules.get("asyncio")
     if not isinstance(error, getattr(asyncio, "CancelledError", ())):

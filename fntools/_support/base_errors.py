@@ -22,3 +22,10 @@ class ToolError(Exception):
         """
         self._is_refusal = True
         return self
+
+    def _with_message(self, message: str) -> Self:
+        """Copy with another message. A subclass's constructor may take anything, so none runs."""
+        copy = Exception.__new__(type(self), message)
+        vars(copy).update(vars(self))
+        copy.__cause__ = self.__cause__
+        return copy

@@ -106,7 +106,7 @@ class FunctionTool(Generic[P, R, I, V]):
         tool.__dict__.update(attributes or python_attributes(pipeline.definition, pipeline.plan))
         return tool
 
-    # The overloads come in fours, as `_tool/type_hints.py` explains.
+    # Each kind of schema has the four overloads that `_tool/type_hints.py` explains.
     # fmt: off
     @overload
     @classmethod

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from fntools._concurrency.fibers import Fiber
 from fntools._concurrency.waiting import await_with_timeout
-from fntools._run.failures import as_tool_error, must_propagate
+from fntools._run.failures import as_tool_error, is_own_cancellation, must_propagate
 from fntools._support.compat import signature_of
 from fntools._support.log import log_exception
 from fntools._support.text import encodable, safe_str
@@ -92,6 +92,7 @@ class _HookRun:
                     raise
                 advance, value = generator.throw, error
         result = self._checked(self._last if returned is None else returned)
+        result = _with_matching_error(result, self._last)
         return replace(result, text=encodable(result.text), name=call.name, call_id=call.id)
 
     async def _take(self, step: object) -> Any:
@@ -105,9 +106,14 @@ class _HookRun:
             return self._last
         if not inspect.isawaitable(step):
             raise self._misuse(f"yielded a {type(step).__name__}. Yield the call or an awaitable")
-        if fiber is None:
-            return await await_with_timeout(self._invocation.waiter, lambda: step)
-        return (await self._invocation.run_as_task(lambda: step)).result()
+        try:
+            if fiber is None:
+                return await await_with_timeout(self._invocation.waiter, lambda: step)
+            return (await self._invocation.run_as_task(lambda: step)).result()
+        except BaseException as error:
+            if is_own_cancellation(error) and (fiber is None or fiber.cancellation is None):
+                raise RuntimeError("What the hook awaited was cancelled.") from error
+            raise
 
     async def _make_call(self, yielded: ToolCall) -> ToolResult:
         if yielded.name != self._name:
@@ -148,6 +154,15 @@ class _HookRun:
 
     def _misuse(self, what: str) -> DefinitionError:
         return DefinitionError(f"The hook {_name(self._hook)} {what}.")
+
+
+def _with_matching_error(result: ToolResult, original: ToolResult | None) -> ToolResult:
+    """Give an error the text that a hook wrote for it, as `unwrap` would else undo a redaction."""
+    if original is None or result.error is None or result.error is not original.error:
+        return result
+    if result.text == original.text:
+        return result
+    return replace(result, error=result.error._with_message(result.text))
 
 
 def _may_be_handled(error: BaseException, step: object) -> bool:

@@ -52,7 +52,7 @@ async def get_clients_answer(
         return None
     invocation.confirm = None  # What a hook makes of the call later has no one to ask.
     answers = params.input_responses or {}
-    if answers and (request := route.request()) and _question_id(request) in answers:
+    if answers and (request := route.parse_to_request()) and _question_id(request) in answers:
         route.decide(_is_approval(answers[_question_id(request)]), request)
         return None
     request = await route.approval_request()

@@ -1,3 +1,4 @@
+import asyncio
 import contextvars
 import threading
 
@@ -130,3 +131,17 @@ async def test_a_cancelled_batch_ends_its_hooks_and_reports_nothing_unredacted()
     with anyio.CancelScope() as scope:
         await tools.around(redact).acall_many([ToolCall("hang"), ToolCall("finish")])
     assert (reported, sorted(ended)) == (["…"], ["finish", "hang"])
+
+
+def test_an_awaitable_that_cancels_itself_spoils_only_its_own_call(call_many):
+    async def cancelled():
+        raise asyncio.CancelledError
+
+    def hook(call, context):
+        if call.arguments["n"]:
+            yield cancelled()
+        yield call
+
+    calls = [ToolCall("echo", {"n": n}) for n in range(2)]
+    first, second = call_many(ToolRegistry([echo]).around(hook), calls)
+    assert (first.value, type(second.error)) == (0, ToolFailed)

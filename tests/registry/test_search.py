@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from fntools import (
     Agent,
+    AgentBuilder,
     DefinitionError,
     Hidden,
     InvalidArguments,
@@ -19,6 +20,7 @@ from fntools import (
 )
 from fntools.testing import ScriptedModel
 from tests.providers import wire
+from tests.support import run_script
 
 
 def getWeatherForecast(city: str):
@@ -228,3 +230,53 @@ def test_outside_their_registry_the_front_tools_give_an_error():
 def test_misuse_is_a_definition_error(misuse, words):
     with pytest.raises(DefinitionError, match=words):
         misuse(catalogue())
+
+
+def test_one_catalogue_under_two_prefixes_gives_two_catalogues():
+    shared = catalogue().searchable()
+    tools = ToolRegistry([shared.prefixed("a"), shared.prefixed("b")])
+    assert found(tools, "weather", "a_search_tools") == ["a_getWeatherForecast"]
+    assert isinstance(tools.call("a_call_tool", inner("b_translate")).error, UnknownTool)
+    assert not tools.call("b_call_tool", inner("b_translate", text="")).is_error
+
+
+@pytest.mark.parametrize("names", ["pay", None])
+def test_a_ranking_must_give_several_names(names):
+    with pytest.raises(DefinitionError, match="must give a list of names"):
+        catalogue().search("money", rank=lambda tools: lambda query: names)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_builder_keeps_a_tool_both_advertised_and_in_its_catalogue(order):
+    made = tool(getWeatherForecast)
+    builder = AgentBuilder().model(ScriptedModel([]))
+    for step in [ToolRegistry([made]).searchable(), [made]][::order]:
+        builder = builder.with_tools(step)
+    tools = builder.build().tools
+    assert made.name in tools.list()
+    assert found(tools, "weather") == [made.name]
+
+
+def test_a_forked_child_does_not_wait_for_its_parents_index(tmp_path):
+    script = """
+        import os, signal, threading
+        from fntools import ToolRegistry, tool
+
+        parent, started = os.getpid(), threading.Event()
+
+        def rank(tools):
+            if os.getpid() == parent:
+                started.set()
+                threading.Event().wait()
+            return lambda query: ["give"]
+
+        tools = ToolRegistry([tool(lambda: 1, name="give")]).searchable(rank=rank)
+        threading.Thread(target=tools.search, args=("x",), daemon=True).start()
+        started.wait()
+        if child := os.fork():
+            os.waitpid(child, 0)
+        else:
+            signal.alarm(20)
+            print(len(tools.search("x")))
+    """
+    assert run_script(tmp_path, script) == "1"

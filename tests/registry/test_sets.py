@@ -1,3 +1,5 @@
+import dataclasses
+import functools
 import types
 
 import pytest
@@ -262,3 +264,50 @@ def test_tools_of_names_all_that_cannot_be_tools():
 def test_tools_of_refuses_a_source_with_nothing_to_take(source, names, words):
     with pytest.raises(DefinitionError, match=words):
         tools_of(source, names=names)
+
+
+def test_observers_count_once_each_even_if_they_compare_equal():
+    @dataclasses.dataclass
+    class Recorder:
+        seen: list
+
+        def __call__(self, call, result):
+            self.seen.append(call.name)
+
+    inner, outer = Recorder([]), Recorder([])
+    ToolRegistry([ToolRegistry([peek], on_result=inner)], on_result=outer).call("peek")
+    assert (inner.seen, outer.seen) == (["peek"], ["peek"])
+    once = ToolRegistry([ToolRegistry([peek], on_result=inner.__call__)], on_result=inner.__call__)
+    once.call("peek")
+    assert inner.seen == ["peek", "peek"]
+
+
+def test_tools_of_takes_a_tool_that_a_decorator_has_wrapped():
+    def logged(function):
+        return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
+
+    class Shop:
+        @tool
+        def price(self): ...
+
+        @logged
+        @tool(name="give_back", requires_confirmation=True)
+        def refund(self):
+            return "Refunded."
+
+    tools = tools_of(Shop())
+    assert tools.list() == ["give_back", "price"]
+    assert isinstance(tools.call("give_back").error, NotConfirmed)
+    assert tools.execute("give_back", confirm=agree) == "Refunded."
+
+
+def test_tools_of_refuses_a_plain_method_that_overrides_a_tool():
+    class Store:
+        @tool(requires_confirmation=True)
+        def delete(self): ...
+
+    class LoggedStore(Store):
+        def delete(self): ...
+
+    with pytest.raises(DefinitionError, match=r"LoggedStore\.delete overrides a tool"):
+        tools_of(LoggedStore())

@@ -267,3 +267,14 @@ def test_a_hook_that_breaks_the_rules_is_a_definition_error(call, yields, return
 
     with pytest.raises(DefinitionError, match=words):
         call(add.around(hook).around(shout), {"a": 1})
+
+
+def test_a_redacted_error_stays_redacted_when_it_is_raised_in_an_outer_tool():
+    def redact(call, context):
+        result = yield call
+        return result.replace(text=result.text.replace("broken", "***"))
+
+    inner = tool(fail).around(redact)
+    assert tool(lambda: inner.execute(), name="outer").call().text.endswith("ValueError: ***")
+    error = inner.call().error
+    assert (type(error), type(error.__cause__)) == (ToolFailed, ValueError)

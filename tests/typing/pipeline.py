@@ -129,6 +129,9 @@ add.replace(timeout="5")  # type: ignore
 add.around(no_generator)  # type: ignore
 tool(anything)("1")  # type: ignore
 FunctionTool.text("wrong", "", halve)  # type: ignore
+add.call().replace(txt="")  # type: ignore
+add.call().replace(text="").value.upper()  # type: ignore
+add.call().replace(value="").value.is_integer()  # type: ignore
 wrong: ToolResult[str] = add.call()  # type: ignore
 
 add.parse("{}").a.anything_goes()
