@@ -36,6 +36,7 @@ bench: .venv-bench/.peers
 
 stress: $(VENV)/.dev
 	@$(BIN)/python benchmarks/stress.py
+	@$(BIN)/python benchmarks/costly.py
 
 conformance: $(VENV)/.dev
 	@$(BIN)/python -m tests.mcp.conformance
