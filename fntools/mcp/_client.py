@@ -33,6 +33,7 @@ from fntools._support.warn import warn
 from fntools._tool import options as _options
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError, ToolError
+from fntools.mcp._exits import contain_exits
 from fntools.mcp._listing import Listing
 from fntools.mcp._remote_results import read_result, replace_unreadable_blocks
 from fntools.mcp._sessions import Sessions, may_have_run, unreachable
@@ -161,6 +162,7 @@ class Connection:
             self._ended.set_result(None)
 
     async def _stay_connected(self) -> None:
+        contain_exits()  # A server in this process runs its tools on this loop.
         async with anyio.create_task_group() as tasks:
             leave = anyio.Event()
             self._started.set_result((loops.current_loop(), tasks.cancel_scope, leave))

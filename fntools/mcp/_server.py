@@ -20,6 +20,7 @@ from fntools._tool.decorator import Tools
 from fntools._types import Confirm, Context, OnResult, ToolCall
 from fntools.errors import DefinitionError, UnknownTool
 from fntools.mcp._approval import get_clients_answer
+from fntools.mcp._exits import contain_exits
 from fntools.mcp._progress import sending_progress
 from fntools.mcp._served_results import to_call_result
 
@@ -122,10 +123,16 @@ def serve(
     app = sdk_server.streamable_http_app(
         stateless_http=True, host=host, max_request_body_size=MAX_BYTES + _ENVELOPE_BYTES
     )
-    uvicorn.run(app, host=host, port=port, access_log=False)
+
+    async def contained_app(scope: Any, receive: Any, send: Any) -> None:
+        contain_exits()
+        await app(scope, receive, send)
+
+    uvicorn.run(contained_app, host=host, port=port, access_log=False)
 
 
 async def _serve_stdio(sdk_server: Server[Any]) -> None:
+    contain_exits()
     async with stdio_server() as (reader, writer):
         # The SDK diverts the descriptor, but text left in Python's buffer would reach the client.
         sys.stdout.flush()

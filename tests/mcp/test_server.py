@@ -1,9 +1,11 @@
+import runpy
 import subprocess
 import sys
 
 import anyio
 import mcp
 import pytest
+from mcp import StdioServerParameters
 
 from fntools import DefinitionError, Hidden, ToolRegistry, tool
 from fntools.mcp import connect, serve, server
@@ -60,6 +62,39 @@ def test_a_tool_cannot_end_the_server():
         server([tool(lambda: sys.exit(2), name="quit"), tool(lambda: 1, name="one")])
     ) as tools:
         assert ("exit" in tools.call("quit").text, tools.execute("one")) == (True, "1")
+
+
+QUITTER = """
+import asyncio, os, sys
+from fntools import tool
+
+@tool
+async def quit():
+    async def child():
+        sys.exit(2)
+
+    await asyncio.gather(child())
+
+@tool
+def process_id():
+    return os.getpid()
+"""
+
+
+@pytest.mark.parametrize("is_in_process", [True, False])
+def test_a_tools_child_task_cannot_end_the_server(is_in_process, tmp_path):
+    path = tmp_path / "quitter.py"
+    path.write_text(QUITTER)
+    target = StdioServerParameters(
+        command=sys.executable, args=["-m", "fntools", "serve", str(path)]
+    )
+    if is_in_process:
+        names = runpy.run_path(path)
+        target = server([names["quit"], names["process_id"]])
+    with connect(target) as tools:
+        before = tools.execute("process_id")
+        assert "tried to exit" in tools.call("quit").text
+        assert tools.execute("process_id") == before
 
 
 def test_an_unknown_transport_is_refused():
