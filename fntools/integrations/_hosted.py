@@ -52,7 +52,8 @@ def hosted_tools(
 ) -> list[HostedTool]:
     """Prepare the tools that a registry or a list advertises for a host."""
     registry = as_registry(tools)
-    registry._dispatcher().check_hidden_values()
+    dispatcher = registry._dispatcher()
+    dispatcher.check_hidden_values()
     # Hosts pass a schema on as it is, so it gets the plain root that every provider wants.
     exported = export(registry, OPENAI, OPENAI_STRICT if has_strict_mode else None)
     return [
@@ -61,7 +62,7 @@ def hosted_tools(
             each.description,
             each.schema,
             registry[each.name].strict,
-            registry[each.name].sequential,
+            dispatcher.index.must_run_alone(each.name),
             registry,
             control_flow,
         )

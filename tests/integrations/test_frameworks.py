@@ -218,3 +218,10 @@ def test_strict_reaches_the_hosts_that_have_it():
     required = [each.params_json_schema.get("required", []) for each in hosted]
     assert required == [["greeting"], [], []]
     assert openai_agents(tools, [("True", {"greeting": None})]) == ["I am Ann"]
+
+
+@pytest.mark.parametrize("sequential", [True, False])
+def test_a_host_runs_call_tool_alone_if_a_tool_behind_it_is_sequential(sequential):
+    catalogue = ToolRegistry([tool(lambda: 1, name="write", sequential=sequential)]).searchable()
+    hosted = {each.name: each.sequential for each in integrations.to_pydantic_ai(catalogue)}
+    assert hosted == {"search_tools": False, "call_tool": sequential}
