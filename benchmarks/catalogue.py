@@ -11,7 +11,7 @@ import time
 from timing import race, show, timer
 
 from fntools import FunctionTool, ToolRegistry
-from fntools._registry.terms import _terms_of_run
+from fntools._registry.terms import _stem, _terms_of_run
 
 TOOLS, VOCABULARY = 2372, 8000
 RANDOM = random.Random(0)
@@ -34,7 +34,8 @@ def generated_tool(number: int) -> FunctionTool:
 
 def seconds_to_index(tools: list[FunctionTool]) -> float:
     registry = ToolRegistry(tools)
-    _terms_of_run.cache_clear()  # As in a new process.
+    for cached in (_terms_of_run, _stem):
+        cached.cache_clear()  # As in a new process.
     start = time.perf_counter()
     registry.search("first")
     return time.perf_counter() - start

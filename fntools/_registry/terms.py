@@ -32,6 +32,7 @@ _SUFFIXES = (
     (4, {"ate": "", "at": ""}),
     (3, {"e": "", "y": ""}),
 )
+_ENDINGS = [tuple(replacements) for _, replacements in _SUFFIXES]
 
 
 def terms_of(text: str) -> list[str]:
@@ -52,9 +53,12 @@ def _terms_of_run(run: str) -> tuple[str, ...]:
     return tuple(_stem(word) for word in map(str.lower, words) if word not in _STOP_WORDS)
 
 
+@functools.lru_cache(2**15)
 def _stem(word: str) -> str:
     """Cut the endings off an English word, so that its forms become one term."""
-    for least, replacements in _SUFFIXES:
+    for (least, replacements), endings in zip(_SUFFIXES, _ENDINGS, strict=True):
+        if not word.endswith(endings):
+            continue
         for suffix, replacement in replacements.items():
             if word.endswith(suffix) and len(word) - len(suffix) >= least:
                 word = word.removesuffix(suffix) + replacement
