@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from decimal import Decimal
 from typing import Any
 
-from msgspec import UNSET
-
 from fntools._parse.repair.rules import Rules
 from fntools._parse.repair.text import Number
-from fntools._parse.repair.values import ChosenMember, Path, ValueRepairer
-from fntools._support.json_data import copy
+from fntools._parse.repair.values import ChosenMember, Path, ValueRepairer, encode
+
+_encode = functools.partial(encode, marked=True)
 
 
 class DefaultFiller:
@@ -18,39 +18,52 @@ class DefaultFiller:
 
     def __init__(self) -> None:
         self._checker = ValueRepairer(repair=False, room=0)
+        self.nulls: dict[str, None] = {}
+        """The top-level keys whose default is None, although their schema has no null."""
 
-    def fill(self, value: Any, rules: Rules, path: Path = ()) -> Any:
+    def fill(self, value: Any, rules: Rules, path: Path = (), *, adds: bool = True) -> Any:
+        """Give `value` as plain data. Without `adds`, no default is added."""
         if isinstance(value, ChosenMember):
-            return plain(value)
+            is_its_union = rules.union is not None and rules.union.document.inferred
+            member = rules.members[value.member] if is_its_union else rules
+            return self.fill(value.value, member, path, adds=False)
         if isinstance(value, Number):
             return _plain_number(value, rules)
         if not isinstance(value, dict | list):
             return value
         if rules.union is not None:
-            return self._fill_union(value, rules, path)
+            return self._fill_union(value, rules, path, adds)
         if isinstance(value, list):
             items, last = rules.items, len(rules.items) - 1
-            return [self.fill(x, items[min(i, last)], (*path, i)) for i, x in enumerate(value)]
-        filled = {}
-        for key, child in rules.properties.items():
-            if key in value:
-                filled[key] = self.fill(value[key], child, (*path, key))
-            elif child.default is not UNSET and self._fits(child.default, child, (*path, key)):
-                filled[key] = copy(child.default)
-        others = (key for key in value if key not in filled)
-        return filled | {
-            key: self.fill(value[key], rules.at_key(key), (*path, key)) for key in others
-        }
+            return [
+                self.fill(item, items[min(index, last)], (*path, index), adds=adds)
+                for index, item in enumerate(value)
+            ]
+        filled = self._defaults(value, rules, path) if adds else {}
+        for key, item in value.items():
+            filled[key] = self.fill(item, rules.at_key(key), (*path, key), adds=adds)
+        return {key: filled[key] for key in rules.properties if key in filled} | filled
 
-    def _fill_union(self, value: Any, rules: Rules, path: Path) -> Any:
+    def _defaults(self, sent: dict[str, Any], rules: Rules, path: Path) -> dict[str, Any]:
+        if rules.record is None:
+            return {}
+        fitting = {}
+        for key, default in rules.record.defaults_for(sent, _encode).items():
+            if self._fits(default, rules.at_key(key), (*path, key)):
+                fitting[key] = default
+            elif default is None and not path and key in rules.properties:
+                self.nulls[key] = None
+        return fitting
+
+    def _fill_union(self, value: Any, rules: Rules, path: Path, adds: bool) -> Any:
         """Use a member's defaults only if no other fits, with them or without."""
         fitting = [each for each in rules.members if self._fits(value, each, path)]
-        if len(fitting) == 1:
+        if adds and len(fitting) == 1:
             filled = self.fill(value, fitting[0], path)
             others = (each for each in rules.members if each is not fitting[0])
             if not any(self._fits(filled, each, path) for each in others):
                 return filled
-        return plain(value)
+        return self.fill(value, fitting[0], path, adds=False) if fitting else plain(value)
 
     def _fits(self, value: Any, rules: Rules, path: Path) -> bool:
         outcome = self._checker.attempt(value, rules, path)

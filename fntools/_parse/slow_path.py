@@ -96,9 +96,12 @@ class SlowPath:
         """Give arguments that have passed as plain data, with the defaults that never vary."""
         from fntools._parse.defaults import DefaultFiller, plain
 
-        filled, validator = DefaultFiller().fill(validated, self._rules), self._contract.validator
+        filler, validator = DefaultFiller(), self._contract.validator
+        filled = filler.fill(validated, self._rules)
         # A default may break one of the conditions of a given schema.
-        return filled if validator is None or validator.is_valid(filled) else plain(validated)
+        if validator is not None and not validator.is_valid(filled):
+            filled = plain(validated)
+        return filled | filler.nulls
 
     def _validate(self, value: Any, *, every_problem: bool) -> None:
         validator = self._contract.validator

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 
@@ -40,6 +40,18 @@ class Shape(msgspec.Struct, frozen=True):
         """Make a function from JSON text to the user's value."""
         decode, build = msgspec.json.Decoder(self.decoded_type).decode, self.build
         return decode if build is None else lambda text: build(decode(text))
+
+
+Encode: TypeAlias = Callable[[Any], bytes]
+
+
+class Properties(dict[str, Schema]):
+    """The `properties` in the schema of a compiled record, which also know its real defaults."""
+
+    __slots__ = ("defaults_for",)
+    defaults_for: Callable[[dict[str, Any], Encode], dict[str, Any]]
+    """Takes the entries that were sent, and a function that writes them as JSON. Gives the
+    defaults of the other keys as JSON data, where sending them would make no difference."""
 
 
 class Contract(msgspec.Struct, frozen=True):

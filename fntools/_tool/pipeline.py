@@ -145,17 +145,8 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         """Fill in the input of `invocation`, and give what a person would be asked about it."""
         call = invocation.call
         invocation.input, invocation.repairs, validated = self.parser.read_validated(call.arguments)
-        if validated is None:
-            arguments = self.plan.show(invocation.input)
-        else:
-            arguments = validated | self._defaults_of_none(invocation.input, validated)
+        arguments = self.plan.show(invocation.input) if validated is None else validated
         return ConfirmationRequest(self.definition.name, arguments, call.id)
-
-    def _defaults_of_none(self, input: Any, validated: dict[str, Any]) -> dict[str, None]:
-        """Find the arguments that are None by a default which the schema does not state."""
-        declared = self.plan.contract.advertised.get("properties", ())
-        absent = (key for key in declared if key not in validated)
-        return {k: None for k in absent if getattr(input, self.plan.names.get(k, k), ...) is None}
 
     async def run_and_stringify(self, invocation: Invocation) -> ToolResult:
         """Look in the cache, run under the timeout, and stringify."""

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import uuid
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Literal
 
 import attrs
@@ -193,3 +194,131 @@ def test_the_model_is_not_told_declined_when_no_one_was_asked(remove):
     agent = AgentBuilder().model(model).with_tools(other).with_tools([remove]).build()
     (result,) = agent.run("Go.").results
     assert (result.error.pending, "declined" in result.text) == (True, False)
+
+
+def in_cents(euros):
+    return euros * 100
+
+
+def positive(number):
+    assert number > 0
+    return number
+
+
+Cents = Annotated[int, pydantic.AfterValidator(in_cents)]
+Positive = Annotated[int, pydantic.AfterValidator(positive)]
+
+
+class ByDecorator(pydantic.BaseModel, frozen=True):
+    amount: int = 500
+    count: int = 1
+    _convert = pydantic.field_validator("amount")(in_cents)
+    _check = pydantic.field_validator("count")(positive)
+
+
+class ByAnnotation(pydantic.BaseModel):
+    amounts: list[Cents] = [500]
+    refused: Positive = 0
+    count: Positive = 1
+
+
+@pydantic.dataclasses.dataclass
+class ByOtherField:
+    count: int = 1
+    amount: int = 500
+
+    @pydantic.field_validator("amount")
+    @classmethod
+    def total(cls, amount, info):
+        return amount * info.data["count"]
+
+
+class ByModelValidator(pydantic.BaseModel):
+    amount: int = 500
+    count: int = 1
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def convert(cls, data):
+        return data | {"amount": data["amount"] * 100} if "amount" in data else data
+
+
+class BySetting(pydantic.BaseModel, str_to_lower=True):
+    name: str = "Ann"
+    count: int = 1
+
+
+@dataclasses.dataclass
+class InDataclass:
+    amount: Cents = 500
+    inner: ByDecorator = ByDecorator()  # noqa: RUF009
+    count: Positive = 1
+
+
+class ValidatesDefault(pydantic.BaseModel, validate_default=True):
+    amount: Cents = 500
+
+
+@attrs.define
+class ConvertsDefault:
+    amount: int = attrs.field(default=500, converter=in_cents)
+
+
+@dataclasses.dataclass
+class Moves:
+    tags: list[str] | None = dataclasses.field(default_factory=lambda: ["a"])
+
+    def __post_init__(self):
+        self.moved, self.tags = self.tags, None
+
+
+@pytest.mark.parametrize(
+    ("record", "sent", "shown"),
+    [
+        (ByDecorator, {}, {"count": 1}),
+        (ByAnnotation, {}, {"count": 1}),
+        (ByOtherField, {"count": 2}, {"count": 2}),
+        (ByModelValidator, {}, {"count": 1}),
+        (BySetting, {}, {"count": 1}),
+        (InDataclass, {}, {"count": 1}),
+        (ValidatesDefault, {}, {"amount": 500}),
+        (ConvertsDefault, {}, {"amount": 500}),
+        (Moves, {}, {}),
+    ],
+)
+def test_a_default_is_shown_only_if_sending_it_means_the_same(record, sent, shown):
+    whole = FunctionTool.new("t", "", record, lambda input: input, requires_confirmation=True)
+    assert whole.call(sent).error.request.arguments == shown
+    assert whole.execute(shown, confirm=agree) == whole.execute(sent, confirm=agree)
+    request = taking(list[record | None]).call({"value": [sent]}).error.request
+    assert request.arguments["value"] == [shown]
+
+
+def test_a_parameters_default_is_shown_only_if_sending_it_means_the_same():
+    def pay(amount: Cents = 500, count: Positive = 1, log: Path = ".", tags: set[str] = ()): ...
+
+    request = tool(pay, requires_confirmation=True).call().error.request
+    assert request.arguments == {"count": 1, "log": ".", "tags": []}
+
+
+def test_the_request_shows_a_mutable_default_as_it_is_now():
+    hosts = ["staging"]
+    guarded = tool(lambda targets=hosts: targets, name="wipe", requires_confirmation=True)
+    hosts.append("production")
+    assert guarded.call().error.request.arguments == {"targets": ["staging", "production"]}
+
+
+@dataclasses.dataclass
+class Pay:
+    amount: Decimal
+
+
+@dataclasses.dataclass
+class Refund:
+    amount: Decimal
+    why: str = ""
+
+
+def test_a_decimal_keeps_its_digits_where_several_members_fit():
+    result = taking(Pay | Refund).call('{"value": {"amount": 1.000000000000000001}}')
+    assert result.error.request.arguments["value"] == {"amount": "1.000000000000000001"}

@@ -18,6 +18,8 @@ from fntools._define.types.metadata import AsSent, is_field_info
 from fntools._support.compat import NO_DEFAULT, own_annotations, signature_of, struct_fields
 from fntools.errors import DefinitionError
 
+_STRING_SETTINGS = ("str_to_lower", "str_to_upper", "str_strip_whitespace")
+
 
 class Field(msgspec.Struct, frozen=True):
     """A field of a record, or a parameter of a function."""
@@ -33,6 +35,8 @@ class Field(msgspec.Struct, frozen=True):
     """Whether the constructor applies the default, so that an omitted value is not passed."""
     withheld: bool = False
     """Whether the model neither sees nor sets the field, which then always has its default."""
+    has_validator: bool = False
+    """Whether its class has a validator or a setting that may treat a sent value differently."""
 
     def has_default(self) -> bool:
         return self.default is not NO_DEFAULT or self.factory is not None or self.omissible
@@ -207,6 +211,10 @@ def _pydantic_record(cls: Any, evaluated: Evaluated) -> Record:
     decorators = cls.__pydantic_decorators__
     hooks = (*decorators.field_validators.values(), *decorators.model_validators.values())
     early = {n for h in hooks if h.info.mode != "after" for n in getattr(h.info, "fields", "*")}
+    validators = (*hooks, *decorators.validators.values(), *decorators.root_validators.values())
+    validated = {name for each in validators for name in getattr(each.info, "fields", "*")}
+    if any(map(config.get, _STRING_SETTINGS)) or getattr(cls, "__pydantic_custom_init__", False):
+        validated.add("*")
     fields = []
     for name, info in cls.__pydantic_fields__.items():
         if info.init is False and not is_model:
@@ -215,7 +223,8 @@ def _pydantic_record(cls: Any, evaluated: Evaluated) -> Record:
         field = with_field_info(
             Field(name, name, Annotated[(info.annotation, *marks)], scope), info
         )
-        fields.append(replace(field, omissible=not info.is_required()))
+        has_validator = bool(validated & {name, "*"})
+        fields.append(replace(field, omissible=not info.is_required(), has_validator=has_validator))
     keys = {f.name: f.key if config.get("validate_by_alias", True) else f.name for f in fields}
 
     def make(**values: Any) -> Any:

@@ -14,12 +14,14 @@ from msgspec.structs import astuple
 
 from fntools._define.types.closed_structs import decodes_alike
 from fntools._define.types.containers import row_schema
+from fntools._define.types.defaults import RecordDefaults, admits_none, fixed_default
 from fntools._define.types.fields import Field, Record
 from fntools._schema.shape import (
     INTERNAL_MARKER,
     UNBOUNDED,
     VALIDATION_FAILURES,
     VALIDATOR_ERRORS,
+    Properties,
     Shape,
     ValidationFailure,
 )
@@ -37,14 +39,6 @@ def attribute_of(field: Field, index: int) -> str:
     return field.name if usable else f"field_{index}_"
 
 
-def _admits_none(schema: Schema) -> bool:
-    if "anyOf" in schema:
-        return any(map(_admits_none, schema["anyOf"]))
-    if "type" in schema:
-        return "null" in schema["type"]
-    return "$ref" not in schema
-
-
 def _default_factory(field: Field, nullable: bool) -> Callable[[], Any] | None:
     """Make a function that gives the value of an omitted field, or None if it is required."""
     if field.omissible:
@@ -58,22 +52,31 @@ def _default_factory(field: Field, nullable: bool) -> Callable[[], Any] | None:
 
 def _default_keywords(field: Field, shape: Shape) -> Schema:
     """Tell the default in the schema, if it can be written as JSON."""
-    default = field.factory() if field.factory in (list, dict, set, tuple) else field.default
-    if default is NO_DEFAULT or default is UNSET or not is_data(default):
-        has_default = field.factory is not None or default is not NO_DEFAULT
-        if not (has_default and "anyOf" in shape.schema and _admits_none(shape.schema)):
+    default = fixed_default(field)
+    if default is NO_DEFAULT or not is_data(default):
+        has_default = field.factory is not None or field.default is not NO_DEFAULT
+        if not (has_default and "anyOf" in shape.schema and admits_none(shape.schema)):
             return {}
         return {
             "description": f"{shape.schema.get('description', '')} Its default is not null.".strip()
         }
-    if default is None and not _admits_none(shape.schema):
+    if default is None and not admits_none(shape.schema):
         return {}
     return {"default": to_stable_data(default)}
 
 
 def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool]) -> Shape:
     """Compile `record`, given the shapes of its fields and which are written `X | None`."""
-    properties: dict[str, Schema] = {}
+    properties = Properties()
+    shape = _record_shape(name, record, shapes, nullable, properties)
+    properties.defaults_for = RecordDefaults(shape, record.fields, shapes, nullable)
+    return shape
+
+
+def _record_shape(
+    name: str, record: Record, shapes: list[Shape], nullable: list[bool], properties: Properties
+) -> Shape:
+    """Do the work of `mirror`, and fill in `properties`."""
     required: list[str] = []
     columns: list[tuple[Any, ...]] = []
     steps: list[tuple[str, str, Callable[[Any], Any]]] = []

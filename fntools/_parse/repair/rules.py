@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from msgspec import UNSET
-
 from fntools._schema.formats import EXAMPLES
 from fntools._schema.limits import LIMITS, ecma_pattern, python_pattern
+from fntools._schema.shape import Properties
 from fntools._schema.user_schema import draft, with_nullable_types
 from fntools._schema.walk import Schema, resolve
 from fntools._support.json_data import identity, kind_of
@@ -167,12 +166,10 @@ class Rules:
         return self.types is None or kind in self.types
 
     @cached_property
-    def default(self) -> Any:
-        """What the function gets if the key is left out, or else `UNSET`.
-
-        A given schema's `default` is only an annotation, so it does not count.
-        """
-        return next((s["default"] for s, d in self.parts if d.inferred and "default" in s), UNSET)
+    def record(self) -> Properties | None:
+        """The properties of the Python record that the value becomes, if it becomes one."""
+        found = (schema.get("properties") for schema, _ in self.parts)
+        return next((each for each in found if isinstance(each, Properties)), None)
 
     @cached_property
     def format(self) -> str | None:

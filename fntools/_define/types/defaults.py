@@ -1,0 +1,101 @@
+"""The defaults that can be written into arguments without changing what the function gets.
+
+A default skips the validators that a sent value passes, so the two may not mean the same.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any, get_args, get_origin
+
+import msgspec
+from msgspec import UNSET
+
+from fntools._define.signature.hidden import is_alias
+from fntools._define.types.fields import Field
+from fntools._define.types.metadata import read_metadata
+from fntools._schema.shape import Encode, Shape
+from fntools._schema.walk import Schema
+from fntools._support.compat import NO_DEFAULT
+from fntools._support.json_data import is_data, to_stable_data
+
+
+def admits_none(schema: Schema) -> bool:
+    if "anyOf" in schema:
+        return any(map(admits_none, schema["anyOf"]))
+    if "type" in schema:
+        return "null" in schema["type"]
+    return "$ref" not in schema
+
+
+def fixed_default(field: Field) -> Any:
+    """Give the default of `field`, or `NO_DEFAULT` if it has none or makes one for each call."""
+    default = field.factory() if field.factory in (list, dict, set, tuple) else field.default
+    return NO_DEFAULT if default is UNSET else default
+
+
+class RecordDefaults:
+    """The defaults of one record. They are read for each request, as a mutable one may change."""
+
+    def __init__(
+        self, record: Shape, fields: list[Field], shapes: list[Shape], nullable: list[bool]
+    ) -> None:
+        self._record = record
+        self._fields = fields, shapes, nullable
+
+    def __call__(self, sent: dict[str, Any], encode: Encode) -> dict[str, Any]:
+        """Give the defaults of the keys that `sent` lacks, where sending them would be the same."""
+        found: dict[str, Any] = {}
+        for field, shape, is_nullable in zip(*self._fields, strict=True):
+            if field.withheld or field.key in sent:
+                continue
+            default = None if is_nullable and not field.has_default() else fixed_default(field)
+            if default is None and not admits_none(shape.schema):
+                found[field.key] = None  # Such a null means "omitted", so no validator sees it.
+            elif default is not NO_DEFAULT and is_data(default):
+                data = to_stable_data(default)
+                with contextlib.suppress(Exception):  # A validator refuses the default.
+                    if field.key in self._validated_by_record:
+                        is_same = self._builds_alike(sent, field, data, encode)
+                    else:
+                        is_same = _decodes_to(default, data, shape)
+                    found |= {field.key: data} if is_same else {}
+        return found
+
+    def _builds_alike(self, sent: dict[str, Any], field: Field, data: Any, encode: Encode) -> bool:
+        """Build the record without the default and with it, and compare the field."""
+        omitted = getattr(self._decode(encode(sent)), field.name)
+        given = getattr(self._decode(encode(sent | {field.key: data})), field.name)
+        return _is_alike(given, omitted)
+
+    @functools.cached_property
+    def _decode(self) -> Callable[[bytes], Any]:
+        return self._record.decoder()
+
+    @functools.cached_property
+    def _validated_by_record(self) -> set[str]:
+        """The keys whose validators are no part of their shapes, as pydantic applies them."""
+        fields = (each for each in self._fields[0] if each.scope.pydantic and not each.withheld)
+        return {f.key for f in fields if f.has_validator or _may_have_validator(f.annotation)}
+
+
+def _may_have_validator(annotation: Any) -> bool:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return bool(read_metadata(arguments[1:]).validators) or _may_have_validator(arguments[0])
+    return is_alias(origin or annotation) or any(map(_may_have_validator, arguments))
+
+
+def _decodes_to(default: Any, data: Any, shape: Shape) -> bool:
+    """Tell whether `data`, which is `default` as JSON, gives that default when it is sent."""
+    if shape.build is None and data == default:
+        return True
+    return _is_alike(shape.decoder()(msgspec.json.encode(data)), default)
+
+
+def _is_alike(decoded: Any, default: Any) -> bool:
+    """Tell whether the two are equal, or `default` is a plain spelling, as "." is of a `Path`."""
+    plain = list(default) if type(default) is tuple else default
+    return bool(decoded == default or to_stable_data(decoded) == plain)
