@@ -21,10 +21,16 @@ class ScriptedModel:
     provider = "openai"
 
     def __init__(self, turns: Iterable[str | ToolCall | Sequence[ToolCall]]) -> None:
+        """Take the `turns` to play: each is a text, one call, or a list of calls."""
         self._turns = [turns] if isinstance(turns, str) else list(turns)
         self.requests: list[dict[str, Any]] = []
 
     def complete(self, system: str, messages: list[Any], tools: Any) -> dict[str, Any]:
+        """Record the request, and give the next turn as a Chat Completions response.
+
+        Raises:
+            DefinitionError: If all turns have been played.
+        """
         number = len(self.requests)
         self.requests.append({"system": system, "messages": list(messages), "tools": tools})
         if number >= len(self._turns):
