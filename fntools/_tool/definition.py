@@ -29,11 +29,25 @@ class ToolDefinition(InputDefinition, frozen=True, kw_only=True):
 
 
 def with_bound_entries(plan: Plan, input: Any) -> Any:
-    """Put the bound arguments into a mapping that reaches the function without being parsed.
+    """Put the bound arguments into an input that reaches the function without being parsed.
 
-    Such a mapping may still be the model's: the value of the step before, say.
+    Such an input may still be the model's: the value of the step before, say. Arguments that are
+    passed by name get their bound values later, whatever object holds them.
     """
-    return plan.enforce_bindings(input) if isinstance(input, Mapping) else input
+    if plan.by_name and not isinstance(input, Mapping):
+        return input
+    return plan.enforce_bindings(input)
+
+
+def with_bound_input(definition: ToolDefinition, plan: Plan, args: tuple[Any, ...]) -> Any:
+    """Do as `with_bound_entries` for the one of a Python call's `args` that is the whole input."""
+    bound = definition.bindings.bound_hidden
+    names = [each.name for each in definition.signature.parameters if each.name not in bound]
+    changed = list(args)
+    for index, name in enumerate(names[: len(args)]):
+        if plan.spread_names == (name,):
+            changed[index] = with_bound_entries(plan, args[index])
+    return tuple(changed)
 
 
 def python_attributes(definition: ToolDefinition, plan: Plan) -> dict[str, Any]:

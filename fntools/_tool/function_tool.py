@@ -33,7 +33,12 @@ from fntools._support.json_data import copy
 from fntools._support.names import wire_name
 from fntools._support.nested import PLAIN_TYPES
 from fntools._tool import constructors, derivation
-from fntools._tool.definition import ToolDefinition, python_attributes, with_bound_entries
+from fntools._tool.definition import (
+    ToolDefinition,
+    python_attributes,
+    with_bound_entries,
+    with_bound_input,
+)
 from fntools._tool.hooks import hook_labels
 from fntools._tool.invocation import Invocation, attach
 from fntools._tool.methods import Method
@@ -274,7 +279,7 @@ class FunctionTool(Generic[P, R, I, V]):
         """Call the function as written, with bound values filled in. No stage or policy applies."""
         definition, plan = self._pipeline.definition, self._pipeline.plan
         if definition.bindings.bound_arguments and not plan.by_name and args:
-            args = (with_bound_entries(plan, args[0]), *args[1:])  # type: ignore[assignment]
+            args = with_bound_input(definition, plan, args)
         if "__signature__" not in vars(self):
             return cast("R", definition.signature.function(*args, **kwargs))
         values, star_args = name_arguments(vars(self)["__signature__"], args, kwargs)

@@ -177,7 +177,9 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         # A method's instance has a cache of its own, so it need not be hashable.
         pairs = zip(self.hidden, invocation.hidden, strict=True)
         hidden = {each.name: value for each, value in pairs if each.role == "hidden"}
-        return cache_key(invocation.input, hidden)
+        bindings = self.definition.bindings
+        bound = (*bindings.bound_arguments.values(), *bindings.bound_hidden.values())
+        return cache_key(invocation.input, hidden, bound)
 
     def error_result(
         self, error: BaseException, call_id: str | None, repairs: tuple[str, ...], *, running: bool
@@ -236,10 +238,11 @@ def values_if_all_bound(
 
 def _make_parser(definition: ToolDefinition, plan: Plan) -> Parser:
     options = definition.options
-    if options.on_error == "mask" and plan.masked is not None:
+    masked = options.on_error == "mask"
+    if masked and plan.masked is not None:
         plan = plan.masked
     # A replaced `parse` knows nothing of `bind`, so it is wrapped to make the bound values hold.
-    parse = None if definition.parse is None else plan.bound_parse(definition.parse)
+    parse = None if definition.parse is None else plan.bound_parse(definition.parse, masked=masked)
     return Parser(plan.contract, definition.name, options.repair, parse)
 
 

@@ -414,3 +414,28 @@ def test_a_call_can_be_made_again_wherever_ctrl_c_struck(timeout):
             assert other_thread.submit(echo.execute, {"n": n}).result() == n
             assert echo.call({"n": n}).cached
     assert n > 50
+
+
+def look(key: str, table: dict):
+    return table[key]
+
+
+def test_a_hit_does_not_copy_a_large_bound_value():
+    class Row(list):
+        reads = 0
+
+        def __iter__(self):
+            Row.reads += 1
+            return super().__iter__()
+
+    made = tool(look, cacheable=True).bind(table={"a": 1} | {n: Row() for n in range(10_000)})
+    assert [made.call({"key": "a"}).cached for _ in range(2)] == [False, True]
+    assert Row.reads < 1000
+
+
+def test_a_change_to_a_small_bound_value_is_noticed():
+    table = {"a": 1}
+    made = tool(look, cacheable=True).bind(table=table)
+    made.call({"key": "a"})
+    table["a"] = 2
+    assert made.execute({"key": "a"}) == 2

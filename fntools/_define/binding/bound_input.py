@@ -2,36 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
-import contextvars
 import copy
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
+from fntools._define.binding.provenance import is_made_from, remember
 from fntools._define.binding.redaction import redacting
 from fntools._define.types.fields import Field, Record, record_of
 from fntools._schema.shape import ValidationFailure
 from fntools._support.json_data import to_stable_data
 
 _UNREADABLE: Any = object()
-
-_tracked: contextvars.ContextVar[list[tuple[Any, Mapping[str, Any]]] | None] = (
-    contextvars.ContextVar("fntools.tracked_records", default=None)
-)
-"""The records that fntools has made during a replaced `parse`, each with its bound values."""
-
-
-@contextlib.contextmanager
-def tracking_records() -> Iterator[None]:
-    """Within the block, let `BoundInput.enforce` know the records that a tool's own parse made."""
-    token = _tracked.set([])
-    try:
-        yield
-    finally:
-        _tracked.reset(token)
 
 
 class BoundInput(msgspec.Struct, frozen=True):
@@ -46,21 +30,22 @@ class BoundInput(msgspec.Struct, frozen=True):
     masked: bool = False
     by_name: bool = False
     """Whether the function gets the bound values by name, even if the input lacks them."""
+    is_stored: bool = True
+    """Whether the input has the bound values as attributes. It does not keep an `InitVar`."""
 
     def track(self, record: Any) -> Any:
         """Note that `record` was made from the bound values, whatever its validators did."""
-        tracked = _tracked.get()
-        if tracked is not None:
-            tracked.append((record, self.values))
+        if not self._holds_values(record) and type(record) is not dict:
+            remember(record, self.values)
         return record
 
     def enforce(self, input: Any) -> Any:
         """Give `input`, or a copy of it, with the bound values. Raises ValueError if it cannot."""
         if isinstance(input, Mapping):
             return self.in_mapping(input)
-        by_name = {self.names.get(key, key): value for key, value in self.values.items()}
-        if not by_name or self._is_tracked(input):
+        if self._holds_values(input) or is_made_from(input, self.values):
             return input
+        by_name = {self.names.get(key, key): value for key, value in self.values.items()}
         record = record_of(type(input), {})
         if record is None:
             if self.by_name and not any(hasattr(input, name) for name in by_name):
@@ -102,11 +87,11 @@ class BoundInput(msgspec.Struct, frozen=True):
         keys = {*self.values, *self.forbidden}
         return keys | {self.names[key] for key in keys & self.names.keys()}
 
-    def _is_tracked(self, input: Any) -> bool:
-        return any(
-            record is input and all(values.get(k, _UNREADABLE) is v for k, v in self.values.items())
-            for record, values in _tracked.get() or ()
-        )
+    def _holds_values(self, input: Any) -> bool:
+        for key, value in self.values.items():
+            if getattr(input, self.names.get(key, key), _UNREADABLE) is not value:
+                return False
+        return self.is_stored
 
     def _rebuild(self, input: Any, record: Record, bound: dict[str, Any]) -> Any:
         """Make the record again, so that what its validators derive comes from the bound values."""
@@ -126,7 +111,7 @@ class BoundInput(msgspec.Struct, frozen=True):
         others = [field for field in record.fields if field.name not in bound]
         if not all(_is_same(_read(rebuilt, field), found[field.name]) for field in others):
             raise _cannot_bind(input)
-        return rebuilt
+        return self.track(rebuilt)
 
 
 def shown(input: Any) -> dict[str, Any]:
@@ -135,12 +120,17 @@ def shown(input: Any) -> dict[str, Any]:
     return data if isinstance(data, dict) else {"input": data}
 
 
+def is_init_only(field: Field) -> bool:
+    """Tell whether `field` is a dataclass's `InitVar`."""
+    return isinstance(field.scope.resolve(field.annotation), dataclasses.InitVar)
+
+
 def _read(record: Any, field: Field) -> Any:
     """Read the value that the constructor of `record` would need for `field`."""
     config: Any = getattr(record, "__struct_config__", None)
     if config is not None and field.name == config.tag_field:
         return config.tag
-    if isinstance(field.scope.resolve(field.annotation), dataclasses.InitVar):
+    if is_init_only(field):
         return _UNREADABLE
     private = f"_{field.name}"  # attrs takes `_token` as `token`.
     return getattr(record, field.name if hasattr(record, field.name) else private, _UNREADABLE)
@@ -165,6 +155,6 @@ def _with_attributes(input: Any, attributes: dict[str, Any]) -> Any:
 
 def _cannot_bind(input: Any) -> ValueError:
     return ValueError(
-        f"the tool's parse gave a {type(input).__name__} that cannot take its bound values. "
-        "Its parse must give a dict, or end with the bound tool's own parse"
+        f"the tool was given a {type(input).__name__} that cannot take its bound values. "
+        "It needs a dict, or an input from the bound tool's own parse"
     )

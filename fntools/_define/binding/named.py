@@ -100,11 +100,14 @@ def _forbidden_keys(definition: InputDefinition) -> tuple[str, ...]:
 
 
 def _arguments_shape(
-    definition: InputDefinition, fields: list[Field], rest: Parameter | None, scope: Scope
+    compiler: Compiler,
+    definition: InputDefinition,
+    fields: list[Field],
+    rest: Parameter | None,
+    scope: Scope,
 ) -> tuple[Shape, tuple[str, ...]]:
     """Compile the arguments as one record, and list the names that the model must not set."""
     user_schema, descriptions = definition.user_schema, definition.signature.descriptions
-    compiler = Compiler(scope.evaluated, has_user_schema=user_schema is not None)
     holder = [Field(rest.name, rest.name, Any, scope, factory=dict, withheld=True)] if rest else []
     shape = compiler.record("Arguments", Record(fields + holder, None), descriptions)
     withheld = [field for field in fields if field.key not in shape.schema["properties"]]
@@ -137,7 +140,8 @@ def _defaults_to_leave_to_function(parameters: list[Parameter]) -> dict[str, Any
 def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Scope) -> Plan:
     """Make the plan for a function that takes the parameters `visible` by name."""
     fields, rest = _named_fields(definition, visible, scope)
-    shape, forbidden_keys = _arguments_shape(definition, fields, rest, scope)
+    compiler = Compiler(scope.evaluated, has_user_schema=definition.user_schema is not None)
+    shape, forbidden_keys = _arguments_shape(compiler, definition, fields, rest, scope)
     names = [field.name for field in fields]
     aliased = {field.key: field.name for field in fields if field.key != field.name}
     attributes = [attribute_of(field, index) for index, field in enumerate(fields)]
@@ -189,4 +193,5 @@ def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Sco
         spread=astuple,
         spread_names=tuple(names) if always_passes_all else None,
         enforce_bindings=bound.enforce,
+        left_out=compiler.left_out,
     )

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from fntools._define.binding.bound_input import tracking_records
 from fntools._define.binding.definition import InputDefinition
+from fntools._define.binding.redaction import redacting_parse
 from fntools._define.types.fields import Field
+from fntools._define.types.left_out import LeftOutFields
 from fntools._schema.shape import Contract, Shape
 from fntools._schema.user_schema import validator, without
 
@@ -34,15 +35,18 @@ class Plan(msgspec.Struct, frozen=True):
     """None if the parameters that get a value vary from call to call."""
     enforce_bindings: Callable[[Any], Any]
     """Puts the bound arguments into an input that was not parsed here. It may raise ValueError."""
+    left_out: LeftOutFields
     masked: Plan | None = None
     """The plan for `on_error="mask"`, if a record's validators can see bound values."""
 
-    def bound_parse(self, parse: Callable[[str], Any]) -> Callable[[str], Any]:
-        """Wrap a replaced `parse`, which knows nothing of `bind`, so that the bound values hold."""
+    def bound_parse(self, parse: Callable[[str], Any], *, masked: bool) -> Callable[[str], Any]:
+        """Wrap a replaced `parse`, which does not know what is bound or left out of the schema."""
+        redacted = redacting_parse(parse, masked=masked)
 
         def parse_and_enforce(text: str) -> Any:
-            with tracking_records():
-                return self.enforce_bindings(parse(text))
+            input = self.enforce_bindings(redacted(text))
+            self.left_out.refuse_if_sent(text, input)
+            return input
 
         return parse_and_enforce
 

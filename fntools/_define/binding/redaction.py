@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from fntools._schema.shape import VALIDATOR_ERRORS, ValidationFailure, step
 from fntools._support.text import safe_str
@@ -13,6 +14,17 @@ _MAX_PARTS = 1000
 _SHORTEST_SECRET = 4
 _PYDANTIC_PREFIXES = ("Value error, ", "Assertion failed, ")
 _WITHHELD = "was refused by one of the tool's own checks"
+
+
+class _ReplacedParse(NamedTuple):
+    masked: bool
+    seen: dict[str, Any]
+    """The bound values that validators have been given so far."""
+
+
+_replaced_parse: contextvars.ContextVar[_ReplacedParse | None] = contextvars.ContextVar(
+    "fntools.replaced_parse", default=None
+)
 
 
 def redacting(
@@ -25,18 +37,49 @@ def redacting(
     """
 
     def validate_and_redact(*values: Any) -> Any:
+        outer = _replaced_parse.get()
+        if outer is not None:
+            outer.seen.update(bound)
         try:
             return validate(*values)
         except (ValidationFailure, *VALIDATOR_ERRORS) as error:
-            problems = ValidationFailure.of(error).problems
-            if masked:
-                literals = set(_literals(error))
-                problems = [(path, _if_literal(text, literals)) for path, text in problems]
-            secrets = _spellings(bound)
-            redacted = [(_outside(path, bound), _cut(text, secrets)) for path, text in problems]
-            raise ValidationFailure.many(redacted) from None
+            raise _redacted(error, bound, masked or (outer is not None and outer.masked)) from None
 
     return validate_and_redact
+
+
+def redacting_parse(parse: Callable[[str], Any], *, masked: bool) -> Callable[[str], Any]:
+    """Wrap a replaced `parse`, which may get at bound values through another tool's `parse`.
+
+    If `masked`, that tool's validators are masked too, whatever its own options are.
+    """
+
+    def parse_and_redact(text: str) -> Any:
+        outer = _replaced_parse.get()
+        own = _ReplacedParse(masked, {})
+        if outer is not None:
+            own = _ReplacedParse(masked or outer.masked, outer.seen)
+        token = _replaced_parse.set(own)
+        try:
+            return parse(text)
+        except ValueError as error:
+            if not own.seen:
+                raise
+            raise _redacted(error, own.seen, own.masked) from None
+        finally:
+            _replaced_parse.reset(token)
+
+    return parse_and_redact
+
+
+def _redacted(error: Exception, bound: Mapping[str, Any], masked: bool) -> ValidationFailure:
+    problems = ValidationFailure.of(error).problems
+    if masked:
+        literals = set(_literals(error))
+        problems = [(path, _if_literal(text, literals)) for path, text in problems]
+    secrets = _spellings(bound)
+    redacted = [(_outside(path, bound), _cut(text, secrets)) for path, text in problems]
+    return ValidationFailure.many(redacted)
 
 
 def _spellings(bound: Mapping[str, Any]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_origin
 
 from msgspec.structs import replace
 
-from fntools._define.binding.bound_input import BoundInput
+from fntools._define.binding.bound_input import BoundInput, is_init_only
 from fntools._define.binding.definition import InputDefinition
 from fntools._define.binding.plan import Plan, contract_of, with_bound_values
 from fntools._define.binding.redaction import redacting
@@ -76,8 +76,13 @@ def whole_plan(
     name = parameter.name if parameter else ""
     record = None if definition.wrapped else object_record(annotation, scope)
     aliased = {f.key: f.name for f in record.fields if f.key != f.name} if record else {}
-    bound = BoundInput(definition.bindings.bound_arguments, (), aliased, masked)
-    shape, wrapped = _whole_shape(definition, annotation, record, bound, scope, name or "input")
+    values = definition.bindings.bound_arguments
+    is_stored = not (record and any(f.key in values and is_init_only(f) for f in record.fields))
+    bound = BoundInput(values, (), aliased, masked, is_stored=is_stored)
+    compiler = Compiler(scope.evaluated, has_user_schema=definition.user_schema is not None)
+    shape, wrapped = _whole_shape(
+        compiler, definition, annotation, record, bound, scope, name or "input"
+    )
     if record is not None:
         offered = shape.schema.get("properties", ())
         left_out = (n for f in record.fields if f.key not in offered for n in (f.key, f.name))
@@ -92,11 +97,13 @@ def whole_plan(
         spread=lambda input: (input,) if name else (),
         spread_names=(name,) if name else (),
         enforce_bindings=bound.enforce_wrapped if wrapped else bound.enforce,
+        left_out=compiler.left_out,
         masked=whole_plan(definition, parameter, scope, masked=True) if sees_bound else None,
     )
 
 
 def _whole_shape(
+    compiler: Compiler,
     definition: InputDefinition,
     annotation: Any,
     record: Record | None,
@@ -105,7 +112,6 @@ def _whole_shape(
     name: str,
 ) -> tuple[Shape, bool]:
     """Compile an input that is passed as one value, and tell whether it goes under `input`."""
-    compiler = Compiler(scope.evaluated, has_user_schema=definition.user_schema is not None)
     bound_arguments = bound.values
     bare, descriptions = split_metadata(annotation, scope)[0], definition.signature.descriptions
     if record is not None and (bound_arguments or descriptions):

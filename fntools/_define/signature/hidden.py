@@ -43,7 +43,9 @@ def is_injected(marker: Any) -> bool:
 
 
 def skips_schema(marker: Any) -> bool:
-    """Tell whether `marker` is pydantic's `SkipJsonSchema`."""
+    """Tell whether `marker` is pydantic's `SkipJsonSchema`, or its `WithJsonSchema(None)`."""
+    if type(marker).__name__ == "WithJsonSchema":
+        return marker.json_schema is None and marker.mode != "serialization"
     return (marker if isinstance(marker, type) else type(marker)).__name__ == "SkipJsonSchema"
 
 

@@ -20,6 +20,7 @@ from fntools._define.types import constraints, containers
 from fntools._define.types.annotations import alias_value, is_optional, split_metadata, type_key
 from fntools._define.types.definitions import Definitions
 from fntools._define.types.fields import Field, Record, record_of
+from fntools._define.types.left_out import LeftOutFields
 from fntools._define.types.metadata import expects_json_data, read_metadata, refuse_injected
 from fntools._define.types.mirror import mirror
 from fntools._define.types.unions import choice, union
@@ -70,6 +71,7 @@ class Compiler:
         self._evaluated = evaluated
         self._has_user_schema = has_user_schema
         self._definitions = Definitions()
+        self.left_out = LeftOutFields()
         self._kept_alive: list[Any] = []
         """The objects whose ids are in the keys of `_definitions`."""
 
@@ -128,13 +130,24 @@ class Compiler:
         """Join `members` into one shape, with the constraints and validators in `extras`."""
         metadata = read_metadata(extras)
         if any(type(each).__name__ == "Json" for each in metadata.validators):
-            members = [_STRING]  # pydantic's `Json[T]` travels as text.
+            members = [self._json_text(union(members))]
         shape = union(constraints.constrain(members, metadata))
         if scope.pydantic and any(map(expects_json_data, metadata.validators)):
             shape = constraints.as_json_data(shape)
         if metadata.validators and not scope.pydantic:
             shape = constraints.with_pydantic_validators(shape, annotation, metadata.validators)
         return constraints.with_enforced_keywords(shape, metadata.keywords)
+
+    def _json_text(self, content: Shape) -> Shape:
+        """Compile pydantic's `Json[T]`. It travels as text, which pydantic itself decodes."""
+        left_out, decode = self.left_out, content.decoder()
+
+        def check(text: str) -> str:
+            if left_out.named_in(text):  # pydantic would take that key, and `content` does not.
+                decode(text)
+            return text
+
+        return constraints.with_conversion(_STRING, check)
 
     def _without_metadata(self, annotation: Any, scope: Scope) -> Shape:
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
@@ -195,6 +208,9 @@ class Compiler:
         """Compile the record `cls`, with descriptions from its docstring and those of its bases."""
         docstring = read_class_docstring(cls)
         shape = self.record(cls.__name__, record, {**docstring.parameters, **descriptions})
+        for field in record.fields:
+            if not (record.as_array or field.withheld or field.key in shape.schema["properties"]):
+                self.left_out.add(cls, field)
         return _with_description(shape, docstring.description)
 
     def record(self, name: str, record: Record, descriptions: Mapping[str, str]) -> Shape:

@@ -11,6 +11,8 @@ import attrs
 import msgspec
 import pydantic
 import pytest
+import yaml
+from pydantic.json_schema import SkipJsonSchema
 
 from fntools import FunctionTool, Hidden, InvalidArguments, tool
 
@@ -220,3 +222,127 @@ def test_a_problem_inside_a_bound_value_does_not_tell_its_keys():
     text = FunctionTool.new("t", "", record, identity).bind(by_user={"ann": "x"}).call().text
     assert "by_user" in text
     assert "ann" not in text
+
+
+@pytest.mark.parametrize("record", [Lookup, LookupModel, CheckedOutside])
+def test_masking_reaches_the_parse_that_another_parse_calls(record):
+    bound = FunctionTool.new("t", "", record, identity).bind(login={"keys": ["s3cret"]})
+    masked = bound.replace(parse=lambda text: bound.parse(text), on_error="mask")
+    assert "S3CRET" not in masked.call({"q": "loud"}).text
+    assert "q must not be empty" in masked.call({"q": ""}).text
+    assert "S3CRET" in bound.call({"q": "loud"}).text
+
+
+@pytest.mark.parametrize(("on_error", "q"), [("report", "x"), ("mask", "loud")])
+def test_another_parse_does_not_tell_a_bound_value_that_it_has_seen(on_error, q):
+    bound = FunctionTool.new("t", "", Unchecked, identity).bind(login={"keys": ["s3cret"]})
+    made = bound.replace(parse=lambda text: check(**vars(bound.parse(text))), on_error=on_error)
+    result = made.call({"q": q})
+    assert isinstance(result.error, InvalidArguments)
+    assert "s3cret" not in result.text.lower()
+
+
+@pytest.mark.parametrize("kind", [AsDataclass, AsAttrs, AsModel, AsDict])
+@pytest.mark.parametrize(
+    "chain",
+    [
+        lambda first, bound: first.then(bound),
+        lambda first, bound: first.then(lambda value: bound(value)),
+        lambda first, bound: first.replace(run=bound),
+        lambda first, bound: first.replace(run=bound.run),
+    ],
+    ids=["then", "a function that calls it", "run", "its run stage"],
+)
+def test_a_bound_field_holds_in_a_step(call, kind, chain):
+    free = FunctionTool.new("t", "", kind, identity)
+    assert call(chain(free, free.bind(user="ann")), OVERRIDE).value == kind(q="x", user="ann")
+
+
+class PaymentStruct(msgspec.Struct):
+    amount: int
+    user: str = ""
+
+    def __post_init__(self):
+        self.amount *= 100
+        self.user = f"user:{self.user}"
+
+
+@pytest.mark.parametrize("kind", [Payment, PaymentStruct])
+def test_a_step_does_not_convert_an_input_twice(call, kind):
+    free = FunctionTool.new("pay", "", kind, identity)
+    bound, paid = free.bind(user="ann"), kind(5, "ann")
+    assert bound.run(bound.parse({"amount": 5})) == paid
+    assert call(bound.replace(run=bound.run, timeout=30), {"amount": 5}).value == paid
+    assert call(bound.then(bound), {"amount": 5}).value == paid
+    assert call(free.then(bound), {"amount": 5, "user": "admin"}).is_error
+
+
+class Note(pydantic.BaseModel):
+    text: str
+    owner: SkipJsonSchema[str] = pydantic.Field(
+        "me", validation_alias=pydantic.AliasChoices("owner", "by")
+    )
+
+
+@dataclasses.dataclass
+class PlainNote:
+    text: str
+    owner: SkipJsonSchema[str] = "me"
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent"),
+    [
+        (Note, '{"text": "a", "owner": "admin"}'),
+        (Note, '{"text": "a", "o\\u0077ner": "admin"}'),
+        (Note, "text: a\nby: admin"),
+        (PlainNote, "text: a\nowner: admin"),
+        (list[Note], "- text: a\n  owner: admin"),
+    ],
+)
+def test_another_parse_cannot_set_a_left_out_field_from_the_models_text(kind, sent):
+    validate = pydantic.TypeAdapter(kind).validate_python
+    made = FunctionTool.new("t", "", kind, identity)
+    result = made.replace(parse=lambda text: validate(yaml.safe_load(text))).call(sent)
+    assert "owner is an unknown key" in result.text
+
+
+@pytest.mark.parametrize("kind", [Note, PlainNote])
+def test_another_parse_may_fill_a_left_out_field_itself(kind):
+    made = FunctionTool.new("t", "", kind, identity)
+    own = made.replace(parse=lambda text: kind(**json.loads(text), owner="ann"))
+    assert own.execute({"text": "the owner"}).owner == "ann"
+    assert made.replace(parse=parsing_into(kind)).execute({"text": "owner: bob"}).owner == "me"
+
+
+def test_a_left_out_field_cannot_be_set_inside_json_text():
+    class Folder(pydantic.BaseModel):
+        notes: pydantic.Json[list[Note]]
+
+    def save(notes: pydantic.Json[list[Note]]):
+        return notes[0].owner
+
+    for made in tool(save), FunctionTool.new("t", "", Folder, lambda f: save(f.notes)):
+        assert made.execute({"notes": '[{"text": "owner: bob"}]'}) == "me"
+        result = made.call({"notes": '[{"text": "a", "owner": "admin"}]'})
+        assert isinstance(result.error, InvalidArguments)
+
+
+def test_a_python_call_puts_the_bound_value_into_the_input_alone():
+    def query(database: Hidden[object], search: AsDataclass):
+        return database, search.user
+
+    database = object()
+    assert tool(query).bind(user="ann")(database, AsDataclass("x", "admin")) == (database, "ann")
+
+
+def test_a_bound_init_only_field_holds_although_it_equals_its_default():
+    @dataclasses.dataclass
+    class Removal:
+        force: dataclasses.InitVar[bool] = False
+
+        def __post_init__(self, force):
+            self.flags = ["-f"] if force else []
+
+    free = FunctionTool.new("t", "", Removal, identity)
+    assert free.then(free.bind(force=False)).execute({"force": True}).flags == []

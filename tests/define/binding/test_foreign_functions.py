@@ -74,7 +74,12 @@ def test_a_default_that_asks_for_injection_is_not_passed_as_a_value():
 
 @pytest.mark.parametrize(
     "annotation",
-    [SkipJsonSchema[str], SkipJsonSchema[str] | None, Annotated[str, InjectedToolArg]],
+    [
+        SkipJsonSchema[str],
+        SkipJsonSchema[str] | None,
+        Annotated[str, InjectedToolArg],
+        Annotated[str, pydantic.WithJsonSchema(None)],
+    ],
     ids=str,
 )
 def test_a_field_that_is_not_the_models_keeps_its_default_or_is_refused(annotation):
