@@ -42,7 +42,7 @@ def _start_of(value: Any, depth: int) -> str:
     if isinstance(value, Number):
         return value.text[:200]
     if not isinstance(value, dict | list):
-        return json.dumps(value)
+        return json.dumps(value, default=str)
     if isinstance(value, dict):
         items = (f"{_start_of(k, 0)}: {_start_of(item, depth + 1)}" for k, item in value.items())
     else:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import msgspec
 
 from fntools._parse.input import MAX_DEPTH, SURELY_SMALL, TOO_DEEP, as_text, check_depth, quick_text
+from fntools._schema.numbers import strict_float
 from fntools._schema.shape import VALIDATION_FAILURES, Contract, ValidationFailure
 from fntools.errors import InvalidArguments
 
@@ -124,12 +125,15 @@ def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str]
     if validator is None and shape.depth <= MAX_DEPTH:
         return decode
     is_plain = shape.decoded_type is dict and shape.build is None
+    # The slow path judges a number by its digits, where a float would pass for an integer.
+    has_integers = b'"integer"' in msgspec.json.encode(contract.user_schema)
+    read_data = msgspec.json.Decoder(float_hook=strict_float if has_integers else None).decode
 
     def fast(text: str) -> Any:
         check_depth(text)
         if validator is None:
             return decode(text)
-        data = msgspec.json.decode(text)
+        data = read_data(text)
         if not validator.is_valid(data):
             raise ValidationFailure("does not fit the schema")
         return data if is_plain else decode(text)

@@ -14,6 +14,8 @@ from fntools._parse.messages import describe_repair
 from fntools._parse.repair.rules import Document, Rules
 from fntools._parse.repair.text import read_arguments, remove_wrapper
 from fntools._parse.repair.values import MAX_VALUES, ValueRepairer, Violation, count_values, encode
+from fntools._schema.numbers import float_or_decimal
+from fntools._schema.repeats import can_list_errors
 from fntools._schema.shape import VALIDATION_FAILURES, Contract, ValidationFailure, path_of
 from fntools._schema.walk import declared, descend, resolve
 from fntools._support.names import wire_name
@@ -41,6 +43,9 @@ _ADVICE = {
     **dict.fromkeys(("required", "dependentRequired", "dependencies"), "Add it."),
     **dict.fromkeys(("unevaluatedProperties", "unevaluatedItems"), "Remove them."),
 }
+_UNEXPLAINED = "the arguments do not fit the schema. Compare them with it, at each level."
+
+_decode_for_validator = msgspec.json.Decoder(float_hook=float_or_decimal).decode
 
 
 class Repaired(NamedTuple):
@@ -64,9 +69,10 @@ class SlowPath:
         documents = [Document(each, inferred=inferred) for each, inferred in schemas if each]
         self._rules = Rules([(each.root, each) for each in documents], {})
         self._advisor = Advisor()
-        self._needs_validator = any(
-            _LEFT_TO_VALIDATOR & s.keys() for s in descend(contract.user_schema or {})
-        )
+        subschemas = list(descend(contract.user_schema or {}))
+        self._needs_validator = any(_LEFT_TO_VALIDATOR & each.keys() for each in subschemas)
+        self._has_references = any("$ref" in each for each in subschemas)
+        self._size = len(subschemas)
 
     def read(self, text: str) -> Repaired:
         """Repair `text` and decode it, or raise a `ValidationFailure` with all its problems."""
@@ -107,6 +113,8 @@ class SlowPath:
         validator = self._contract.validator
         if validator is None or validator.is_valid(data := _plain(value)):
             return
+        if not self._can_list_errors(data):
+            raise ValidationFailure(_UNEXPLAINED)
         if every_problem:
             raise ValidationFailure.many(
                 [self._problem(error) for error in validator.iter_errors(data)]
@@ -120,7 +128,10 @@ class SlowPath:
         """Find the problems that only the validator can see, so that one message tells them all."""
         validator, seen = self._contract.validator, {violation.path for violation in violations}
         try:
-            errors = validator.iter_errors(_plain(value)) if validator else ()
+            data = _plain(value)
+            errors = (
+                validator.iter_errors(data) if validator and self._can_list_errors(data) else ()
+            )
         except (ValueError, msgspec.DecodeError):  # NaN and the like are among the faults already.
             return []
         return [
@@ -129,6 +140,12 @@ class SlowPath:
             if _LEFT_TO_VALIDATOR.intersection(error.evaluation_path)
             and tuple(error.instance_path) not in seen
         ]
+
+    def _can_list_errors(self, data: Any) -> bool:
+        if not self._has_references:
+            return True
+        schema, count = self._contract.user_schema or {}, count_values(data, MAX_VALUES)
+        return can_list_errors(schema, self._size, data, count)
 
     def _problem(self, error: Any) -> tuple[str, str]:
         """Word an error of the validator's."""
@@ -151,7 +168,7 @@ class SlowPath:
 
 
 def _plain(value: Any) -> Any:
-    return msgspec.json.decode(encode(value))
+    return _decode_for_validator(encode(value))
 
 
 def _first_of_many(failure: ValidationFailure) -> ValidationFailure:

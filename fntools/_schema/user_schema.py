@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from fntools._schema.repeats import check_repeats
 from fntools._schema.walk import (
     COMBINATORS,
     DEFINITIONS,
@@ -114,6 +115,7 @@ def normalize_schema(schema: object) -> tuple[Schema, bool]:
             'neither described nor checked. Write {"type": "object", "properties": {...}}.'
         )
     validator(own)  # From here on, the schema can be relied on to be well formed.
+    check_repeats(own)
     root_type = own.get("type") or (inline(own).get("type") if "$ref" in own else None) or "object"
     if root_type in ("object", ["object"], ["object", "null"], ["null", "object"]):
         return {**own, "type": "object"} if "type" in own else {"type": "object", **own}, False

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from fntools._define.binding.calling import apply_partial, bind, bound_parameters
 from fntools._define.signature.reader import is_async, layers
+from fntools._schema.repeats import check_repeats
 from fntools._schema.user_schema import validator
 from fntools._schema.walk import Schema
 from fntools._support.json_data import copy, is_data
@@ -92,6 +93,7 @@ def _read_output_schema(definition: ToolDefinition, declared: Any) -> Schema:
         raise DefinitionError("output_schema holds a value that is not JSON, or holds itself.")
     schema: Schema = copy(declared)
     validator(schema)
+    check_repeats(schema)
     return schema
 
 

@@ -6,6 +6,7 @@ import json
 import sys
 import tracemalloc
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -173,3 +174,14 @@ def test_a_cut_off_string_of_escapes_takes_little_memory(quote):
         assert tracemalloc.get_traced_memory()[1] < 30 * len(text)
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "number",
+    ["1" * 5000, f'"{"1" * 5000}"', "1." + "1" * 5000, "1" * 5000 + ".5", "1e5000", '"1e-5000"'],
+    ids=range(6),
+)
+@pytest.mark.parametrize("kind", [Decimal, Decimal | None])
+def test_a_decimal_with_too_many_digits_is_told_the_limit(kind, number):
+    made = FunctionTool.new("t", "", kind, str)
+    assert "at most 4300" in made.call(f'{{"input": {number}}}').text

@@ -1,8 +1,10 @@
 import datetime as dt
 import json
 from dataclasses import dataclass
+from typing import Annotated
 
 import pytest
+from typing_extensions import TypeAliasType
 
 from fntools import DefinitionError, FunctionTool, InvalidArguments, ToolRegistry, tool
 
@@ -260,3 +262,59 @@ def test_properties_given_in_place_of_a_schema_get_a_warning(schema):
 )
 def test_a_schema_that_rightly_has_no_properties_gets_no_warning(schema):
     assert FunctionTool.new("weather", "", schema, len).call({"city": "Oslo"}).value == 1
+
+
+@pytest.mark.parametrize("number", ["1.0000000000000000001", "9007199254740993.0", "1e-400"])
+def test_a_number_is_not_rounded_into_an_integer(number):
+    made = echo({"properties": {"n": INT, "x": {"type": "number"}}})
+    assert "n must be a whole number" in made.call(f'{{"n": {number}}}').text
+    result = made.call(f'{{"x": {number}}}')
+    assert (result.value, result.repairs) == ({"x": float(number)}, ())
+
+
+@pytest.mark.parametrize("number", ["4.0", "4.00", "40e-1", "1e23", "9007199254740992.0"])
+def test_a_whole_number_is_an_integer_however_it_is_written(number):
+    assert echo(of(INT)).execute(f'{{"v": {number}}}') == {"v": float(number)}
+
+
+@pytest.mark.parametrize("number", ["1.0000000000000000001", "1e999", "1e-99999999999999999999"])
+def test_a_clause_that_only_the_validator_judges_does_not_round(number):
+    result = echo(of({"not": {"not": INT}})).call(f'{{"v": {number}}}')
+    assert isinstance(result.error, InvalidArguments)
+
+
+def doubling(keyword, levels):
+    shared = {f"d{n}": {keyword: [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(levels)}
+    return of({"$ref": "#/$defs/d0"}, **{"$defs": shared | {f"d{levels}": STR}})
+
+
+@pytest.mark.parametrize("keyword", ["anyOf", "oneOf", "allOf"])
+def test_references_that_double_with_each_level_have_a_limit(keyword):
+    assert echo(doubling(keyword, 8)).call({"v": [1]}).error.problems[0].path == "v"
+    with pytest.raises(DefinitionError, match="5000 times"):
+        echo(doubling(keyword, 30))
+
+
+def test_the_limit_on_repeats_holds_for_cycles_and_for_types():
+    everything = {"anyOf": [{"$ref": f"#/$defs/d{n}"} for n in range(10)]}
+    with pytest.raises(DefinitionError, match="5000 times"):
+        echo(of(everything, **{"$defs": {f"d{n}": everything for n in range(10)}}))
+    kind = str
+    for n in range(30):
+        kind = TypeAliasType(f"Level{n}", Annotated[kind, "one"] | Annotated[kind, "other"])
+    with pytest.raises(DefinitionError, match="5000 times"):
+        FunctionTool.new("t", "", kind, str)
+
+
+def test_one_clause_may_have_any_number_of_references():
+    definitions = {f"d{n}": {"const": n} for n in range(6000)}
+    union = {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in definitions]}
+    assert echo(of(union, **{"$defs": definitions})).execute({"v": 7}) == {"v": 7}
+
+
+@pytest.mark.parametrize("leaf", [1, {"x": 1}])
+def test_deep_arguments_do_not_double_the_cost_of_the_validators_errors(leaf):
+    member = {"type": "object", "properties": {"v": {"$ref": "#"}}, "not": {"required": ["x"]}}
+    for _ in range(40):
+        leaf = {"v": leaf}
+    assert isinstance(echo({"anyOf": [member, member]}).call(leaf).error, InvalidArguments)

@@ -11,6 +11,7 @@ from fntools._define.binding.definition import InputDefinition
 from fntools._define.binding.redaction import redacting_parse
 from fntools._define.types.fields import Field
 from fntools._define.types.left_out import LeftOutFields
+from fntools._schema.repeats import check_repeats
 from fntools._schema.shape import Contract, Shape
 from fntools._schema.user_schema import validator, without
 
@@ -56,6 +57,8 @@ def contract_of(
 ) -> Contract:
     """Combine `shape` with the given schema, if there is one."""
     user_schema, bound_arguments = definition.user_schema, definition.bindings.bound_arguments
+    if "$defs" in shape.schema:
+        check_repeats(shape.schema)
     if user_schema is None:
         takes_text = definition.style == "text" and not bound_arguments
         return Contract(shape, forbidden_keys=forbidden_keys, takes_text=takes_text)

@@ -72,6 +72,8 @@ class Compiler:
         self._has_user_schema = has_user_schema
         self._definitions = Definitions()
         self.left_out = LeftOutFields()
+        self._aliases: dict[Any, tuple[Any, Scope]] = {}
+        """The value of each annotated alias. With one scope, its members are compiled once."""
         self._kept_alive: list[Any] = []
         """The objects whose ids are in the keys of `_definitions`."""
 
@@ -102,7 +104,8 @@ class Compiler:
         if self._has_user_schema:
             extras = _resolved(extras)
         if extras and is_alias(get_origin(annotation) or annotation):
-            value, inner = alias_value(annotation, scope)
+            key = type_key(annotation), scope.pydantic
+            value, inner = self._aliases.setdefault(key, alias_value(annotation, scope))
             if get_origin(value) in UNIONS:  # Constraints must reach its members.
                 annotation, scope = value, inner
         if get_origin(annotation) in UNIONS:

@@ -10,6 +10,7 @@ from typing import Any
 from fntools._parse.repair.rules import Rules
 from fntools._parse.repair.text import Number
 from fntools._schema.formats import has_format
+from fntools._schema.numbers import is_rounded_to_whole
 from fntools._support.json_data import identity, kind_of
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,4000})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
@@ -40,6 +41,8 @@ def fits(value: Any, rules: Rules) -> bool:
     if rules.types is not None and kind not in rules.types:
         whole = kind == "number" and value.is_integer() and not rules.has_inferred("integer")
         if not (whole and "integer" in rules.types):
+            return False
+        if isinstance(value, Number) and is_rounded_to_whole(float(value), value.text):
             return False
     if rules.choices is not None and identity(value) not in rules.choices:
         return False

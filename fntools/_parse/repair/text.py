@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -86,7 +87,10 @@ def _values(text: str, depth: int) -> list[Any]:
         except json.JSONDecodeError:
             raise
         except ValueError:
-            raise ValidationFailure("a number has too many digits. Send it as a string.") from None
+            raise ValidationFailure(
+                f"a number has too many digits: at most {sys.get_int_max_str_digits()} are read. "
+                "Send a shorter one, or a string where text is wanted."
+            ) from None
         values.append(value)
         if len(values) > _MAX_REPEATS:
             raise ValidationFailure(_SEVERAL)

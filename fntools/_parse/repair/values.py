@@ -13,6 +13,7 @@ from fntools._parse.input import MAX_DEPTH, NOT_UNICODE
 from fntools._parse.repair.coercions import coercions, fits, is_null_text
 from fntools._parse.repair.rules import Rules
 from fntools._parse.repair.text import Number, read_json
+from fntools._schema.formats import WITHIN_DIGITS, is_too_long_a_decimal
 from fntools._schema.limits import LIMITS
 from fntools._schema.shape import INTERNAL_MARKER, ValidationFailure
 from fntools._support.json_data import identity, kind_of
@@ -20,6 +21,7 @@ from fntools._support.json_data import identity, kind_of
 MAX_VALUES = 50_000
 
 _NOT_FINITE = ("must be a finite number", "Send digits.")
+_TOO_LONG = (WITHIN_DIGITS, "Send a shorter one.")
 _AMBIGUOUS = ("must fit one allowed type as it is: it reads as several", "Send the one you mean.")
 _OPENED_BY = {"[": "array", "{": "object"}
 _NO_VALUE = "takes no value. Leave it out."
@@ -111,7 +113,8 @@ class ValueRepairer:
         if rules.union is not None:
             return self._adopt(self._remembered_union(value, rules, path))
         if isinstance(value, float) and not math.isfinite(value):
-            self._violations.append(Violation(path, "limit", value, _NOT_FINITE))
+            words = _TOO_LONG if _is_too_long(value, rules) else _NOT_FINITE
+            self._violations.append(Violation(path, "limit", value, words))
             return value
         if isinstance(value, str) and not _is_unicode(value):
             self._violations.append(Violation(path, "other", value, NOT_UNICODE))
@@ -119,7 +122,10 @@ class ValueRepairer:
         if not fits(value, rules):
             repair = self._coerce(value, rules, path) if self._may_repair else None
             if repair is None:
-                self._violations.append(Violation(path, "mismatch", value, (rules,)))
+                if rules.format == "decimal" and _is_too_long(value, rules):
+                    self._violations.append(Violation(path, "limit", value, _TOO_LONG))
+                else:
+                    self._violations.append(Violation(path, "mismatch", value, (rules,)))
                 return value
             self._repairs.append(repair)
             value = repair.after
@@ -241,6 +247,11 @@ class ValueRepairer:
                 if not rival.violations and not rival.repairs:
                     return replace(best, value=ChosenMember(repaired[0], best.value))
         return best
+
+
+def _is_too_long(value: Any, rules: Rules) -> bool:
+    text = value.text if isinstance(value, Number) else value
+    return rules.format == "decimal" and isinstance(text, str) and is_too_long_a_decimal(text)
 
 
 def _is_unicode(text: str) -> bool:
