@@ -18,7 +18,7 @@ from collections import deque
 from collections.abc import Hashable
 
 from fntools._run.cache import Cache
-from fntools._run.references import reachable, used_elsewhere
+from fntools._run.references import abandoned_owners, may_refer_to
 from fntools._types import ToolResult
 
 _MAX_HELD = 128
@@ -44,7 +44,7 @@ class InstanceCaches:
         cache = self._caches.setdefault(id(instance), new)
         if cache is new:  # Otherwise another thread was first.
             try:
-                weakref.finalize(instance, self._caches.pop, id(instance), None)
+                weakref.finalize(instance, _forget, self._caches, id(instance))
             except TypeError:
                 self._hold(instance, cache)
         return cache
@@ -59,24 +59,28 @@ class InstanceCaches:
                 oldest.release()
 
 
+def _forget(caches: dict[int, _InstanceCache], instance_id: int) -> None:
+    """Drop the cache of an instance that has been freed."""
+    cache = caches.pop(instance_id, None)
+    if cache is not None:
+        _collector.caches.discard(cache)
+
+
 class _InstanceCache(Cache):
     def __init__(self, ttl: float | None, instance_id: int, owner: InstanceCaches) -> None:
         super().__init__(ttl)
         self.instance_id = instance_id
         self.held_instance: object = None
-        self.refers_to_instance = False
         self._owner = weakref.ref(owner)
 
     def _on_stored(self, key: Hashable, result: ToolResult) -> None:
-        if not self.refers_to_instance and self.instance_id in reachable((key, result.value))[0]:
-            self.refers_to_instance = True
+        if self not in _collector.caches and may_refer_to((key, result.value), self.instance_id):
             _collector.watch(self)
 
     def release(self) -> None:
         """Let go of the instance, and of the results that may refer to it."""
         _collector.caches.discard(self)
         self.clear()
-        self.refers_to_instance = False
         owner = self._owner()
         is_held = self.held_instance is not None
         if is_held and owner is not None and owner._caches.get(self.instance_id) is self:
@@ -101,14 +105,13 @@ class _Collector:
         if details["generation"] < 2 and time.monotonic() - self._last_check < _CHECK_SECONDS:
             return
         self._last_check = time.monotonic()
-        caches = self.caches.copy()
+        by_instance: dict[int, list[_InstanceCache]] = {}
+        for cache in self.caches.copy():
+            by_instance.setdefault(cache.instance_id, []).append(cache)
         with contextlib.suppress(RecursionError):  # The collection started on a full stack.
-            used = used_elsewhere(caches)
-            for cache in caches:
-                if used is not None and cache.instance_id not in used:
+            for instance_id in abandoned_owners(by_instance):
+                for cache in by_instance[instance_id]:
                     cache.release()
-                elif used is None and cache.refers_to_instance:
-                    cache.release()  # Too large to tell. Prefer a miss to a leak.
 
 
 _collector = _Collector()

@@ -34,6 +34,10 @@ class Queries:
     def table(self):
         return [Row(self) for _ in range(30_000)]
 
+    @tool(cacheable=True, cache_ttl=None)
+    def report(self):
+        return {"ids": [[n] for n in range(20_000)], "rows": [[[Row(self)]]]}
+
 
 class Plain(Queries):
     def __eq__(self, other):
@@ -93,9 +97,37 @@ def test_an_instance_is_freed_although_it_was_a_hidden_value_of_its_own_call():
     assert count_alive(Frozen) == 0
 
 
-def test_an_instance_is_freed_although_a_huge_result_refers_to_it():
-    Frozen().table.call()
-    assert count_alive(Frozen) == 0
+class Large(Queries):
+    def __init__(self):
+        self.data = [[n] for n in range(120_000)]
+        self.me = self
+
+
+class Parent(Queries):
+    def __init__(self):
+        self.children = [Row(self) for _ in range(20_000)]
+
+
+@pytest.mark.parametrize("kind", [Frozen, Large, Parent])
+@pytest.mark.parametrize("method", ["row", "table", "report"])
+def test_size_neither_keeps_an_instance_alive_nor_costs_it_its_cache(kind, method):
+    kept = kind()
+    getattr(kept, method).call()
+    getattr(kind(), method).call()
+    assert count_alive(kind) == 1
+    assert getattr(kept, method).call().cached
+
+
+def test_an_instance_that_only_a_live_cache_holds_keeps_its_own_cache():
+    class Factory:
+        @tool(cacheable=True, cache_ttl=None)
+        def open(self):
+            return [self, Frozen()]
+
+    factory = Factory()
+    factory.open.execute()[1].row.call()
+    gc.collect()
+    assert factory.open.execute()[1].row.call().cached
 
 
 @pytest.mark.parametrize("kind", [Plain, Frozen, Slotted, WithoutWeakReferences])
