@@ -16,7 +16,7 @@ from fntools._concurrency.waiting import (
 )
 from fntools._run.clock import Clock
 from fntools._run.steps import PartialRun, Steps, apply_steps, apply_sync_steps, is_pending
-from fntools._support import iterators, nested
+from fntools._support import iterators
 
 
 class Job:
@@ -50,7 +50,7 @@ class Job:
                 raise clock.timeout_error(
                     "It could not be stopped, so its work may still finish."
                 ) from None
-        if not is_pending(value):
+        if not is_pending(value) and (check is None or not iterators.holds_async_iterator(value)):
             return value
         return await _await_in_time(waiter, clock, lambda: apply_steps(value, steps, check))
 
@@ -75,7 +75,7 @@ class Job:
         check = self._clock.time_check()
         value, steps = apply_sync_steps(self._call(), self._steps, check)
         # Read nested iterators on this thread. They may block, or be tied to it.
-        if check is None and not steps and not nested.is_plain_data(value):
+        if check is None and not steps:
             value = iterators.read_nested(value)
         return value, steps
 

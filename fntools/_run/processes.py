@@ -15,10 +15,11 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
+from fntools._concurrency.waiting import BLOCKING, await_with_timeout, run_blocking
 from fntools._run.clock import Clock
 from fntools._run.failures import only_member
 from fntools._run.steps import apply_sync_steps
-from fntools._support.iterators import read_nested
+from fntools._support.iterators import holds_async_iterator, read_nested, read_nested_async
 from fntools._support.pickling import pack
 from fntools._support.text import safe_str
 from fntools.errors import ToolError
@@ -77,6 +78,9 @@ def run_in_worker(data: bytes, by_value: bool, timeout: float | None, tag: bytes
     try:
         value, _ = apply_sync_steps(pickle.loads(data)(), (), check)
         value = read_nested(value, check)
+        if holds_async_iterator(value):
+            read = functools.partial(read_nested_async, value, check)
+            value = run_blocking(await_with_timeout(BLOCKING, read))
     except Exception as error:
         text = f"{type(error).__name__}: {safe_str(error)}"
         is_refusal = getattr(only_member(error), "_is_refusal", False)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import inspect
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from fntools._support import iterators
@@ -29,7 +28,7 @@ def apply_sync_steps(value: Any, steps: Steps, check: TimeCheck = None) -> Parti
             if _must_await(value):
                 return value, steps
             if is_iterator(type(value)) and not has_own_methods(value):
-                value = _read_for_step(value, check)
+                value = iterators.read_for_step(value, check)
         value = steps[0](value) if check is None else _apply_in_time(steps[0], value, check)
         steps = steps[1:]
     if type(value) not in PLAIN_TYPES and is_iterator(type(value)):
@@ -42,12 +41,6 @@ def apply_sync_steps(value: Any, steps: Steps, check: TimeCheck = None) -> Parti
 def _must_await(value: Any) -> bool:
     """Tell whether a step has to wait for `value`. It is given an async cursor as it is."""
     return is_pending(value) and (inspect.isawaitable(value) or not has_own_methods(value))
-
-
-def _read_for_step(iterator: Iterator[Any], check: TimeCheck) -> Any:
-    """Read `iterator` into a list. Past the limit, keep it lazy, so that the step loses nothing."""
-    items = iterators.take(iterator, check)
-    return itertools.chain(items, iterator) if len(items) > iterators.item_limit(check) else items
 
 
 def _apply_in_time(step: Callable[[Any], Any], value: Any, check: Callable[[], None]) -> Any:
@@ -63,8 +56,10 @@ async def apply_steps(value: Any, steps: Steps, check: TimeCheck = None) -> Any:
     while True:
         value, steps = apply_sync_steps(value, steps, check)
         if type(value) in PLAIN_TYPES or not is_pending(value):
+            if check is not None and iterators.holds_async_iterator(value):
+                return await iterators.read_nested_async(value, check)
             return value
         if inspect.isawaitable(value):
             value = await value
         else:
-            value = await iterators.read_async(value, check)
+            value = await iterators.read_async(value, check, for_step=bool(steps))

@@ -2,13 +2,12 @@
 
 import enum
 import functools
-from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
 from fntools._support.json_data import simplify
-from fntools._support.nested import SCALAR_TYPES, field_names, is_row, shown_fields
+from fntools._support.nested import field_names, is_row
 from fntools._support.text import safe_str
 
 
@@ -111,62 +110,12 @@ def _differs_from_positions(index: Any) -> bool:
         return range(index.start, index.stop, index.step) != range(len(index))
     if type(index).__name__ == "MultiIndex" or index.hasnans:
         return True
+    if index.dtype.kind in "iu" and len(index) > 0:
+        has_ends = index[0] == 0 and index[-1] == len(index) - 1
+        return not (has_ends and index.is_monotonic_increasing and index.is_unique)
     return any(label != position for position, label in enumerate(index))
-
-
-def csv_lines(frame: Any, start: int, stop: int, with_labels: bool) -> str:
-    """Write some of a table's rows as CSV, after the header if they are the first."""
-    if hasattr(frame, "to_csv"):
-        text = frame.iloc[start:stop].to_csv(
-            index=with_labels, header=start == 0, lineterminator="\n"
-        )
-    else:
-        text = frame[start:stop].write_csv(include_header=start == 0)
-    return str(text).removesuffix("\n")
 
 
 def is_model(kind: type) -> bool:
     """Tell whether `kind` is a pydantic model, or dumps itself like one."""
     return hasattr(kind, "model_dump")
-
-
-def dump_one_level(model: Any) -> Any:
-    """Dump a pydantic model, but leave the objects that it links to as they are.
-
-    A field whose dump could hide something, by a serializer or a declared base class, is dumped.
-    """
-    kind = type(model)
-    if kind.__pydantic_decorators__.model_serializers or kind.__pydantic_root_model__:
-        return model.model_dump(mode="json")
-    fields = shown_fields(model)
-    links = {
-        name: value
-        for name, value in fields.items()
-        if type(value) not in SCALAR_TYPES and not _may_hide_something(kind, name)
-    }
-    try:
-        dumped = model.model_dump(mode="json", exclude=set(links))
-    except Exception:
-        others = {name for name, value in fields.items() if type(value) not in SCALAR_TYPES}
-        dumped = dict.fromkeys(others, "…") | model.model_dump(mode="json", exclude=others)
-    merged = dumped | links
-    return {name: merged[name] for name in (*fields, *dumped) if name in merged}
-
-
-def _may_hide_something(kind: Any, name: str) -> bool:
-    serializers = kind.__pydantic_decorators__.field_serializers.values()
-    if any({name, "*"} & set(each.info.fields) for each in serializers):
-        return True
-    field = kind.__pydantic_fields__.get(name)
-    parts = () if field is None else (*field.metadata, *_parts(field.annotation))
-    return any(
-        type(part).__name__.endswith("Serializer")
-        or (isinstance(part, type) and is_model(part) and part.__subclasses__())
-        for part in parts
-    )
-
-
-def _parts(annotation: Any) -> Iterator[Any]:
-    yield annotation
-    for argument in get_args(annotation):
-        yield from _parts(argument)

@@ -4,12 +4,12 @@ import functools
 import io
 from typing import Any
 
-from fntools._support.nested import Survey
+from fntools._support.survey import Survey
 from fntools._types import Image, media_type_of
 
 
 @functools.lru_cache(maxsize=512)
-def _may_be_picture(kind: Any) -> bool:
+def may_be_picture(kind: Any) -> bool:
     """Tell whether instances of `kind` can be pictures."""
     if issubclass(kind, Image | bytes | bytearray):
         return True
@@ -18,7 +18,7 @@ def _may_be_picture(kind: Any) -> bool:
 
 def has_pictures(found: Survey) -> bool:
     """Tell whether a surveyed value may hold a picture. Nothing is drawn."""
-    for kind in filter(_may_be_picture, found.by_type):
+    for kind in filter(may_be_picture, found.by_type):
         if not issubclass(kind, bytes | bytearray) or any(map(media_type_of, found.by_type[kind])):
             return True
     return False
@@ -35,7 +35,7 @@ class Pictures:
     def add(self, value: Any) -> int | None:
         """Take `value` if it is a picture, and return its number. A figure is drawn only once."""
         kind: Any = type(value)
-        if not _may_be_picture(kind):
+        if not may_be_picture(kind):
             return None
         try:
             source = _whole_figure(value)

@@ -1,17 +1,30 @@
 """Making a result of a tool's value: its pictures set apart, the rest as text within the cap."""
 
+import functools
 import sys
 from collections.abc import Callable, Sequence
 from math import isfinite
 from typing import Any
 
+from fntools._concurrency.waiting import (
+    BLOCKING,
+    Waiter,
+    await_with_timeout,
+    call_user_function,
+    run_blocking,
+)
 from fntools._stringify.excerpts import Excerpt, cap
 from fntools._stringify.images import Pictures, has_pictures
 from fntools._stringify.rendered import Rendered
-from fntools._stringify.text import encode, encode_plain, write
-from fntools._support.iterators import is_iterator, read_nested
+from fntools._stringify.text import encode, encode_plain, encode_records, write
+from fntools._support.iterators import (
+    is_async_iterator,
+    is_iterator,
+    read_nested,
+    read_nested_async,
+)
 from fntools._support.log import log_exception
-from fntools._support.nested import Survey, survey
+from fntools._support.survey import Survey, survey
 from fntools._support.text import encodable
 from fntools._types import Image, ToolResult
 
@@ -22,21 +35,31 @@ _CONTAINER_TYPES = frozenset((dict, list, tuple))
 class Stringifier:
     """The stringify stage of one tool."""
 
-    __slots__ = ("_custom", "_limit", "_name")
+    __slots__ = ("_custom", "_is_inline", "_limit", "_name")
 
     def __init__(
-        self, name: str, custom: Callable[[Any], object] | None, limit: int | None
+        self, name: str, custom: Callable[[Any], object] | None, limit: int | None, is_inline: bool
     ) -> None:
+        """With `is_inline`, the values may be tied to the caller's thread, and stay on it."""
         self._name = name
         self._custom = custom
         self._limit = limit or sys.maxsize
+        self._is_inline = is_inline
 
     def to_result(self, value: Any, call_id: str | None, repairs: tuple[str, ...]) -> ToolResult:
-        """Return the result of a call that gave `value`.
+        """Return the result of a call that gave `value`, and block for what must be waited for.
 
         Raises:
-            Exception: What an iterator inside `value` raised while it was read.
+            Exception: If an iterator inside `value` cannot be read.
         """
+        return self.plain_result(value, call_id, repairs) or run_blocking(
+            self.full_result(BLOCKING, value, call_id, repairs)
+        )
+
+    def plain_result(
+        self, value: Any, call_id: str | None, repairs: tuple[str, ...]
+    ) -> ToolResult | None:
+        """Return the result for a scalar or plain data, or None if it takes `full_result`."""
         text = None
         if self._custom is None:
             kind = type(value)
@@ -52,12 +75,41 @@ class Stringifier:
             elif kind in _CONTAINER_TYPES:
                 text = encode_plain(value)
         if text is None:
-            if type(value) is Rendered:
-                return self._rendered_result(value, call_id, repairs)
-            return self._surveyed_result(value, call_id, repairs)
+            return None
         if len(text) > self._limit:
             text = cap(text, self._limit)
         return ToolResult(text, value, self._name, call_id, repairs)
+
+    async def full_result(
+        self, waiter: Waiter, value: Any, call_id: str | None, repairs: tuple[str, ...]
+    ) -> ToolResult:
+        """Do as `to_result`, with the waiting left to `waiter`."""
+        if type(value) is Rendered:
+            return self._rendered_result(value, call_id, repairs)
+        found = survey(value)
+        text = encode_records(value, found) if self._custom is None else None
+        if text is not None:
+            text = Excerpt(self._limit).finish(text)
+            return ToolResult(text, value, self._name, call_id, repairs)
+        if found.holds(is_iterator):
+            value = read_nested(value)
+            found = survey(value)
+        if found.holds(is_async_iterator):
+            value = await await_with_timeout(waiter, functools.partial(read_nested_async, value))
+            found = survey(value)
+        finish = functools.partial(self._surveyed_result, value, found, call_id, repairs)
+        if waiter.blocks or not self._is_for_worker(found):
+            return finish()
+        result: ToolResult = await call_user_function(waiter, finish, may_block=True)
+        return result
+
+    def _is_for_worker(self, found: Survey) -> bool:
+        """Tell whether a value would hold up the event loop, and can be written off its thread."""
+        if self._is_inline or self._custom is not None or has_pictures(found):
+            return False
+        from fntools._stringify.tables import has_many_cells  # Plain results never load it.
+
+        return has_many_cells(found)
 
     def _rendered_result(
         self, rendered: Rendered, call_id: str | None, repairs: tuple[str, ...]
@@ -73,12 +125,8 @@ class Stringifier:
         )
 
     def _surveyed_result(
-        self, value: Any, call_id: str | None, repairs: tuple[str, ...]
+        self, value: Any, found: Survey, call_id: str | None, repairs: tuple[str, ...]
     ) -> ToolResult:
-        found = survey(value)
-        if found.holds(is_iterator):
-            value = read_nested(value)
-            found = survey(value)
         excerpt, pictures = Excerpt(self._limit), Pictures()
         # Where pictures are a list's own items, each other item gets a line.
         items = value if type(value) in (list, tuple) else (value,)

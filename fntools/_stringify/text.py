@@ -1,6 +1,7 @@
 """Turning any value into text, by the quickest way that is safe for it."""
 
 import contextlib
+import functools
 import json
 import math
 import sys
@@ -9,9 +10,10 @@ from typing import Any
 import msgspec
 
 from fntools._stringify.excerpts import Excerpt
-from fntools._stringify.images import Pictures
+from fntools._stringify.images import Pictures, may_be_picture
 from fntools._support.json_data import simplify
-from fntools._support.nested import PLAIN_TYPES, Survey, is_plain_data, survey
+from fntools._support.nested import PLAIN_TYPES, Layout, exclusions, layout_of
+from fntools._support.survey import Survey, is_plain_data, survey
 from fntools._support.text import encodable
 
 encode = msgspec.json.Encoder().encode
@@ -32,6 +34,25 @@ def encode_plain(value: Any) -> str | None:
         return None
 
 
+def encode_records(value: Any, found: Survey) -> str | None:
+    """Return the JSON of plain data with ordinary records in it, or None for any other value."""
+    if not (found.by_type and found.is_complete and all(map(_is_ordinary, found.by_type))):
+        return None
+    try:
+        return encode(value).decode()
+    except Exception:
+        return None
+
+
+@functools.lru_cache(maxsize=512)
+def _is_ordinary(kind: Any) -> bool:
+    """Tell whether `kind` is a plain container, or a record that is written as its fields."""
+    if layout_of(kind) is not Layout.RECORD:
+        return kind in PLAIN_TYPES
+    is_special = any(hasattr(kind, name) for name in ("model_dump", "columns", "dtype"))
+    return not (is_special or exclusions(kind) or may_be_picture(kind) or issubclass(kind, str))
+
+
 def write(
     value: Any, excerpt: Excerpt, pictures: Pictures | None, found: Survey | None = None
 ) -> str:
@@ -44,7 +65,7 @@ def write(
         found: The survey of `value`, if it is known to be no plain data.
 
     Raises:
-        Exception: What an iterator in `value` raised while it was read.
+        Exception: If an iterator in `value` cannot be read.
     """
     text = _as_bare_text(value)
     if text is None and found is None:

@@ -20,22 +20,28 @@ from fntools._stringify import conversions
 from fntools._stringify.conversions import encode_converted, is_array, is_model, is_series, is_table
 from fntools._stringify.excerpts import Excerpt
 from fntools._stringify.images import Pictures, has_pictures
+from fntools._stringify.models import AsBase, ModelDumper
+from fntools._stringify.str_check import StrCheck
+from fntools._stringify.tables import FEW_CELLS, has_many_cells, write_table
 from fntools._support import iterators
 from fntools._support.json_data import simplify
 from fntools._support.nested import (
     SCALAR_TYPES,
-    Survey,
+    Layout,
+    contents,
     exclusions,
     field_names,
+    layout_of,
     shown_fields,
-    survey,
 )
-from fntools._support.text import encodable, safe_str
+from fntools._support.survey import Survey, survey
+from fntools._support.text import encodable, safe_str, shorten
 
 _CUT = '"…"'
 _MAX_DEPTH = 100
 _SHORT_SEQUENCE = 32
-_SMALL_ARRAY = 10_000
+_MAX_KEY = 1000
+"""The length of a key that is written as JSON. Keys within keys double their escapes."""
 _SHORT_TEXT = 200
 """An object with a text of at most this length is written wherever it is used."""
 _MAX_REWRITTEN = 5_000
@@ -56,9 +62,11 @@ def write_object(value: Any, found: Survey, excerpt: Excerpt, pictures: Pictures
         with contextlib.suppress(Exception):
             table = conversions.as_table(value)
             if table is not None:
-                return encodable(writer.table(table))
+                return encodable(write_table(table, excerpt, writer.safe_cell))
         text = writer.write(value)
     if text.startswith('"') and not conversions.has_json_form(value):
+        if not StrCheck().allows(value):
+            return text
         return encodable(safe_str(value))  # On its own it needs no quotes.
     return text
 
@@ -67,17 +75,39 @@ def _encode_whole(value: Any, found: Survey) -> str | None:
     """Return the JSON of a surveyed value, or None if it needs a `_Writer`. This may raise."""
     if not found.is_complete or found.holds(_needs_writer) or has_pictures(found):
         return None
-    arrays = (each for kind, members in found.by_type.items() if is_array(kind) for each in members)
-    if sum(math.prod(each.shape) for each in arrays) > _SMALL_ARRAY:
+    if has_many_cells(found) or _may_show_excluded_field(found):
         return None
     return encode_converted(value).decode()
 
 
 @functools.lru_cache(maxsize=512)
 def _needs_writer(kind: Any) -> bool:
-    if iterators.is_iterator(kind) or is_table(kind) or is_series(kind) or kind is range:
+    if iterators.is_iterator(kind) or iterators.is_async_iterator(kind):
         return True
-    return bool(exclusions(kind)) and not is_model(kind)
+    return is_table(kind) or is_series(kind) or kind in (range, AsBase)
+
+
+def _may_show_excluded_field(found: Survey) -> bool:
+    """Tell whether a field is excluded where msgspec or pydantic may not leave it out."""
+    kinds = list(filter(exclusions, found.by_type))
+    if not kinds:
+        return False
+    return found.has_container_keys or not all(map(is_model, kinds)) or found.holds(_may_use_str)
+
+
+def _may_use_str(kind: Any) -> bool:
+    """Tell whether `kind` is a container that msgspec does not write itself."""
+    if layout_of(kind) in (None, Layout.RECORD):
+        return False
+    return not issubclass(kind, dict | list | tuple | set | frozenset)
+
+
+def _dumps_one_level(found: Survey) -> bool:
+    """Tell whether pydantic would take too long over the models, or show an excluded field."""
+    kinds = list(filter(exclusions, found.by_type))
+    if kinds and found.has_container_keys:
+        return True
+    return found.is_linked() or not all(hasattr(kind, "__pydantic_fields__") for kind in kinds)
 
 
 class _Written(NamedTuple):
@@ -106,7 +136,10 @@ class _Writer:
         self._excerpt = excerpt
         self._pictures = pictures
         self._json_keys = json_keys
-        self._is_linked = found.is_linked()
+        self._dumps_one_level = _dumps_one_level(found)
+        self._models = ModelDumper()
+        self._str_check = StrCheck()
+        self._has_many_cells = has_many_cells(found)
         self._has_pictures = pictures is not None and has_pictures(found)
         self._has_iterators = found.holds(iterators.is_iterator)
         self._tries_whole_slices = not json_keys
@@ -115,7 +148,7 @@ class _Writer:
         self._cuts = self._rewritten = self._repeated = 0
 
     def write(self, value: Any) -> str:
-        """Return the JSON of `value`. Raise only what an iterator in it raises."""
+        """Return the JSON of `value`. Raise only for an iterator in it that cannot be read."""
         if type(value) in SCALAR_TYPES:
             return self._excerpt.trim(_scalar(value))
         if self._pictures is not None and (number := self._pictures.add(value)):
@@ -168,29 +201,46 @@ class _Writer:
             return bytes(value).decode(errors="replace")
         if isinstance(value, msgspec.Struct):
             return self._struct(value)
-        if field_names(kind) is not None and not is_model(kind):
+        if field_names(kind) is not None and not is_model(kind) and kind is not AsBase:
             fields = shown_fields(value).items()
             return self._object({name: item for name, item in fields if item is not msgspec.UNSET})
         if iterators.is_iterator(kind):
             return self._object(iterators.read(value))
+        if iterators.is_async_iterator(kind):
+            raise TypeError(
+                f"the value holds an async iterator ({kind.__name__}) where it cannot be read. "
+                "Read it into a list first"
+            )
         try:
             table = conversions.as_table(value)
             if table is not None:
                 return self._quoted_table(table)
-            if is_array(kind) and math.prod(value.shape) > _SMALL_ARRAY:
+            if is_array(kind) and math.prod(value.shape) > FEW_CELLS:
                 return self._array(value)
             simpler = self._simpler(value)
         except Exception:
-            # The `str` of a model would show the fields that it excludes.
-            simpler = f"<unprintable {kind.__name__}>" if is_model(kind) else safe_str(value)
+            simpler = self._last_resort(value)
         return self.write(simpler)
+
+    def _last_resort(self, value: Any) -> Any:
+        """Return the `str` of a value that has no JSON, or its contents if that is not allowed."""
+        kind = type(value.model if type(value) is AsBase else value)
+        if is_model(kind):  # Its `str` would show the fields that it excludes.
+            return f"<unprintable {kind.__name__}>"
+        return safe_str(value) if self._str_check.allows(value) else contents(value)
+
+    def safe_cell(self, value: Any) -> Any:
+        """Return a table's cell or label if its `str` may be shown, or else its JSON."""
+        return value if self._str_check.allows(value) else self.write(value)
 
     def _simpler(self, value: Any) -> Any:
         if isinstance(value, range):
             return iter(value)
+        if type(value) is AsBase:
+            return self._models.dump_one_level(value)
         if hasattr(type(value), "__pydantic_fields__"):
-            if self._is_linked:
-                return conversions.dump_one_level(value)
+            if self._dumps_one_level:
+                return self._models.dump_one_level(value)
             if self._has_pictures or self._has_iterators:
                 return value.model_dump()  # This leaves them as they are.
         return conversions.convert_any(value)
@@ -210,8 +260,9 @@ class _Writer:
         return encode_converted(duplicate).decode()
 
     def _sequence(self, items: Sequence[Any], write: Callable[[Any], str]) -> str:
-        if len(items) <= _SHORT_SEQUENCE or self._has_pictures:  # Skip no picture.
-            return write(items)
+        is_short = len(items) <= _SHORT_SEQUENCE
+        if self._has_pictures or (is_short and not (self._has_many_cells and _are_alike(items))):
+            return write(items)  # Skip no picture, and nothing whose length cannot be estimated.
         return self._excerpt.join(len(items), lambda start, stop: write(items[start:stop]), ",")
 
     def _items(self, items: Sequence[Any]) -> str:
@@ -234,6 +285,11 @@ class _Writer:
     def _key(self, key: Any) -> str:
         if isinstance(key, str):
             return _scalar(str.__str__(key))
+        if type(key) is AsBase or not self._str_check.allows(key):
+            left_out = self._excerpt.left_out
+            text = shorten(self.write(key), _MAX_KEY)
+            self._excerpt.left_out = left_out
+            return _scalar(text.strip('"'))
         if not self._json_keys:
             with contextlib.suppress(Exception):
                 return encode_converted({key: 0}).decode()[1:-3]
@@ -247,7 +303,7 @@ class _Writer:
             )
             return "{" + entries + "}"
         rows = getattr(array, "iloc", array)
-        has_large_rows = math.prod(array.shape[1:]) > _SMALL_ARRAY
+        has_large_rows = math.prod(array.shape[1:]) > FEW_CELLS
 
         def write(start: int, stop: int) -> str:
             part = rows[start:stop]
@@ -257,24 +313,18 @@ class _Writer:
 
     def _quoted_table(self, frame: Any) -> str:
         left_out = self._excerpt.left_out
-        text = self.table(frame)
+        text = write_table(frame, self._excerpt, self.safe_cell)
         quoted = _scalar(text)
         # Escapes would have lengthened the rows that were left out, too.
         growth = len(quoted) / len(text) - 1
         self._excerpt.left_out += round(growth * (self._excerpt.left_out - left_out))
         return quoted
 
-    def table(self, frame: Any) -> str:
-        """Return the row count of a table, and then its CSV."""
-        count = len(frame)
-        with_labels = hasattr(frame, "to_csv") and conversions.has_labels(frame)
 
-        def write(start: int, stop: int) -> str:
-            return conversions.csv_lines(frame, start, stop, with_labels)
-
-        is_whole = count * len(frame.columns) <= _SMALL_ARRAY or self._excerpt.limit == sys.maxsize
-        lines = write(0, count) if is_whole else self._excerpt.join(count, write, "\n")
-        return f"{count} row{'' if count == 1 else 's'}\n{lines}".rstrip("\n")
+def _are_alike(items: Sequence[Any]) -> bool:
+    """Tell whether items, or a dict's entries, have the same types, and so perhaps like lengths."""
+    kinds = {tuple(map(type, item)) if type(item) is tuple else type(item) for item in items}
+    return len(kinds) == 1
 
 
 def _scalar(value: Any) -> str:

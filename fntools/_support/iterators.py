@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
 import inspect
 import types
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
-import msgspec
-
-from fntools._support.nested import SCALAR_TYPES, field_names, shown_fields, survey
+from fntools._support.nested import SCALAR_TYPES, contents, field_names, layout_of, with_changes
+from fntools._support.survey import is_plain_data, survey
 
 TimeCheck: TypeAlias = Callable[[], None] | None
 """Raises once the call's time is up. It is None for a call with no timeout."""
@@ -25,6 +22,8 @@ MORE = "… and more"
 _MAX_ITEMS = 1_000_000
 _MAX_ITEMS_WITH_TIMEOUT = 10_000_000
 _MAX_NESTING = 100
+_SAMPLED_ITEMS = 4
+"""How many of an iterator's first items are searched for iterators that must be read at once."""
 
 
 @functools.lru_cache(maxsize=512)
@@ -61,35 +60,70 @@ def has_own_methods(iterator: object) -> bool:
     )
 
 
-def item_limit(check: TimeCheck) -> int:
-    """Return how many items are read of an iterator, which may never end."""
-    return _MAX_ITEMS if check is None else _MAX_ITEMS_WITH_TIMEOUT
-
-
-def take(iterator: Iterator[Any], check: TimeCheck = None) -> list[Any]:
-    """Read `iterator` to its end, or to one item past the limit."""
-    limited = islice(iterator, item_limit(check) + 1)
-    if check is None:
-        return list(limited)
-    items = []
-    try:
-        for item in limited:
-            items.append(item)
-            check()
-    except BaseException:
-        items.clear()  # The traceback would keep them.
-        _close(iterator)
-        raise
-    return items
-
-
 def read(iterator: Iterator[Any], check: TimeCheck = None) -> list[Any]:
     """Read `iterator` into a list, which ends in `MORE` if it was cut at the limit."""
-    items = take(iterator, check)
-    if len(items) > item_limit(check):
-        items[-1] = MORE
-        _close(iterator)
+    return _Reader(check).read(iterator, 0)
+
+
+def read_for_step(iterator: Iterator[Any], check: TimeCheck) -> Any:
+    """Read `iterator` into a list. Past the limit, keep it lazy, so that the step loses nothing."""
+    items = _Reader(check, keeps_iterators=True).take(iterator, 0)
+    return chain(items, iterator) if len(items) > _item_limit(check) else items
+
+
+def read_nested(value: Any, check: TimeCheck = None) -> Any:
+    """Return `value` with its sync iterators read. Only the containers that hold one are copied."""
+    return _Reader(check).visit(value, 0) if _holds(value, is_iterator) else value
+
+
+def holds_async_iterator(value: Any) -> bool:
+    """Tell whether `value` needs `read_nested_async`."""
+    return _holds(value, is_async_iterator)
+
+
+def _holds(value: Any, is_wanted: Callable[[type], bool]) -> bool:
+    if type(value) in SCALAR_TYPES or is_plain_data(value):
+        return False
+    return survey(value).holds(is_wanted)
+
+
+async def read_async(iterator: Any, check: TimeCheck = None, *, for_step: bool = False) -> Any:
+    """As `read`, for an async iterator."""
+    reader = _Reader(check, keeps_iterators=for_step)
+    items: list[Any] = []
+    limit, is_nested = _item_limit(check), False
+    is_generator = isinstance(iterator, types.AsyncGeneratorType)
+    async with contextlib.aclosing(iterator) if is_generator else contextlib.nullcontext():
+        async for item in iterator:
+            if len(items) == limit:
+                return [*items, MORE]
+            if not is_nested and len(items) < _SAMPLED_ITEMS:
+                is_nested = _holds(item, is_iterator)
+            items.append(reader.visit(item, 1) if is_nested else item)
+            if check is not None:
+                check()
     return items
+
+
+async def read_nested_async(value: Any, check: TimeCheck = None) -> Any:
+    """As `read_nested`, for the async iterators too."""
+    reader = _Reader(check)
+    waiting = survey(value).objects(is_async_iterator)
+    for _ in range(_MAX_NESTING):
+        lists = []
+        for iterator in waiting:
+            if id(iterator) not in reader.async_items:
+                lists.append(read_nested(await read_async(iterator, check), check))
+                reader.async_items[id(iterator)] = iterator, lists[-1]
+        waiting = survey(lists).objects(is_async_iterator)
+        if not waiting:
+            break
+    return reader.visit(value, 0)
+
+
+def _item_limit(check: TimeCheck) -> int:
+    """Return how many items are read of an iterator, which may never end."""
+    return _MAX_ITEMS if check is None else _MAX_ITEMS_WITH_TIMEOUT
 
 
 def _close(iterator: Iterator[Any]) -> None:
@@ -97,67 +131,88 @@ def _close(iterator: Iterator[Any]) -> None:
         iterator.close()
 
 
-async def read_async(iterator: Any, check: TimeCheck = None) -> list[Any]:
-    """As `read`, for an async iterator."""
-    items: list[Any] = []
-    limit = item_limit(check)
-    is_generator = isinstance(iterator, types.AsyncGeneratorType)
-    async with contextlib.aclosing(iterator) if is_generator else contextlib.nullcontext():
-        async for item in iterator:
-            if len(items) == limit:
-                return [*items, MORE]
-            items.append(item)
-            if check is not None:
-                check()
-    return items
+class _Reader:
+    """Reads the iterators of one value, each once however often it is used.
 
+    Each object that it knows by id is kept beside what became of it, so the id is not used again.
+    """
 
-def read_nested(value: Any, check: TimeCheck = None) -> Any:
-    """Return `value` with its iterators read. Only the containers that hold one are copied."""
-    if type(value) in SCALAR_TYPES or not survey(value).holds(is_iterator):
-        return value
-    # Each original is kept beside its replacement, so that its id is not used again.
-    seen: dict[int, tuple[Any, Any]] = {}
+    def __init__(self, check: TimeCheck, *, keeps_iterators: bool = False) -> None:
+        """With `keeps_iterators`, a nested iterator becomes one over its items, and not a list."""
+        self._check = check
+        self._keeps_iterators = keeps_iterators
+        self._seen: dict[int, tuple[Any, Any]] = {}
+        self.async_items: dict[int, tuple[Any, list[Any]]] = {}
+        """The async iterators that have been read for it."""
 
-    def visit(item: Any, depth: int) -> Any:
-        if type(item) in SCALAR_TYPES or depth > _MAX_NESTING:
-            return item
-        if id(item) not in seen:
-            seen[id(item)] = item, item  # What holds itself keeps pointing to the original.
-            container = read(item, check) if is_iterator(type(item)) else item
-            changes = {}
-            for key, child in _entries(container):
-                replacement = visit(child, depth + 1)
-                if replacement is not child:
-                    changes[key] = replacement
-            seen[id(item)] = item, _changed(container, changes) if changes else container
-        return seen[id(item)][1]
+    def take(self, iterator: Iterator[Any], depth: int) -> list[Any]:
+        """Read `iterator` to its end, or to one item past the limit."""
+        limited = islice(iterator, _item_limit(self._check) + 1)
+        items: list[Any] = []
+        is_nested = False
+        try:
+            # An item may hold an iterator that ends when the next item is taken, as in `groupby`.
+            for item in limited:
+                if not is_nested and len(items) < _SAMPLED_ITEMS:
+                    is_nested = _holds(item, is_iterator)
+                items.append(self.visit(item, depth + 1) if is_nested else item)
+                if self._check is not None:
+                    self._check()
+                elif not is_nested and len(items) == _SAMPLED_ITEMS:
+                    items += limited
+                    break
+        except BaseException:
+            items.clear()  # The traceback would keep them.
+            _close(iterator)
+            raise
+        return items
 
-    return visit(value, 0)
+    def read(self, iterator: Iterator[Any], depth: int) -> list[Any]:
+        items = self.take(iterator, depth)
+        if len(items) > _item_limit(self._check):
+            items[-1] = MORE
+            _close(iterator)
+        return items
 
+    def visit(self, value: Any, depth: int) -> Any:
+        """Return `value` with its iterators read."""
+        if type(value) in SCALAR_TYPES or depth > _MAX_NESTING:
+            return value
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, value  # What holds itself keeps the original.
+            replacement = self._replace(value, depth)
+            self._seen[id(value)] = value, replacement
+            self._seen[id(replacement)] = replacement, replacement
+        return self._seen[id(value)][1]
 
-def _entries(container: Any) -> list[tuple[Any, Any]]:
-    if isinstance(container, dict):
-        return list(container.items())
-    if isinstance(container, list | tuple | deque):
-        return list(enumerate(container))
-    # A pydantic model reads its own iterators when it is dumped.
-    if field_names(type(container)) and not hasattr(container, "model_dump"):
-        return list(shown_fields(container).items())
-    return []
+    def _replace(self, value: Any, depth: int) -> Any:
+        kind: Any = type(value)
+        if id(value) in self.async_items:
+            items = self.visit(self.async_items[id(value)][1], depth)
+            return iter(items) if self._keeps_iterators else items
+        if is_iterator(kind):
+            if not self._keeps_iterators:
+                return self._visit_children(self.read(value, depth), depth)
+            if has_own_methods(value):
+                return value
+            items = self._visit_children(self.take(value, depth), depth)
+            return chain(items, value) if len(items) > _item_limit(self._check) else iter(items)
+        if hasattr(kind, "model_dump") and not self._keeps_iterators:
+            self._keeps_iterators = True  # pydantic takes no list for an `Iterable` field.
+            try:
+                return self._visit_children(value, depth)
+            finally:
+                self._keeps_iterators = False
+        return self._visit_children(value, depth) if layout_of(kind) else value
 
-
-def _changed(container: Any, changes: dict[Any, Any]) -> Any:
-    """Return a copy of `container` with other values under these keys, indices or field names."""
-    if isinstance(container, tuple):
-        items = (changes.get(index, item) for index, item in enumerate(container))
-        return getattr(container, "_make", tuple)(items)
-    duplicate = copy.copy(container)
-    for key, item in changes.items():
-        if isinstance(duplicate, dict | list | deque):
-            duplicate[key] = item
-        elif isinstance(duplicate, msgspec.Struct):
-            msgspec.structs.force_setattr(duplicate, key, item)
-        else:
-            object.__setattr__(duplicate, key, item)
-    return duplicate
+    def _visit_children(self, container: Any, depth: int) -> Any:
+        try:
+            children = contents(container)
+        except Exception:  # A container of the user's cannot be read. It still has a text.
+            return container
+        changes = {}
+        for key, child in children.items() if isinstance(children, dict) else enumerate(children):
+            replacement = self.visit(child, depth + 1)
+            if replacement is not child:
+                changes[key] = replacement
+        return with_changes(container, changes) if changes else container

@@ -1,54 +1,21 @@
-"""Looking inside a function's value, at a cost that a budget bounds."""
+"""What a value holds: the one definition of records and containers for a function's result."""
 
 from __future__ import annotations
 
+import copy
+import enum
 import functools
-import gc
-from collections import defaultdict, deque
+from collections import UserDict, UserList, deque
 from collections.abc import Callable, Iterable, Mapping, Set, ValuesView
-from itertools import chain, islice
-from operator import attrgetter, length_hint
-from typing import Any, NamedTuple
+from operator import attrgetter
+from types import SimpleNamespace
+from typing import Any
+
+import msgspec
 
 SCALAR_TYPES = frozenset((str, int, float, bool, type(None)))
 PLAIN_TYPES = SCALAR_TYPES | {list, dict, tuple}
 """Types that are known to be neither iterators, nor awaitable, nor pictures."""
-
-_MAX_DEPTH = 500
-_MAX_SURVEYED = 100_000
-_MAX_PLAIN_DEPTH = 32
-_MAX_PLAIN_SIZE = 1_200_000
-_MAX_CHECKED_PER_LEVEL = 512
-_SAMPLE_SIZE = 8
-
-
-def is_plain_data(value: Any) -> bool:
-    """Tell whether `value` is a tree of dicts, lists and scalars of a moderate size.
-
-    This is several times quicker than `survey`, because it checks the types of a large level only
-    at its ends. A record in the middle is still noticed: it refers to its class, which refers to
-    itself, so the levels never end. What can pass unnoticed holds no record: bytes, say, or a date.
-    """
-    if type(value) not in PLAIN_TYPES or length_hint(value) > _MAX_PLAIN_SIZE:
-        return False
-    level, size = gc.get_referents(value), 0
-    if SCALAR_TYPES.issuperset(map(type, level)):
-        return True
-    for _ in range(_MAX_PLAIN_DEPTH):
-        size += len(level)
-        ends = level
-        if len(level) > 2 * _SAMPLE_SIZE:
-            ends = level[:_SAMPLE_SIZE] + level[-_SAMPLE_SIZE:]
-        checked = level if len(level) <= _MAX_CHECKED_PER_LEVEL else ends
-        if not PLAIN_TYPES.issuperset(map(type, checked)):
-            return False
-        # Estimate the next level first, since repeats of one long list would make it huge.
-        if size + sum(map(length_hint, ends)) * len(level) / len(ends) > _MAX_PLAIN_SIZE:
-            return False
-        level = gc.get_referents(*level)
-        if not level:
-            return True
-    return False
 
 
 def field_names(kind: Any) -> tuple[str, ...] | None:
@@ -83,14 +50,15 @@ def exclusions(kind: Any) -> dict[str, Callable[[Any], object]]:
     return tests
 
 
-def shown_fields(record: Any) -> dict[str, Any]:
-    """Return the fields of a record that belong in its text."""
-    kind: Any = type(record)
+def shown_fields(record: Any, base: Any = None) -> dict[str, Any]:
+    """Return the fields of a record that belong in its text, or only those of a `base` class."""
+    kind: Any = base or type(record)
     fields = {name: getattr(record, name) for name in _shown_names(kind) if hasattr(record, name)}
     for name, is_left_out in exclusions(kind).items():
         if name in fields and is_left_out(fields[name]):
             del fields[name]
-    if hasattr(kind, "__pydantic_extra__"):
+    is_closed_base = base is not None and base.model_config.get("extra") != "allow"
+    if hasattr(kind, "__pydantic_extra__") and not is_closed_base:
         fields.update(record.__pydantic_extra__ or {})
     return fields
 
@@ -110,19 +78,53 @@ def is_row(kind: type) -> bool:
     return hasattr(kind, "keys") or hasattr(kind, "_mapping")
 
 
+class Layout(enum.Enum):
+    """How a container holds its children."""
+
+    MAPPING = enum.auto()
+    ITEMS = enum.auto()
+    RECORD = enum.auto()
+    NAMESPACE = enum.auto()
+    ARRAY = enum.auto()
+    ENUM = enum.auto()
+
+
 @functools.lru_cache(maxsize=512)
-def _children_getter(kind: Any) -> Callable[[Any], Iterable[Any]] | None:
-    """Return a function that gives what an instance of `kind` holds, or None for a leaf."""
+def layout_of(kind: Any) -> Layout | None:
+    """Return the layout of instances of `kind`, or None if they are no containers."""
     if issubclass(kind, dict):
-        return dict.values
-    if issubclass(kind, list | tuple | deque | Set | ValuesView) or is_row(kind):
-        return iter
+        return Layout.MAPPING
+    if issubclass(kind, list | tuple | deque | UserList | Set | ValuesView) or is_row(kind):
+        return Layout.ITEMS
     if field_names(kind) is not None:
-        return _field_getter(kind)
+        return Layout.RECORD
     if issubclass(kind, Mapping):
-        return lambda mapping: mapping.values()
-    if hasattr(kind, "dtype") and hasattr(kind, "tolist"):
-        return _objects_of_array
+        return Layout.MAPPING
+    if issubclass(kind, SimpleNamespace):
+        return Layout.NAMESPACE
+    if hasattr(kind, "dtype") and hasattr(kind, "tolist") and hasattr(kind, "__len__"):
+        return Layout.ARRAY
+    if issubclass(kind, enum.Enum) and any(type(each.value) not in SCALAR_TYPES for each in kind):
+        return Layout.ENUM
+    return None
+
+
+@functools.lru_cache(maxsize=512)
+def children_getter(kind: Any) -> Callable[[Any], Iterable[Any]] | None:
+    """Return a function that gives the values in an instance of `kind`, or None for a leaf."""
+    match layout_of(kind):
+        case Layout.MAPPING:
+            return dict.values if issubclass(kind, dict) else lambda mapping: mapping.values()
+        case Layout.ITEMS:
+            return iter
+        case Layout.RECORD:
+            return _field_getter(kind)
+        case Layout.NAMESPACE:
+            return lambda namespace: vars(namespace).values()
+        case Layout.ARRAY:
+            return _objects_of_array
+        case Layout.ENUM:
+            return lambda member: [member.value]
     return None
 
 
@@ -136,60 +138,56 @@ def _field_getter(kind: Any) -> Callable[[Any], Iterable[Any]]:
 
 
 def _objects_of_array(array: Any) -> Iterable[Any]:
-    return getattr(array, "flat", array) if array.dtype == object else ()
+    if array.dtype == object or getattr(array.dtype, "name", None) == "category":
+        return getattr(array, "flat", array)  # type: ignore[no-any-return]
+    return ()
 
 
-class Survey(NamedTuple):
-    """A value and what it holds, without the scalars. A shared object is listed at each use."""
-
-    by_type: dict[type, list[Any]]
-    is_complete: bool
-    """False if the value is too large or deep, as every value that holds itself is."""
-    is_too_deep: bool = False
-
-    def holds(self, is_wanted: Callable[[type], object]) -> bool:
-        """Tell whether an object of a wanted type was found."""
-        return any(map(is_wanted, self.by_type))
-
-    def is_linked(self) -> bool:
-        """Tell whether the survey ran out because objects link to each other, and not by size."""
-        if self.is_complete or self.is_too_deep:
-            return self.is_too_deep
-        lists = [each for kind, each in self.by_type.items() if field_names(kind) is not None]
-        return sum(map(len, lists)) > 10 * len(set(map(id, chain.from_iterable(lists))))
+def contents(value: Any) -> dict[Any, Any] | list[Any]:
+    """Return the children of `value` by key or name, or else in order. A leaf has none."""
+    kind: Any = type(value)
+    match layout_of(kind):
+        case Layout.MAPPING:
+            return dict(value.items())
+        case Layout.RECORD:
+            return shown_fields(value)
+        case Layout.NAMESPACE:
+            return dict(vars(value))
+    getter = children_getter(kind)
+    return list(getter(value)) if getter else []
 
 
-def survey(value: Any) -> Survey:
-    """List the objects in `value` level by level, up to a fixed number of them."""
-    by_type: dict[type, list[Any]] = {}
-    level, budget = [value], _MAX_SURVEYED
-    for _ in range(_MAX_DEPTH):
-        children: list[Iterable[Any]] = []
-        for kind, members in _group_by_type(level).items():
-            by_type.setdefault(kind, []).extend(members)
-            if getter := _children_getter(kind):
-                children.append(chain.from_iterable(map(getter, members)))
-        budget -= len(level)
-        if budget < 0:
-            return Survey(by_type, is_complete=False)
-        if not children:
-            return Survey(by_type, is_complete=True)
-        try:
-            level = list(islice(chain.from_iterable(children), budget + 1))
-        except Exception:  # A field is not set, or a container of the user's cannot be read.
-            return Survey(by_type, is_complete=False)
-    return Survey(by_type, is_complete=False, is_too_deep=True)
+def with_changes(container: Any, changes: dict[Any, Any]) -> Any:
+    """Return a copy of `container` with other children at these keys or indices of its `contents`.
+
+    A container that cannot be changed, or whose copy may share its storage, becomes a plain one.
+    """
+    kind: Any = type(container)
+    layout = layout_of(kind)
+    if layout in (Layout.RECORD, Layout.NAMESPACE):
+        return _with_attributes(container, changes)
+    if isinstance(container, dict | list | deque | UserDict | UserList):
+        duplicate = target = copy.copy(container)
+    elif layout is Layout.ARRAY and (hasattr(kind, "flat") or hasattr(kind, "iat")):
+        duplicate = container.copy()
+        target = duplicate.flat if hasattr(kind, "flat") else duplicate.iat
+    else:
+        duplicate = target = contents(container)
+    for key, child in changes.items():
+        target[key] = child
+    if isinstance(container, tuple):
+        return getattr(container, "_make", tuple)(duplicate)
+    return duplicate
 
 
-def _group_by_type(items: list[Any]) -> dict[Any, list[Any]]:
-    """Group the items that are no scalars."""
-    kinds = set(map(type, items))
-    if kinds <= SCALAR_TYPES:
-        return {}
-    if len(kinds) == 1:
-        return {kinds.pop(): items}
-    groups = defaultdict(list)
-    for item in items:
-        if type(item) not in SCALAR_TYPES:
-            groups[type(item)].append(item)
-    return groups
+def _with_attributes(record: Any, changes: dict[str, Any]) -> Any:
+    duplicate = copy.copy(record)
+    extra = getattr(duplicate, "__pydantic_extra__", None) or {}
+    for name, child in changes.items():
+        if name in extra:
+            extra[name] = child
+        elif isinstance(duplicate, msgspec.Struct):
+            msgspec.structs.force_setattr(duplicate, name, child)
+        else:
+            object.__setattr__(duplicate, name, child)
+    return duplicate

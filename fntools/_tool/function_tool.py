@@ -320,7 +320,9 @@ class FunctionTool(Generic[P, R, I, V]):
             value = direct(*pipeline.plan.spread(input) + hidden)
             if pipeline.steps or type(value) not in PLAIN_TYPES:
                 value = _finish_blocking(value, pipeline.steps)
-            return pipeline.stringifier.to_result(value, call_id, repairs)
+            return pipeline.stringifier.plain_result(value, call_id, repairs) or run_blocking(
+                pipeline.stringifier.full_result(BLOCKING, value, call_id, repairs)
+            )
         except BaseException as error:
             return pipeline.error_result(error, call_id, repairs or (), running=repairs is not None)
 
@@ -348,7 +350,10 @@ class FunctionTool(Generic[P, R, I, V]):
             value = await direct(*pipeline.plan.spread(input) + hidden)
             if pipeline.steps or type(value) not in PLAIN_TYPES:
                 value = await apply_steps(value, pipeline.steps)
-            return pipeline.stringifier.to_result(value, call_id, repairs)
+            result = pipeline.stringifier.plain_result(value, call_id, repairs)
+            return result or await pipeline.stringifier.full_result(
+                AWAITING, value, call_id, repairs
+            )
         except BaseException as error:
             return pipeline.error_result(error, call_id, repairs or (), running=repairs is not None)
 

@@ -160,7 +160,8 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
                     call = functools.partial(self.render, *call.args, **call.keywords)
                 job = Job(call, self.steps, self.options.executor)
                 value = await (job.run_async if self.is_async else job.run_sync)(waiter, clock)
-                return self.stringifier.to_result(value, call_id, repairs)
+                result = self.stringifier.plain_result(value, call_id, repairs)
+                return result or await self.stringifier.full_result(waiter, value, call_id, repairs)
             except BaseException as error:
                 return self.error_result(error, call_id, repairs, running=True)
 
@@ -218,7 +219,9 @@ def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pi
         plan=plan,
         parser=_make_parser(definition, plan),
         steps=definition.steps,
-        stringifier=Stringifier(name, definition.stringify, options.max_output),
+        stringifier=Stringifier(
+            name, definition.stringify, options.max_output, options.executor == "inline"
+        ),
         cache=Cache(options.cache_ttl) if options.cacheable else None,
         is_async=runs_async,
         hidden=hidden,

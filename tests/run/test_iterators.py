@@ -1,16 +1,23 @@
 """An iterator is read once, into a list, within the run stage and its timeout."""
 
+import asyncio
+import collections
 import csv
 import io
 import itertools
+import multiprocessing
 import sqlite3
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import types
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from unittest.mock import MagicMock
 
 import anyio
+import pandas as pd
+import pydantic
 import pytest
 
 from fntools import ToolFailed, ToolTimeout, tool
@@ -85,6 +92,83 @@ def test_a_nested_iterator_is_read_on_its_functions_thread(call):
     assert value["read"] == [value["made"]]
 
 
+class Page(pydantic.BaseModel, extra="allow"):
+    rows: Iterable[int] = ()
+
+
+CONTAINERS = {
+    "list in a dict": (lambda items: {"rows": [items]}, '{"rows":[[1]]}'),
+    "mapping proxy": (lambda items: types.MappingProxyType({"a": items}), '{"a":[1]}'),
+    "UserDict": (lambda items: collections.UserDict(a=items), '{"a":[1]}'),
+    "UserList": (lambda items: collections.UserList([items]), "[[1]]"),
+    "values": (lambda items: {"a": items}.values(), "[[1]]"),
+    "set": (lambda items: {items}, "[[1]]"),
+    "namespace": (lambda items: types.SimpleNamespace(a=items), "namespace(a=[1])"),
+    "Series": (lambda items: pd.Series({"a": items}), '{"a":[1]}'),
+    "array": (lambda items: pd.Series({"a": items}).to_numpy(), "[[1]]"),
+    "model": (lambda items: Page.model_construct(rows=items), '{"rows":[1]}'),
+    "extra field": (lambda items: Page(rows=[], more=items), '{"rows":[],"more":[1]}'),
+    "async generator": (lambda items: [async_generator([items])], "[[[1]]]"),
+}
+containers = pytest.mark.parametrize(("hold", "text"), CONTAINERS.values(), ids=CONTAINERS)
+
+
+@containers
+@pytest.mark.parametrize("wrap", [generator, async_generator])
+@pytest.mark.parametrize("options", [{}, {"timeout": 30}])
+def test_an_iterator_in_any_container_is_read(call, hold, text, wrap, options):
+    assert call(returning(hold(wrap([1])), **options)).text == text
+
+
+@containers
+@pytest.mark.parametrize("wrap", [generator, async_generator])
+def test_the_timeout_covers_an_iterator_in_any_container(hold, text, wrap):
+    release = threading.Event()
+    result = returning(hold(wrap(iter(lambda: release.wait(10), True))), timeout=0.02).call()
+    release.set()
+    assert isinstance(result.error, ToolTimeout)
+
+
+def test_a_nested_async_iterator_is_read_on_its_functions_loop():
+    async def threads():
+        rows = async_generator(threading.get_ident() for _ in "x")
+        return {"made": threading.get_ident(), "read": rows, "again": rows}
+
+    for value in (tool(threads).execute(), anyio.run(tool(threads).aexecute)):
+        assert value["read"] == value["again"] == [value["made"]]
+
+
+def page_of_rows():
+    return {"rows": async_generator([1])}
+
+
+def test_a_nested_async_iterator_is_read_in_its_functions_process():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert tool(page_of_rows, executor=pool).execute() == {"rows": [1]}
+
+
+def test_an_async_iterator_that_is_found_too_late_is_an_error():
+    result = returning([[0] * 200_000, [[Pages([1])]]]).call()
+    assert (type(result.error), "async iterator" in result.text) == (ToolFailed, True)
+
+
+def groups():
+    return itertools.groupby(["aa", "ab", "bc"], key=lambda word: word[0])
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [iter, generator, async_generator, lambda pairs: ((k, map(str, group)) for k, group in pairs)],
+)
+@pytest.mark.parametrize("options", [{}, {"timeout": 30}])
+def test_the_groups_of_groupby_are_not_lost(wrap, options):
+    expected = [("a", ["aa", "ab"]), ("b", ["bc"])]
+    assert returning(wrap(groups()), **options).execute() == expected
+    assert returning({"groups": wrap(groups())}, **options).execute() == {"groups": expected}
+    firsts = returning(wrap(groups()), **options).then(lambda pairs: [next(g) for _, g in pairs])
+    assert firsts.execute() == ["aa", "bc"]
+
+
 def test_a_cached_iterator_is_whole_on_each_hit():
     rows = returning(csv.reader(["a,b"]), cacheable=True)
     assert [rows.execute(), rows.execute()] == [[["a", "b"]]] * 2
@@ -153,3 +237,26 @@ def test_a_step_that_blocks_the_loop_past_the_timeout_is_the_last_to_run():
     ran, never = [], threading.Event()
     made = tool(quick, timeout=0.02).then(lambda _: never.wait(0.05)).then(ran.append)
     assert (type(anyio.run(made.acall).error), ran) == (ToolTimeout, [])
+
+
+def test_a_sync_step_after_an_async_function_can_use_the_loop():
+    async def quick():
+        return 1
+
+    made = tool(quick, timeout=30).then(lambda _: anyio.get_current_task().id > 0)
+    assert anyio.run(made.aexecute) is True
+
+
+def test_acall_is_on_time_with_a_step_that_is_sent_to_a_thread():
+    async def quick():
+        return 1
+
+    release = threading.Event()
+    made = tool(quick, timeout=0.02).then(lambda _: asyncio.to_thread(release.wait))
+
+    async def main():
+        result = await made.acall()
+        release.set()
+        return result
+
+    assert isinstance(asyncio.run(main()).error, ToolTimeout)

@@ -1,17 +1,21 @@
 """A result costs about what its kept text costs. Many of these could not finish otherwise."""
 
+import collections
 import json
 import re
+import threading
+import types
 from dataclasses import dataclass
 from typing import Any
 
+import anyio
 import msgspec
 import numpy as np
 import pandas as pd
 import pydantic
 import pytest
 
-from fntools import Image
+from fntools import Image, tool
 from tests.stringify.support import result_of
 from tests.support import PNG
 
@@ -88,6 +92,59 @@ def test_sharing_does_not_double_the_cost_with_each_level(record, max_output):
     assert len(text) <= (max_output or 50_000_000)
 
 
+class Branch(pydantic.BaseModel):
+    links: list["Branch"]
+
+    def __repr__(self):
+        return "Branch"
+
+
+class SecretBranch(Branch):
+    secret: str = "s3cret"
+
+
+class Forest(pydantic.RootModel):
+    root: list[Any]
+
+
+DOUBLINGS = {
+    "a model that has a subclass": lambda node: Branch.model_construct(links=[node, node]),
+    "its subclass": lambda node: SecretBranch.model_construct(links=[node, node]),
+    "root model": lambda node: Forest([node, node]),
+    "lists": lambda node: [node, node],
+    "namespace": lambda node: types.SimpleNamespace(a=node, b=node),
+    "UserList": lambda node: collections.UserList([node, node]),
+}
+
+
+@pytest.mark.parametrize("double", DOUBLINGS.values(), ids=DOUBLINGS)
+def test_sharing_inside_a_model_does_not_double_the_cost_with_each_level(double):
+    node = Branch(links=[])
+    for _ in range(40):
+        node = double(node)
+    text = text_of(Branch.model_construct(links=[node]))
+    assert (text.startswith('{"links":['), "s3cret" in text) == (True, False)
+
+
+@dataclass(eq=False)
+class Printed:
+    links: object = None
+
+
+@pytest.mark.parametrize(
+    ("make", "hold"),
+    [(types.SimpleNamespace, list), (Printed, collections.UserList), (Printed, dict.fromkeys)],
+    ids=["namespace", "UserList", "keys"],
+)
+@pytest.mark.parametrize("max_output", [50_000, None])
+def test_mutual_friends_are_not_written_by_str(make, hold, max_output):
+    people = [make() for _ in range(30)]
+    for person in people:
+        person.links = hold(other for other in people if other is not person)
+    text = text_of(people[0], max_output=max_output)
+    assert (text.startswith('{"links":'), len(text) < 1_000_000) == (True, True)
+
+
 def test_the_cut_of_a_shared_value_is_counted_exactly():
     value, length = [0], 3
     for _ in range(40):
@@ -112,6 +169,9 @@ NUMBERS = np.arange(COUNT) + 10**9
 LARGE = {
     "table": lambda: pd.DataFrame({"a": NUMBERS, "b": "text"}),
     "table with labels": lambda: pd.DataFrame({"a": NUMBERS}, index=NUMBERS),
+    "wide table": lambda: pd.DataFrame(NUMBERS.reshape(2, -1), ["a", "b"], NUMBERS[:50_000]),
+    "wide table with gaps": lambda: pd.DataFrame([[np.nan, 1.5] * 6000] * 2),
+    "many tables": lambda: [pd.DataFrame({"a": part}) for part in NUMBERS.reshape(20, -1)],
     "nested table": lambda: {"table": pd.DataFrame({"a": NUMBERS}), "last": 1},
     "table beside a picture": lambda: ["Sales", pd.DataFrame({"a": NUMBERS}), Image(PNG)],
     "array": lambda: NUMBERS,
@@ -136,14 +196,56 @@ def test_an_uncapped_value_is_whole():
     assert json.loads(text_of(pd.Series(NUMBERS), max_output=None)) == NUMBERS.tolist()
 
 
-def test_the_middle_of_a_large_table_is_not_formatted():
-    formatted = []
+class Cell:
+    """Notes the thread of each time that it is formatted."""
 
-    class Cell:
-        def __str__(self):
-            formatted.append(1)
-            return "a cell of text"
+    def __init__(self):
+        self.threads = []
 
-    text = text_of(pd.DataFrame({"a": [Cell()] * 300_000}))
-    assert text.startswith("300000 rows\na\na cell of text\n")
-    assert len(formatted) < 10_000
+    def __str__(self):
+        self.threads.append(threading.get_ident())
+        return "a cell of text" * 3
+
+
+def table_of(cell, *shape):
+    return pd.DataFrame(np.full(shape, cell))
+
+
+@pytest.mark.parametrize(
+    ("tables", "shape"), [(1, (300_000, 1)), (1, (3, 100_000)), (30, (9000, 1))]
+)
+def test_the_middle_of_large_tables_is_not_formatted(tables, shape):
+    cell = Cell()
+    text = text_of([table_of(cell, *shape) for _ in range(tables)])
+    assert text.startswith(f'["{shape[0]} rows')
+    assert len(cell.threads) < 20_000
+
+
+@pytest.mark.parametrize(
+    ("index", "text"),
+    [([0, 1, 2], "a\n7\n7\n7"), ([0, 0, 2], ",a\n0,7\n0,7\n2,7"), ([0, 5, 2], ",a\n0,7\n5,7\n2,7")],
+)
+def test_an_integer_index_is_left_out_only_if_it_counts_the_rows(index, text):
+    assert text_of(pd.DataFrame({"a": 7}, index=index)) == f"3 rows\n{text}"
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("changes", "is_on_loop"),
+    [
+        ({}, False),
+        ({"max_output": None, "timeout": 60}, False),
+        ({"executor": "inline"}, True),
+        ({"stringify": lambda value: value}, True),
+    ],
+)
+def test_a_large_table_is_written_off_the_event_loop(is_async, changes, is_on_loop):
+    def load():
+        return {"table": table_of(cell, 20_000, 1)}
+
+    async def fetch():
+        return load()
+
+    cell = Cell()
+    anyio.run(tool(fetch if is_async else load).replace(**changes).acall)
+    assert {thread == threading.get_ident() for thread in cell.threads} == {is_on_loop}

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import attrs
 import msgspec
 import numpy as np
+import pandas as pd
 import pydantic
 import pytest
 from matplotlib.figure import Figure
@@ -50,6 +51,9 @@ NESTINGS = [
     (lambda item: InModel(item=item), '{"item":%s}'),
     (InAttrs, '{"item":%s}'),
     (lambda item: types.MappingProxyType({1: item}), '{"1":%s}'),
+    (lambda item: collections.UserList([item]), "[%s]"),
+    (lambda item: collections.UserDict(a=item), '{"a":%s}'),
+    (lambda item: {"a": item}.values(), "[%s]"),
     (lambda item: {"a": iter([item])}, '{"a":[%s]}'),
 ]
 nested = pytest.mark.parametrize(("nest", "text"), NESTINGS, ids=range(len(NESTINGS)))
@@ -95,7 +99,7 @@ def test_the_parts_of_a_plot_give_its_figure_once(part):
     assert [image.media_type for image in result.images] == ["image/png"]
 
 
-@pydantic.dataclasses.dataclass
+@pydantic.dataclasses.dataclass(frozen=True)
 class Account:
     name: str
     key: Annotated[str, pydantic.Field(exclude=True)] = "s3cret"
@@ -105,6 +109,62 @@ class Account:
 @nested
 def test_an_excluded_field_is_left_out_at_any_depth(nest, text):
     assert result_of(nest(Account("ann"))).text == text % '{"name":"ann"}'
+
+
+class AccountModel(pydantic.BaseModel, frozen=True):
+    name: str
+    token: str = pydantic.Field("s3cret", exclude=True)
+
+
+@dataclass(frozen=True)
+class PlainAccount:
+    name: str
+    token: Annotated[str, pydantic.Field(exclude=True)] = "s3cret"
+
+
+class Stack(collections.UserList):
+    pass
+
+
+def labels(item):
+    array = np.empty(1, dtype=object)
+    array[0] = item
+    return array
+
+
+USUALLY_WRITTEN_BY_STR = {
+    "key": lambda item: collections.Counter([item]),
+    "key of a long dict": lambda item: dict.fromkeys([*range(50), item]),
+    "tuple as a key": lambda item: {(1, item): 1},
+    "key in a model": lambda item: InModel(item={item: 1}),
+    "namespace": lambda item: types.SimpleNamespace(item=[item]),
+    "namespace in a model": lambda item: InModel(item=types.SimpleNamespace(item=item)),
+    "field of a model": lambda item: InModel(item=item),
+    "own list class": lambda item: [Stack([item])],
+    "enum": lambda item: enum.Enum("Owner", {"FIRST": item}).FIRST,
+    "cell": lambda item: pd.DataFrame({"n": 1, "a": labels([item])}),
+    "cell of a long table": lambda item: pd.DataFrame({"a": labels(item).repeat(20_000)}),
+    "row label": lambda item: pd.DataFrame({"a": [1]}, index=labels(item)),
+    "column label": lambda item: pd.DataFrame([[1]], columns=labels(item)),
+    "label of a Series": lambda item: pd.Series([1], index=labels(item)),
+    "category": lambda item: pd.Categorical(labels(item)),
+}
+
+
+@pytest.mark.parametrize("hold", USUALLY_WRITTEN_BY_STR.values(), ids=USUALLY_WRITTEN_BY_STR)
+@pytest.mark.parametrize("record", [Account, AccountModel, PlainAccount])
+def test_an_excluded_field_is_not_shown_by_a_containers_str(hold, record):
+    text = result_of(hold(record(name="ann"))).text
+    assert ("ann" in text, "s3cret" in text) == (True, False)
+
+
+def test_a_container_with_nothing_to_hide_keeps_its_str():
+    circular = types.SimpleNamespace()
+    circular.me = circular
+    value = [Account("ann"), circular, Stack([1]), {(1, 2): pd.DataFrame({"a": [[1]]})}]
+    assert result_of(value).text == (
+        r'[{"name":"ann"},"namespace(me=namespace(...))","[1]",{"(1, 2)":"1 row\na\n[1]"}]'
+    )
 
 
 @pytest.mark.parametrize("count", [3, 3000, 150_000])
@@ -138,6 +198,22 @@ def test_a_model_that_holds_itself_hides_what_its_dump_hides():
     team = Team()
     team.links.append(team)
     assert result_of(team).text == '{"lead":{"name":"ann"},"links":["…"],"keys":1}'
+
+
+class Department(pydantic.BaseModel):
+    staff: dict[str, list[Person]]
+    pair: tuple[Person, Employee]
+    either: Person | Employee
+    whole: pydantic.SerializeAsAny[Person]
+    links: list[Any] = []
+
+
+def test_linked_models_show_as_much_of_a_subclass_as_pydantic_does():
+    ann = Employee(name="ann")
+    department = Department(staff={"a": [ann]}, pair=(ann, ann), either=ann, whole=ann)
+    expected = department.model_dump_json().replace('"links":[]', '"links":["…"]')
+    department.links.append(department)
+    assert result_of(department).text == expected
 
 
 def test_a_model_that_cannot_be_dumped_is_not_shown_by_its_str():
