@@ -130,7 +130,8 @@ def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str]
     read_data = msgspec.json.Decoder(float_hook=strict_float if has_integers else None).decode
 
     def fast(text: str) -> Any:
-        check_depth(text)
+        if len(text) > MAX_DEPTH:
+            check_depth(text)
         if validator is None:
             return decode(text)
         data = read_data(text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -33,11 +33,20 @@ class BoundInput(msgspec.Struct, frozen=True):
     is_stored: bool = True
     """Whether the input has the bound values as attributes. It does not keep an `InitVar`."""
 
-    def track(self, record: Any) -> Any:
-        """Note that `record` was made from the bound values, whatever its validators did."""
-        if not self._holds_values(record) and type(record) is not dict:
-            remember(record, self.values)
-        return record
+    def tracking(self, build: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """Wrap `build`, which uses the bound values, so that `enforce` knows its records."""
+        values, is_stored = self.values, self.is_stored
+        attributes = [(self.names.get(key, key), value) for key, value in values.items()]
+
+        def build_and_track(decoded: Any) -> Any:
+            record = build(decoded)
+            for name, value in attributes:
+                if not is_stored or getattr(record, name, _UNREADABLE) is not value:
+                    remember(record, values)
+                    break
+            return record
+
+        return build_and_track
 
     def enforce(self, input: Any) -> Any:
         """Give `input`, or a copy of it, with the bound values. Raises ValueError if it cannot."""
@@ -111,7 +120,8 @@ class BoundInput(msgspec.Struct, frozen=True):
         others = [field for field in record.fields if field.name not in bound]
         if not all(_is_same(_read(rebuilt, field), found[field.name]) for field in others):
             raise _cannot_bind(input)
-        return self.track(rebuilt)
+        remember(rebuilt, self.values)
+        return rebuilt
 
 
 def shown(input: Any) -> dict[str, Any]:

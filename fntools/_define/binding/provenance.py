@@ -25,7 +25,8 @@ def remember(record: Any, bound: Mapping[str, Any]) -> None:
     try:
         _made[key] = weakref.ref(record, lambda _: forget(key, None)), bound
     except TypeError:
-        _last_made.set((record, bound))
+        if type(record) is not dict:  # A mapping simply gets the values again.
+            _last_made.set((record, bound))
 
 
 def is_made_from(record: Any, bound: Mapping[str, Any]) -> bool:

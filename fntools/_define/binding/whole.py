@@ -156,12 +156,12 @@ def _record_shape(
         record = Record(with_bound_values(record.fields, bound.values), make)
     shape = compiler.documented_record(get_origin(bare) or bare, record, descriptions)
     annotated = compiler.annotate([shape], bare, extras, scope)
-    if not bound.values:
+    build = annotated.build
+    if build is None or not bound.values:
         return annotated
-    if annotated.build and annotated.build is not shape.build:  # It has validators around it.
-        build = redacting(annotated.build, bound.values, masked=bound.masked)
-        annotated = replace(annotated, build=build)
-    return with_conversion(annotated, bound.track)
+    if build is not shape.build:  # It has validators around it.
+        build = redacting(build, bound.values, masked=bound.masked)
+    return replace(annotated, build=bound.tracking(build))
 
 
 def _with_bound_entries(shape: Shape, bound_arguments: Mapping[str, Any]) -> Shape:
