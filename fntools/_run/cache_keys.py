@@ -8,7 +8,7 @@ import enum
 import os
 import types
 from collections import deque
-from collections.abc import Container, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from msgspec.structs import astuple
@@ -16,105 +16,66 @@ from msgspec.structs import astuple
 from fntools._support.nested import field_names
 
 _MAX_DEPTH = 200
-_MAX_BOUND_PARTS = 200
 _OWN_KEYS = frozenset((str, int, bytes, type(None)))
 
 
-def cache_key(input: Any, hidden: Mapping[str, Any], bound: Iterable[Any]) -> Hashable | None:
-    """Return what equal calls have in common, or None if this call cannot be cached.
-
-    `bound` has the values that `bind` has fixed, which live as long as the cache.
-    """
-    snapshot = _Snapshots(set(map(id, bound))).take
+def cache_key(input: Any, hidden: Mapping[str, Any]) -> Hashable | None:
+    """Return what equal calls have in common, or None if this call cannot be cached."""
     try:
         hash(tuple(hidden.values()))
-        values = frozenset((name, snapshot(value, True, 0)) for name, value in hidden.items())
-        key = snapshot(input, False, 0), values
+        values = frozenset((name, _snapshot(value, True, 0)) for name, value in hidden.items())
+        key = _snapshot(input, False, 0), values
         hash(key)
     except Exception:
         return None
     return key
 
 
-class _Snapshots:
-    """Takes snapshots. `bound` has the ids of the values that are the same in every call."""
+def _snapshot(value: Any, is_hidden: bool, depth: int) -> Hashable:
+    """Copy the type, contents and attributes of `value`. Later changes to it do not reach the copy.
 
-    def __init__(self, bound: Container[int]) -> None:
-        self._bound = bound
+    An object that defines no equality, such as a connection, stands for itself. A record in the
+    input does not, since each call parses a new one.
+    """
+    kind: Any = type(value)
+    if kind in _OWN_KEYS:
+        return value  # type: ignore[no-any-return]
+    if kind is float or kind is bool:
+        return kind, repr(value)
+    if depth > _MAX_DEPTH:
+        raise RecursionError("the value is too deep, or holds itself")
 
-    def take(self, value: Any, is_hidden: bool, depth: int) -> Hashable:
-        """Copy the type, contents and attributes of `value`, out of reach of later changes.
+    def inner(item: Any) -> Hashable:
+        return _snapshot(item, is_hidden, depth + 1)
 
-        An object that defines no equality, such as a connection, stands for itself. A record in the
-        input does not, since each call parses a new one.
-        """
-        kind: Any = type(value)
-        if kind in _OWN_KEYS:
-            return value  # type: ignore[no-any-return]
-        if kind is float or kind is bool:
-            return kind, repr(value)
-        if id(value) in self._bound:
-            return _bound_snapshot(value, is_hidden)
-        if depth > _MAX_DEPTH:
-            raise RecursionError("the value is too deep, or holds itself")
+    if kind is dict:  # As in JSON, the order of its keys means nothing.
+        return kind, frozenset((inner(key), inner(item)) for key, item in value.items())
+    if kind is list or kind is tuple:
+        return kind, tuple(map(inner, value))
+    if hasattr(kind, "__struct_fields__") and not is_hidden and not hasattr(value, "__dict__"):
+        return kind, tuple(map(inner, astuple(value)))
+    is_record = field_names(kind) is not None
+    has_no_equality = kind.__eq__ is object.__eq__
+    if isinstance(value, enum.Enum) or (has_no_equality and (is_hidden or not is_record)):
+        return kind, value
+    if isinstance(value, os.PathLike) and kind.__module__.startswith("pathlib"):
+        return kind, str(value)  # Its attributes are caches that fill as it is used.
 
-        def inner(item: Any) -> Hashable:
-            return self.take(item, is_hidden, depth + 1)
-
-        if kind is dict:  # As in JSON, the order of its keys means nothing.
-            return kind, frozenset((inner(key), inner(item)) for key, item in value.items())
-        if kind is list or kind is tuple:
-            return kind, tuple(map(inner, value))
-        if hasattr(kind, "__struct_fields__") and not is_hidden and not hasattr(value, "__dict__"):
-            return kind, tuple(map(inner, astuple(value)))
-        is_record = field_names(kind) is not None
-        has_no_equality = kind.__eq__ is object.__eq__
-        if isinstance(value, enum.Enum) or (has_no_equality and (is_hidden or not is_record)):
-            return kind, value
-        if isinstance(value, os.PathLike) and kind.__module__.startswith("pathlib"):
-            return kind, str(value)  # Its attributes are caches that fill as it is used.
-
-        contents: Hashable
-        if isinstance(value, Mapping):
-            contents = tuple((inner(key), inner(item)) for key, item in value.items())
-        elif isinstance(value, list | tuple | deque):
-            contents = tuple(map(inner, value)), getattr(value, "maxlen", None)
-        elif isinstance(value, set | frozenset):
-            contents = frozenset(map(inner, value))
-        elif isinstance(value, bytearray):
-            contents = bytes(value)
-        elif is_record:
-            contents = None
-        else:
-            # The set keeps the hash that the value has now, even if the function changes the value.
-            contents = frozenset((value,)), _spelling(value)
-        return kind, contents, inner(_attributes(value))
-
-
-class _TooLarge(Exception):
-    pass
-
-
-class _SmallSnapshot(_Snapshots):
-    """Takes one snapshot, and gives up on a value with many parts."""
-
-    def __init__(self) -> None:
-        super().__init__(())
-        self._room = _MAX_BOUND_PARTS
-
-    def take(self, value: Any, is_hidden: bool, depth: int) -> Hashable:
-        self._room -= 1
-        if self._room < 0:
-            raise _TooLarge
-        return super().take(value, is_hidden, depth)
-
-
-def _bound_snapshot(value: Any, is_hidden: bool) -> Hashable:
-    """Copy a small bound value, so that a change is noticed. A large one stands for itself."""
-    try:
-        return _SmallSnapshot().take(value, is_hidden, 0)
-    except _TooLarge:
-        return _TooLarge, id(value)
+    contents: Hashable
+    if isinstance(value, Mapping):
+        contents = tuple((inner(key), inner(item)) for key, item in value.items())
+    elif isinstance(value, list | tuple | deque):
+        contents = tuple(map(inner, value)), getattr(value, "maxlen", None)
+    elif isinstance(value, set | frozenset):
+        contents = frozenset(map(inner, value))
+    elif isinstance(value, bytearray):
+        contents = bytes(value)
+    elif is_record:
+        contents = None
+    else:
+        # The set keeps the hash that the value has now, even if the function changes the value.
+        contents = frozenset((value,)), _spelling(value)
+    return kind, contents, inner(_attributes(value))
 
 
 def _spelling(value: Any) -> str | None:

@@ -178,9 +178,7 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         # A method's instance has a cache of its own, so it need not be hashable.
         pairs = zip(self.hidden, invocation.hidden, strict=True)
         hidden = {each.name: value for each, value in pairs if each.role == "hidden"}
-        bindings = self.definition.bindings
-        bound = (*bindings.bound_arguments.values(), *bindings.bound_hidden.values())
-        return cache_key(invocation.input, hidden, bound)
+        return cache_key(invocation.input, hidden)
 
     def error_result(
         self, error: BaseException, call_id: str | None, repairs: tuple[str, ...], *, running: bool

@@ -420,21 +420,9 @@ def look(key: str, table: dict):
     return table[key]
 
 
-def test_a_hit_does_not_copy_a_large_bound_value():
-    class Row(list):
-        reads = 0
-
-        def __iter__(self):
-            Row.reads += 1
-            return super().__iter__()
-
-    made = tool(look, cacheable=True).bind(table={"a": 1} | {n: Row() for n in range(10_000)})
-    assert [made.call({"key": "a"}).cached for _ in range(2)] == [False, True]
-    assert Row.reads < 1000
-
-
-def test_a_change_to_a_small_bound_value_is_noticed():
-    table = {"a": 1}
+@pytest.mark.parametrize("size", [0, 1000])
+def test_a_change_to_a_bound_value_is_noticed(size):
+    table = {"a": 1} | dict.fromkeys(range(size))
     made = tool(look, cacheable=True).bind(table=table)
     made.call({"key": "a"})
     table["a"] = 2
