@@ -9,10 +9,13 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fntools._concurrency.threads import new_future
 from fntools._support.log import log_exception
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 BLOCKED_LOOP_SECONDS = 2.0
 """Seconds after which a background loop that does not start a task counts as blocked."""
@@ -90,7 +93,7 @@ class Task:
     def __init__(
         self, function: Callable[[], Awaitable[Any]], context: contextvars.Context
     ) -> None:
-        self.future: Future[Any] = Future()
+        self.future: Future[Any] = new_future()
         self._function = function
         self._context = context
         self._cancelled = False
@@ -195,7 +198,7 @@ def _background_loop(backend: str, index: int) -> Loop:
     with _lock:
         loop = _background.get((backend, index))
         if loop is None:
-            ready: Future[Loop] = Future()
+            ready: Future[Loop] = new_future()
             threading.Thread(
                 target=contextvars.Context().run,
                 args=(_serve, backend, ready),

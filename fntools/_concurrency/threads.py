@@ -4,16 +4,20 @@ The standard pools and anyio's join their threads at exit, so one function that 
 hang the process. They are also bounded, so tools that call tools could use them up and deadlock.
 """
 
+from __future__ import annotations
+
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from queue import Empty, SimpleQueue
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 _IDLE_SECONDS = 5.0
 
-_Work: TypeAlias = tuple[Callable[[], Any], Future[Any]]
+_Work: TypeAlias = "tuple[Callable[[], Any], Future[Any]]"
 _idle: dict[SimpleQueue[_Work], bool] = {}
 """The inboxes of idle workers, newest last. Removing an inbox claims its worker."""
 
@@ -21,9 +25,16 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
 
+def new_future() -> Future[Any]:
+    """Make a future. Its module is imported only now: it brings `logging`, and slows start-up."""
+    import concurrent.futures
+
+    return concurrent.futures.Future()
+
+
 def submit(function: Callable[[], Any]) -> Future[Any]:
     """Run `function` on an idle worker, or on a new one."""
-    future: Future[Any] = Future()
+    future: Future[Any] = new_future()
     try:
         inbox, _ = _idle.popitem()
     except KeyError:

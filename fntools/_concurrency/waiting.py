@@ -13,11 +13,13 @@ import inspect
 import math
 import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine
-from concurrent.futures import CancelledError, Future
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from fntools._concurrency import loops, threads
 from fntools._concurrency.loops import Task
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 
@@ -43,9 +45,11 @@ class Blocking:
     blocks = True
 
     async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
+        import concurrent.futures
+
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while True:
-            with contextlib.suppress(TimeoutError, CancelledError):
+            with contextlib.suppress(TimeoutError, concurrent.futures.CancelledError):
                 future.exception(min(deadline - time.monotonic(), loops.BLOCKED_LOOP_SECONDS / 4))
             if future.done() or time.monotonic() >= deadline:
                 return future.done()

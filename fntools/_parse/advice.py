@@ -69,25 +69,29 @@ def _in_brief(violation: Violation) -> str:
 def _mismatch(violation: Violation, expected: Expected) -> str:
     value = violation.value
     if isinstance(value, list) and "array" not in expected.kinds and value:
-        if violation.path and isinstance(violation.path[-1], int):
-            advice = "Send its items in the outer array, with no array of their own."
-        elif len(value) > 1:
-            advice = f"Send {expected.sketch}, and make one call for each."
-        else:
-            advice = f"Send {_proposal(value[0], expected) or expected.sketch}."
         demand = "takes one value" if violation.path else "must be one object"
+        advice = _advice_on_array(violation, expected)
         return f"{demand}, not an array. {advice} It got {quote(value)}."
     wrong = f"must be {expected.noun}, got {quote(value)}"
-    if (
-        expected.choices
-        and isinstance(value, str)
-        and (meant := expected.spellings.meant_by(value))
-    ):
+    may_be_misspelt = expected.choices and isinstance(value, str)
+    if may_be_misspelt and (meant := expected.spellings.meant_by(value)):
         return f"{wrong} (did you mean {quote(meant)}?). If so, send that."
     advice = _advice(violation, expected)
     if violation.is_optional and (expected.choices or value in _NOTHING):
         advice += " If none is meant, leave it out."
     return f"{wrong}. {advice}"
+
+
+def _advice_on_array(violation: Violation, expected: Expected) -> str:
+    """Advise on an array that stands where one value is wanted."""
+    items, path = violation.value, violation.path
+    if len(items) == 1:
+        return f"Send {_proposal(items[0], expected) or expected.sketch}."
+    if expected.kinds <= {"object", "null"} and not isinstance(items[0], dict):
+        return f"Send {expected.sketch}."  # The items are its fields, as in [1, 2] for a point.
+    if path and isinstance(path[-1], int):
+        return "Send its items in the outer array, with no array of their own."
+    return f"Send {expected.sketch}, and make one call for each."
 
 
 def _advice(violation: Violation, expected: Expected) -> str:

@@ -10,13 +10,16 @@ import time
 import weakref
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
-from concurrent.futures import Future
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fntools._concurrency import loops
+from fntools._concurrency.threads import new_future
 from fntools._concurrency.waiting import Waiter
 from fntools._run.clock import Clock
 from fntools._types import ToolResult
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 MAX_ENTRIES = 1024
 _POLL_SECONDS = 0.25
@@ -65,7 +68,7 @@ class _SharedRun:
     async def wait(self, waiter: Waiter, clock: Clock) -> None:
         """Wait until the run has ended or can no longer finish, or raise `ToolTimeout`."""
         while True:
-            wakeup: Future[None] = Future()
+            wakeup: Future[None] = new_future()
             self._wakeups.add(wakeup)
             try:
                 if not self.can_finish():

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fntools._concurrency import loops, threads
 from fntools._concurrency.waiting import (
@@ -17,6 +16,9 @@ from fntools._concurrency.waiting import (
 from fntools._run.clock import Clock
 from fntools._run.steps import PartialRun, Steps, apply_steps, apply_sync_steps, is_pending
 from fntools._support import iterators
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 
 class Job:

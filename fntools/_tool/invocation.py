@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
@@ -12,6 +11,9 @@ from fntools._concurrency.fibers import Fiber, suspend_until_done
 from fntools._concurrency.waiting import Waiter
 from fntools._run.confirm import Decision, NotAsked
 from fntools._types import Context, ToolCall, ToolResult
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 

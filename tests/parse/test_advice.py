@@ -74,6 +74,7 @@ STRINGS = {"type": "array", "items": {"type": "string"}}
         ({"type": "integer"}, {"$gt": 3}, "Send a whole number."),
         ({"type": "string"}, {"not": "closed"}, "Send a string."),
         ({"type": "string"}, {"v": "open"}, 'Send "open".'),
+        ({"type": "object", "required": ["x"]}, [1, 2], 'Send {"x": any value}. It got [1, 2].'),
         (STRINGS, "null", "Send [a string, ...]."),
         (STRINGS, "N/A", "Send [a string, ...]."),
         (
