@@ -55,13 +55,14 @@ class Parser:
         self._refusals: Refusals | None = None
 
     def read(self, arguments: Any) -> Parsed:
-        if type(arguments) is dict and self._fast_below:
-            arguments = quick_text(arguments) or arguments
         if type(arguments) is str and len(arguments) < self._fast_below:
+            fast = self._fast  # Python calls a local more quickly than an attribute.
             try:
-                return self._fast(arguments), ()
+                return fast(arguments), ()
             except _LEAVES_FAST_PATH:
                 return self._read_any(arguments, try_fast=False)[:2]
+        if type(arguments) is dict and self._fast_below and (text := quick_text(arguments)):
+            return self.read(text)
         if self._custom is not None:
             return self._read_with(self._custom, arguments)
         return self._read_any(arguments, try_fast=True)[:2]

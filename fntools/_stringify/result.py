@@ -28,7 +28,6 @@ from fntools._support.survey import Survey, survey
 from fntools._support.text import encodable
 from fntools._types import Image, ToolResult
 
-_LITERAL_TYPES = frozenset((int, bool, type(None)))
 _CONTAINER_TYPES = frozenset((dict, list, tuple))
 
 
@@ -60,21 +59,21 @@ class Stringifier:
         self, value: Any, call_id: str | None, repairs: tuple[str, ...]
     ) -> ToolResult | None:
         """Return the result for a scalar or plain data, or None if it takes `full_result`."""
-        text = None
-        if self._custom is None:
-            kind = type(value)
-            if kind in _LITERAL_TYPES:
-                try:  # noqa: SIM105 - `suppress` would double the time of this method.
-                    text = encode(value).decode()
-                except ValueError:  # The integer has too many digits.
-                    pass
-            elif kind is str:
-                text = encodable(value)
-            elif kind is float and isfinite(value):
-                text = encode(value).decode()
-            elif kind in _CONTAINER_TYPES:
-                text = encode_plain(value)
-        if text is None:
+        if self._custom is not None:
+            return None
+        kind = type(value)
+        if kind is str:
+            text = encodable(value)
+        elif kind is int:
+            try:
+                text = f"{value}"
+            except ValueError:  # It has too many digits.
+                return None
+        elif value is None or kind is bool or (kind is float and isfinite(value)):
+            text = encode(value).decode()
+        elif kind in _CONTAINER_TYPES and (encoded := encode_plain(value)):
+            text = encoded
+        else:
             return None
         if len(text) > self._limit:
             text = cap(text, self._limit)

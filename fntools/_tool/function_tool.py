@@ -307,7 +307,7 @@ class FunctionTool(Generic[P, R, I, V]):
             Exception: With `on_error="raise"`, what the function raised.
         """
         pipeline = self._pipeline
-        direct, hidden = pipeline.direct, pipeline.bound_hidden
+        direct, spread, hidden = pipeline.direct, pipeline.plan.spread, pipeline.bound_hidden
         if hidden is None:
             hidden = pipeline.hidden_values(context)
         if direct is None:
@@ -317,7 +317,7 @@ class FunctionTool(Generic[P, R, I, V]):
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
-            value = direct(*pipeline.plan.spread(input) + hidden)
+            value = direct(*spread(input) + hidden)
             if pipeline.steps or type(value) not in PLAIN_TYPES:
                 value = _finish_blocking(value, pipeline.steps)
             return pipeline.stringifier.plain_result(value, call_id, repairs) or run_blocking(
@@ -336,7 +336,7 @@ class FunctionTool(Generic[P, R, I, V]):
     ) -> ToolResult[V]:
         """Do as `call`, on asyncio or trio. A sync function runs on a worker thread."""
         pipeline = self._pipeline
-        direct, hidden = pipeline.direct_async, pipeline.bound_hidden
+        direct, spread, hidden = pipeline.direct_async, pipeline.plan.spread, pipeline.bound_hidden
         if hidden is None:
             hidden = pipeline.hidden_values(context)
         if direct is None:
@@ -347,7 +347,7 @@ class FunctionTool(Generic[P, R, I, V]):
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
-            value = await direct(*pipeline.plan.spread(input) + hidden)
+            value = await direct(*spread(input) + hidden)
             if pipeline.steps or type(value) not in PLAIN_TYPES:
                 value = await apply_steps(value, pipeline.steps)
             result = pipeline.stringifier.plain_result(value, call_id, repairs)
