@@ -137,6 +137,43 @@ def _defaults_to_leave_to_function(parameters: list[Parameter]) -> dict[str, Any
     }
 
 
+class _Arguments(msgspec.Struct, frozen=True):
+    """Reads a function's arguments from an input."""
+
+    fields: tuple[Field, ...]
+    attributes: tuple[str, ...]
+    """The attribute of each field in a parsed input, and then that of `**kwargs`, if any."""
+    bound: BoundInput
+    own_defaults: dict[str, Any]
+
+    def values(self, input: Any) -> dict[str, Any]:
+        bound = self.bound
+        if isinstance(input, Mapping):  # From a replaced `parse`, or given to `run` by hand.
+            return bound.without_forbidden(input) | bound.values
+        found = [getattr(input, attribute) for attribute in self.attributes]
+        pairs = zip(self.fields, found, strict=False)
+        named = {field.name: value for field, value in pairs if value is not UNSET}
+        if len(found) > len(self.fields):
+            named = bound.without_forbidden(found[-1]) | named
+        return named | bound.values
+
+    def values_without_own_defaults(self, input: Any) -> dict[str, Any]:
+        found, defaults = self.values(input).items(), self.own_defaults
+        return {k: v for k, v in found if k not in defaults or v is not defaults[k]}
+
+    def show(self, input: Any) -> dict[str, Any]:
+        if not isinstance(input, msgspec.Struct | Mapping):
+            return self.bound.show(input)
+        arguments = self.values(input)
+        for field in [field for field in self.fields if field.name in arguments]:
+            value = arguments.pop(field.name)
+            is_offered = not field.withheld and field.name not in self.bound.forbidden
+            # A sentinel default is left out, so that the same arguments can be sent again.
+            if is_offered and (value is not field.default or is_data(value)):
+                arguments[field.key] = value
+        return shown(arguments)
+
+
 def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Scope) -> Plan:
     """Make the plan for a function that takes the parameters `visible` by name."""
     fields, rest = _named_fields(definition, visible, scope)
@@ -153,41 +190,13 @@ def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Sco
         forbidden_keys,
         by_name=True,
     )
-
     own_defaults = _defaults_to_leave_to_function(visible)
-
-    def values(input: Any) -> dict[str, Any]:
-        if isinstance(input, Mapping):  # From a replaced `parse`, or given to `run` by hand.
-            return bound.without_forbidden(input) | bound.values
-        found = [getattr(input, attribute) for attribute in attributes]
-        named = {
-            name: value for name, value in zip(names, found, strict=False) if value is not UNSET
-        }
-        if rest is not None:
-            named = bound.without_forbidden(found[-1]) | named
-        return named | bound.values
-
-    def values_without_own_defaults(input: Any) -> dict[str, Any]:
-        found = values(input).items()
-        return {k: v for k, v in found if k not in own_defaults or v is not own_defaults[k]}
-
-    def show(input: Any) -> dict[str, Any]:
-        if not isinstance(input, msgspec.Struct | Mapping):
-            return bound.show(input)
-        arguments = values(input)
-        for field in [field for field in fields if field.name in arguments]:
-            value = arguments.pop(field.name)
-            is_offered = not field.withheld and field.name not in forbidden_keys
-            # A sentinel default is left out, so that the same arguments can be sent again.
-            if is_offered and (value is not field.default or is_data(value)):
-                arguments[field.key] = value
-        return shown(arguments)
-
+    arguments = _Arguments(tuple(fields), tuple(attributes), bound, own_defaults)
     always_passes_all = not own_defaults and all(each.kind != "**" for each in visible)
     return Plan(
         contract_of(definition, shape, (*forbidden_keys, *aliased.values()) if rest else ()),
-        values=values_without_own_defaults if own_defaults else values,
-        show=show,
+        values=arguments.values_without_own_defaults if own_defaults else arguments.values,
+        show=arguments.show,
         by_name=True,
         names=aliased,
         spread=astuple,

@@ -39,19 +39,18 @@ def fixed_default(field: Field) -> Any:
 class RecordDefaults:
     """The defaults of one record. They are read for each request, as a mutable one may change."""
 
-    def __init__(
-        self, record: Shape, fields: list[Field], shapes: list[Shape], nullable: list[bool]
-    ) -> None:
+    def __init__(self, record: Shape, optional: list[tuple[Field, Shape]]) -> None:
+        """Take the fields that the model may leave out. One that has no default is then None."""
         self._record = record
-        self._fields = fields, shapes, nullable
+        self._optional = optional
 
     def __call__(self, sent: dict[str, Any], encode: Encode) -> dict[str, Any]:
         """Give the defaults of the keys that `sent` lacks, where sending them would be the same."""
         found: dict[str, Any] = {}
-        for field, shape, is_nullable in zip(*self._fields, strict=True):
-            if field.withheld or field.key in sent:
+        for field, shape in self._optional:
+            if field.key in sent:
                 continue
-            default = None if is_nullable and not field.has_default() else fixed_default(field)
+            default = fixed_default(field) if field.has_default() else None
             if default is None and not admits_none(shape.schema):
                 found[field.key] = None  # Such a null means "omitted", so no validator sees it.
             elif default is not NO_DEFAULT and is_data(default):
@@ -77,7 +76,7 @@ class RecordDefaults:
     @functools.cached_property
     def _validated_by_record(self) -> set[str]:
         """The keys whose validators are no part of their shapes, as pydantic applies them."""
-        fields = (each for each in self._fields[0] if each.scope.pydantic and not each.withheld)
+        fields = (field for field, _ in self._optional if field.scope.pydantic)
         return {f.key for f in fields if f.has_validator or _may_have_validator(f.annotation)}
 
 

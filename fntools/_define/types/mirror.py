@@ -67,14 +67,21 @@ def _default_keywords(field: Field, shape: Shape) -> Schema:
 
 def mirror(name: str, record: Record, shapes: list[Shape], nullable: list[bool]) -> Shape:
     """Compile `record`, given the shapes of its fields and which are written `X | None`."""
+    optional = [
+        (field, shape)
+        for field, shape, is_nullable in zip(record.fields, shapes, nullable, strict=True)
+        if (is_nullable or field.has_default()) and not field.withheld
+    ]
+    if not optional:
+        return _record_shape(name, record, shapes, nullable, {})
     properties = Properties()
     shape = _record_shape(name, record, shapes, nullable, properties)
-    properties.defaults_for = RecordDefaults(shape, record.fields, shapes, nullable)
+    properties.defaults_for = RecordDefaults(shape, optional)
     return shape
 
 
 def _record_shape(
-    name: str, record: Record, shapes: list[Shape], nullable: list[bool], properties: Properties
+    name: str, record: Record, shapes: list[Shape], nullable: list[bool], properties: Schema
 ) -> Shape:
     """Do the work of `mirror`, and fill in `properties`."""
     required: list[str] = []
