@@ -9,11 +9,11 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
+    from queue import SimpleQueue
 
 _IDLE_SECONDS = 5.0
 
@@ -38,7 +38,9 @@ def submit(function: Callable[[], Any]) -> Future[Any]:
     try:
         inbox, _ = _idle.popitem()
     except KeyError:
-        inbox = SimpleQueue()
+        import queue
+
+        inbox = queue.SimpleQueue()
         threading.Thread(target=_serve, args=(inbox,), name="fntools-worker", daemon=True).start()
     inbox.put((function, future))
     return future
@@ -46,10 +48,12 @@ def submit(function: Callable[[], Any]) -> Future[Any]:
 
 def _serve(inbox: SimpleQueue[_Work]) -> None:
     """Run jobs until this worker has been idle for a while and no caller has claimed it."""
+    import queue
+
     while True:
         try:
             _run_job(inbox, *inbox.get(timeout=_IDLE_SECONDS))
-        except Empty:
+        except queue.Empty:
             if _idle.pop(inbox, False):
                 return
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-_BEYOND_PRINTABLE_ASCII = re.compile(r"[^ -~]")
-_WORD = re.compile(r"[A-Z]*[^\WA-Z_]+|[A-Z]+")
+_BEYOND_PRINTABLE_ASCII = r"[^ -~]"
+_WORD = r"[A-Z]*[^\WA-Z_]+|[A-Z]+"
 
 
 def shorten(text: str, limit: int) -> str:
@@ -26,7 +26,7 @@ def printable(text: str, keep: str = "") -> str:
         character = match[0]
         return character if character.isprintable() or character in keep else repr(character)[1:-1]
 
-    return _BEYOND_PRINTABLE_ASCII.sub(escape, text)
+    return re.sub(_BEYOND_PRINTABLE_ASCII, escape, text)
 
 
 def safe_str(value: object) -> str:
@@ -55,9 +55,9 @@ def did_you_mean(word: str, choices: Iterable[str], *, keep_words: bool = False)
 def _has_words_of(name: str, other: str) -> bool:
     import difflib
 
-    own = [each.casefold() for each in _WORD.findall(name)]
+    own = [each.casefold() for each in re.findall(_WORD, name)]
     own.append("".join(own))
-    for word in map(str.casefold, _WORD.findall(other)):
+    for word in map(str.casefold, re.findall(_WORD, other)):
         one_slip = max(0.75, 1 - 1.2 / len(word))  # The similarity that one wrong letter leaves.
         if word not in own[-1] and not difflib.get_close_matches(word, own, 1, one_slip):
             return False

@@ -27,7 +27,6 @@ from typing import (
 
 from fntools._tool import constructors
 from fntools._tool.function_tool import FunctionTool
-from fntools._tool.methods import ClassMethod
 from fntools._tool.options import OptionKeywords
 from fntools._tool.specs import read_spec
 from fntools._types import Tool
@@ -177,6 +176,8 @@ def tool(fn: Any = ..., /, **options: Any) -> Any:
         )
     made = FunctionTool._of(constructors.from_signature(fn, name, description, parameters, options))
     if isinstance(fn, classmethod):
+        from fntools._tool.methods import ClassMethod
+
         return ClassMethod(made)
     return staticmethod(made) if isinstance(fn, staticmethod) else made
 

@@ -41,7 +41,6 @@ from fntools._tool.definition import (
 )
 from fntools._tool.hooks import hook_labels
 from fntools._tool.invocation import Invocation, attach
-from fntools._tool.methods import Method
 from fntools._tool.options import OptionKeywords, changed_options
 from fntools._tool.pipeline import Pipeline, compile_pipeline
 from fntools._types import Arguments, Confirm, Context, Hook, ToolCall, ToolResult, ToolSpec
@@ -52,6 +51,7 @@ if TYPE_CHECKING:
     from typing_extensions import ParamSpec, TypeForm, TypeVar
 
     from fntools._display import ToolView
+    from fntools._tool.methods import Method
     from fntools._tool.type_hints import Async, Changes, Items, JsonSchema, Spec, Taking
 
     P = ParamSpec("P", default=...)
@@ -565,6 +565,8 @@ class FunctionTool(Generic[P, R, I, V]):
             return self
         method = getattr(self, "_method", None)
         if method is None:
+            from fntools._tool.methods import Method
+
             method = Method.of(self._pipeline, type(instance))
             if method is None:
                 return self

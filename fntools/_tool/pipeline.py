@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -17,7 +17,6 @@ from fntools._define.binding.plan import Plan
 from fntools._define.binding.planner import make_plan
 from fntools._define.signature.reader import Parameter, is_async
 from fntools._parse.parser import Parser
-from fntools._run.cache import Cache
 from fntools._run.cache_keys import cache_key
 from fntools._run.clock import Clock
 from fntools._run.confirm import get_approval
@@ -36,6 +35,9 @@ from fntools._tool.invocation import Attachment, Invocation
 from fntools._tool.options import Options
 from fntools._types import ConfirmationRequest, Context, ToolResult
 from fntools.errors import DefinitionError, ToolTimeout
+
+if TYPE_CHECKING:
+    from fntools._run.cache import Cache
 
 
 class Pipeline(msgspec.Struct, frozen=True, eq=False):
@@ -220,7 +222,7 @@ def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pi
         stringifier=Stringifier(
             name, definition.stringify, options.max_output, options.executor == "inline"
         ),
-        cache=Cache(options.cache_ttl) if options.cacheable else None,
+        cache=_make_cache(options.cache_ttl) if options.cacheable else None,
         is_async=runs_async,
         hidden=hidden,
         bound_hidden=values_if_all_bound(hidden, definition.bindings.bound_hidden),
@@ -235,6 +237,12 @@ def values_if_all_bound(
     hidden: tuple[Parameter, ...], bound: dict[str, Any]
 ) -> tuple[Any, ...] | None:
     return tuple([bound[each.name] for each in hidden]) if len(bound) == len(hidden) else None
+
+
+def _make_cache(seconds: float | None) -> Cache:
+    from fntools._run.cache import Cache
+
+    return Cache(seconds)
 
 
 def _make_parser(definition: ToolDefinition, plan: Plan) -> Parser:

@@ -13,7 +13,7 @@ from fntools._define.types.metadata import is_field_info
 from fntools._schema.shape import ValidationFailure
 from fntools._support.nested import SCALAR_TYPES, field_names
 
-_ESCAPE = re.compile(r"(?<!\\)\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))")
+_ESCAPE = r"(?<!\\)\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))"
 _UNREADABLE = object()
 
 
@@ -30,7 +30,7 @@ class LeftOutFields:
         """List those that stand in `text` as a key, in JSON, YAML, `key=value` or a tag."""
         if not self._fields:
             return []
-        plain = _ESCAPE.sub(lambda escape: chr(int(escape[1] or escape[2], 16)), text)
+        plain = re.sub(_ESCAPE, lambda escape: chr(int(escape[1] or escape[2], 16)), text)
         return [(cls, field) for cls, field in self._fields if _as_key(field).search(plain)]
 
     def refuse_if_sent(self, text: str, input: Any) -> None:
