@@ -6,6 +6,10 @@ BIN := $(VENV)/bin
 export OPENAI_AGENTS_DISABLE_TRACING := 1
 export PYDANTIC_AI_NO_VERSION_CHECK := 1
 export LANGSMITH_TRACING := false
+export FASTMCP_CHECK_FOR_UPDATES := off
+export FASTMCP_TELEMETRY_MODE := off
+export AGNO_TELEMETRY := false
+export LITELLM_LOCAL_MODEL_COST_MAP := True
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
 # The core's tests: all that is between a model's call and its result, and the loop around it.

@@ -3,11 +3,7 @@
 from typing import TYPE_CHECKING
 
 from fntools._define.signature.hidden import Hidden
-from fntools._run.confirm import ask_user
-from fntools._run.progress import on_progress, report_progress
-from fntools._tool.decorator import Tools, create_tool_from_function, tool
-from fntools._tool.function_tool import FunctionTool
-from fntools._types import (
+from fntools._records import (
     Answer,
     Confirm,
     ConfirmationRequest,
@@ -24,6 +20,11 @@ from fntools._types import (
     Turn,
     Usage,
 )
+from fntools._run.confirm import ask_user
+from fntools._run.progress import on_progress, report_progress
+from fntools._tool.decorator import create_tool_from_function, tool
+from fntools._tool.function_tool import FunctionTool
+from fntools._tool.tool_lists import Tools
 from fntools.errors import (
     DefinitionError,
     InvalidArguments,
@@ -83,13 +84,13 @@ __all__ = [
 _LAZY_HOMES = {
     "ToolRegistry": "_registry.registry",
     "load_tools": "_loaders.toml",
-    "tools_of": "_registry.sources",
+    "tools_of": "_registry.tools_of",
 }
 
 if TYPE_CHECKING:
     from fntools._loaders.toml import load_tools
     from fntools._registry.registry import ToolRegistry
-    from fntools._registry.sources import tools_of
+    from fntools._registry.tools_of import tools_of
     from fntools.agent import Agent, AgentBuilder, Model, Step
 else:
 

@@ -13,13 +13,13 @@ from collections.abc import Iterator, Sequence
 from fntools import __version__
 from fntools._concurrency.waiting import BLOCKING, run_blocking
 from fntools._loaders.targets import load_target
+from fntools._records import ToolCall
 from fntools._registry.registry import ToolRegistry
 from fntools._run.confirm import ask_user
 from fntools._run.progress import on_progress
 from fntools._support.log import log_exception
 from fntools._support.text import encodable, printable, shorten
 from fntools._tool.invocation import attach
-from fntools._types import ToolCall
 from fntools.errors import DefinitionError
 
 

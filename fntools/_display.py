@@ -16,7 +16,7 @@ from msgspec.structs import asdict
 from fntools._support.text import printable, shorten
 
 if TYPE_CHECKING:
-    from fntools._types import Pending, Run, ToolResult, Turn
+    from fntools._records import Pending, Run, ToolResult, Turn
 
 _GREY, _GREEN, _AMBER, _RED = "128,128,128", "46,160,67", "210,153,34", "229,72,77"
 _CELL = "text-align:left;vertical-align:top;padding:3px 14px 3px 0;"

@@ -18,7 +18,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 if TYPE_CHECKING:
-    from fntools._types import ConfirmationRequest, Run
+    from fntools._records import ConfirmationRequest, Run
 
 __all__ = [
     "DefinitionError",

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from fntools._records import ToolCall
 from fntools._support.json_data import to_data
-from fntools._types import ToolCall
 from fntools.errors import DefinitionError
 
 __all__ = ["ScriptedModel"]

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 from fntools._concurrency.fibers import Fiber, in_own_context
 from fntools._concurrency.loops import Task
 from fntools._concurrency.waiting import Waiter, shielded, stop
+from fntools._records import ToolCall, ToolResult
 from fntools._registry.dispatch import Dispatcher, Route
 from fntools._tool.pipeline import Overlap
-from fntools._types import ToolCall, ToolResult
 from fntools.errors import DefinitionError
 
 if TYPE_CHECKING:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fntools._concurrency.waiting import Waiter, call_user_function
+from fntools._records import ConfirmationRequest, ToolCall, ToolResult
 from fntools._registry.index import Entry, ToolIndex
 from fntools._registry.search.catalogue import Catalogue
 from fntools._run.confirm import Decision, needs_approval
@@ -24,7 +25,6 @@ from fntools._tool.hooks import Hooked, run_hooks
 from fntools._tool.invocation import Attachment, Invocation
 from fntools._tool.pipeline import Pipeline
 from fntools._tool.settings import NO_SETTINGS, Settings
-from fntools._types import ConfirmationRequest, ToolCall, ToolResult
 from fntools.errors import InvalidArguments, ToolError
 
 

@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 from fntools._concurrency.loops import Task
 from fntools._concurrency.waiting import Waiter, call_user_function, run_blocking
+from fntools._records import Emit, Event, OnEvent, OnText, ToolResult
 from fntools._registry.dispatch import Route
 from fntools._run.progress import on_progress
-from fntools._types import Emit, Event, OnEvent, OnText, ToolResult
 from fntools.errors import DefinitionError
 from fntools.providers._echo import arguments_as_object, arguments_as_text
 

@@ -77,7 +77,7 @@ class ToolIndex:
 
     def __init__(self) -> None:
         self.by_name: dict[str, Entry] = {}
-        self.direct: dict[str, Entry] = {}
+        self.quick: dict[str, Entry] = {}
         """The entries whose tools can simply be called with their context."""
         self._by_wire_name: dict[str, Entry] = {}
         self.is_frozen = False
@@ -110,7 +110,7 @@ class ToolIndex:
         if not self.is_frozen:
             return self
         index = ToolIndex()
-        index.by_name, index.direct = dict(self.by_name), dict(self.direct)
+        index.by_name, index.quick = dict(self.by_name), dict(self.quick)
         index._by_wire_name = dict(self._by_wire_name)
         return index
 
@@ -118,14 +118,14 @@ class ToolIndex:
         name, taken = entry.tool.name, self._by_wire_name.get(wire_name)
         if taken is not None and taken.tool.name != name:
             self._remove(taken)
-        self.direct.pop(name, None)
+        self.quick.pop(name, None)
         self.by_name[name] = self._by_wire_name[wire_name] = entry
         if not entry.needs_dispatch():
-            self.direct[name] = entry
+            self.quick[name] = entry
 
     def _remove(self, entry: Entry) -> None:
         del self.by_name[entry.tool.name], self._by_wire_name[entry.tool.wire_name]
-        self.direct.pop(entry.tool.name, None)
+        self.quick.pop(entry.tool.name, None)
 
     def entries(self) -> list[Entry]:
         return list(self.by_name.values())

@@ -13,11 +13,11 @@ import msgspec
 from msgspec.structs import replace
 
 from fntools._parse.input import as_text
+from fntools._records import Answer, ConfirmationRequest, Pending, ToolCall, ToolResult
+from fntools._records.paused_turn import PausedTurn, SentCall
 from fntools._registry.dispatch import Route
 from fntools._schema.shape import ValidationFailure
 from fntools._support.text import encodable, safe_str, shorten
-from fntools._types import Answer, ConfirmationRequest, Pending, ToolCall, ToolResult
-from fntools._types.paused_turn import PausedTurn, SentCall
 from fntools.errors import DefinitionError, ToolError
 from fntools.providers import Reply
 

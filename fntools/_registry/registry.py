@@ -10,19 +10,7 @@ from typing import TYPE_CHECKING, Any, Never, overload
 from msgspec import structs
 
 from fntools._concurrency.waiting import AWAITING, BLOCKING, run_blocking
-from fntools._registry.batch import run_calls
-from fntools._registry.dispatch import Dispatcher
-from fntools._registry.index import Entry
-from fntools._registry.search.catalogue import Rank, Searcher, check_limit
-from fntools._registry.sets import ToolSet
-from fntools._support.text import shorten
-from fntools._tool.decorator import ToolCollection, ToolLike, Tools, items_of, tools_in
-from fntools._tool.function_tool import FunctionTool
-from fntools._tool.hooks import check_hook
-from fntools._tool.invocation import Attachment
-from fntools._tool.settings import NO_SETTINGS, Settings
-from fntools._tool.specs import is_spec
-from fntools._types import (
+from fntools._records import (
     Answer,
     Arguments,
     Confirm,
@@ -37,6 +25,18 @@ from fntools._types import (
     ToolResult,
     Turn,
 )
+from fntools._registry.batch import run_calls
+from fntools._registry.dispatch import Dispatcher
+from fntools._registry.index import Entry
+from fntools._registry.search.catalogue import Rank, Searcher, check_limit
+from fntools._registry.sets import ToolSet
+from fntools._support.text import shorten
+from fntools._tool.function_tool import FunctionTool
+from fntools._tool.hooks import check_hook
+from fntools._tool.invocation import Attachment
+from fntools._tool.settings import NO_SETTINGS, Settings
+from fntools._tool.specs import is_spec
+from fntools._tool.tool_lists import ToolCollection, ToolLike, Tools, items_of, tools_in
 from fntools.errors import DefinitionError
 
 if TYPE_CHECKING:
@@ -325,7 +325,7 @@ class ToolRegistry:
         Raises:
             DefinitionError: If a hidden value is missing.
         """
-        entry = self._tools.index.direct.get(name) if type(name) is str else None
+        entry = self._tools.index.quick.get(name) if type(name) is str else None
         if entry is not None:
             context = entry.settings.context(context)
             return entry.tool.call(arguments, context=context, call_id=call_id)
@@ -343,7 +343,7 @@ class ToolRegistry:
         call_id: str | None = None,
     ) -> ToolResult:
         """Do as `call`, on asyncio or trio."""
-        entry = self._tools.index.direct.get(name) if type(name) is str else None
+        entry = self._tools.index.quick.get(name) if type(name) is str else None
         if entry is not None:
             context = entry.settings.context(context)
             return await entry.tool.acall(arguments, context=context, call_id=call_id)

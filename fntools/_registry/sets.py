@@ -20,9 +20,9 @@ from fntools._registry.search.catalogue import (
     check_limit,
     front_tool,
 )
-from fntools._tool.decorator import tools_in
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.settings import NO_SETTINGS, Settings
+from fntools._tool.tool_lists import tools_in
 from fntools.errors import DefinitionError
 
 

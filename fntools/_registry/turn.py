@@ -7,11 +7,11 @@ from collections.abc import AsyncIterable, Iterable, Sequence
 from typing import Any
 
 from fntools._concurrency.waiting import Waiter
+from fntools._records import Answer, Emit, OnEvent, OnText, Pending, ToolCall, ToolResult, Turn
 from fntools._registry import pausing
 from fntools._registry.batch import run_routes
 from fntools._registry.dispatch import Dispatcher, Route
 from fntools._registry.events import CallEvents, emitter
-from fntools._types import Answer, Emit, OnEvent, OnText, Pending, ToolCall, ToolResult, Turn
 from fntools.errors import DefinitionError, InvalidArguments, NotConfirmed, ToolError
 from fntools.providers import Reply
 from fntools.providers._lookup import provider_named

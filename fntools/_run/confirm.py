@@ -13,10 +13,10 @@ from typing import Any, TypeAlias
 import msgspec
 
 from fntools._concurrency.waiting import Waiter, call_user_function
+from fntools._records import Confirm, ConfirmationRequest
 from fntools._run.failures import must_propagate
 from fntools._support.log import log_exception
 from fntools._support.text import printable
-from fntools._types import Confirm, ConfirmationRequest
 from fntools.errors import NotConfirmed
 
 Requirement: TypeAlias = bool | Callable[[Any], object]

@@ -4,7 +4,7 @@ import functools
 import io
 from typing import Any
 
-from fntools._types import Image, media_type_of
+from fntools._records import Image, media_type_of
 from fntools._values.survey import Survey
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from fntools._types import Image, Run, ToolResult, Turn
+from fntools._records import Image, Run, ToolResult, Turn
 
 
 class Rendered(msgspec.Struct, frozen=True):

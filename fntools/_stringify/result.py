@@ -13,12 +13,12 @@ from fntools._concurrency.waiting import (
     call_user_function,
     run_blocking,
 )
+from fntools._records import Image, ToolResult
 from fntools._stringify.excerpts import cap
 from fntools._stringify.images import Pictures, has_pictures
 from fntools._stringify.rendered import Rendered
 from fntools._stringify.text import encode, encode_plain, encode_records, write
 from fntools._support.text import encodable
-from fntools._types import Image, ToolResult
 from fntools._values.iterators import (
     is_async_iterator,
     is_iterator,

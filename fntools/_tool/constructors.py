@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fntools._define.binding.definition import Bindings
+from fntools._define.binding.input_definition import Bindings
 from fntools._define.binding.planner import record_docstring
 from fntools._define.signature.docstrings import read_docstring
 from fntools._define.signature.reader import (
@@ -22,6 +22,7 @@ from fntools._define.signature.reader import (
 )
 from fntools._schema.user_schema import normalize_schema
 from fntools._schema.walk import declared
+from fntools._tool.compiling import compile_pipeline, find_inner_tool
 from fntools._tool.definition import ToolDefinition
 from fntools._tool.derivation import (
     check_inner_tool,
@@ -30,7 +31,7 @@ from fntools._tool.derivation import (
     with_options,
 )
 from fntools._tool.options import known_annotations
-from fntools._tool.pipeline import Pipeline, compile_pipeline, find_inner_tool
+from fntools._tool.pipeline import Pipeline
 from fntools._tool.specs import provider_options_in, read_spec, spec_fields
 from fntools.errors import DefinitionError
 

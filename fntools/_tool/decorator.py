@@ -1,15 +1,13 @@
-"""`@tool`, and making a tool of whatever a list of tools may hold."""
+"""`@tool`: making a tool of a function."""
 
 from __future__ import annotations
 
-import abc
 import functools
 from collections.abc import (
     AsyncGenerator,
     AsyncIterator,
     Callable,
     Generator,
-    Iterable,
     Iterator,
     Mapping,
 )
@@ -18,31 +16,19 @@ from typing import (
     Any,
     Never,
     Protocol,
-    TypeAlias,
     Unpack,
     overload,
 )
 
+from fntools._records import Tool, ToolSpec
 from fntools._tool import constructors
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.options import OptionKeywords
 from fntools._tool.specs import read_spec
-from fntools._types import Tool, ToolSpec
 from fntools.errors import DefinitionError
 
 if TYPE_CHECKING:
     from fntools._tool.type_hints import AnyTool, Async, Items, JsonSchema, P, S, T, Unknown, W
-
-ToolLike: TypeAlias = Callable[..., Any] | Tool | Iterable[FunctionTool]
-Tools: TypeAlias = Iterable[object]
-"""Of `ToolLike`s. A list of unlike tools is a `list[object]` to mypy, and must be accepted."""
-
-
-class ToolCollection(abc.ABC):
-    """What a registry is to the layers below it: something that stands for several tools."""
-
-    @abc.abstractmethod
-    def __iter__(self) -> Iterator[FunctionTool]: ...
 
 
 class ToolKeywords(OptionKeywords, total=False):
@@ -235,23 +221,3 @@ def create_tool_from_function(
         DefinitionError: As `tool` does.
     """
     return tool(func, description=description, parameters=parameters, **options)
-
-
-def items_of(tools: Tools) -> list[Any]:
-    """Check that `tools` is a list of tools or the like, and not one tool or a mapping."""
-    if isinstance(tools, str | Mapping) or not isinstance(tools, Iterable):
-        raise DefinitionError(f"Give a list of tools, not a {type(tools).__name__}.")
-    return list(tools)
-
-
-def tools_in(tools: Tools) -> list[FunctionTool]:
-    """Make a tool of each item. A registry stands for the tools that it advertises."""
-    made: list[FunctionTool] = []
-    for item in items_of(tools):
-        if isinstance(item, ToolCollection):
-            made += item
-        elif isinstance(item, str) or item is ...:
-            raise DefinitionError(f"{item!r} is not a tool. Give the function, not its name.")
-        else:
-            made.append(tool(item))
-    return made

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fntools._define.binding.definition import InputDefinition
+from fntools._define.binding.input_definition import InputDefinition
+from fntools._records import Hook
 from fntools._run.steps import Steps
 from fntools._tool.options import DEFAULTS, Options
 from fntools._tool.settings import NO_SETTINGS, Settings
-from fntools._types import Hook
 
 
 class ToolDefinition(InputDefinition, frozen=True, kw_only=True):

@@ -12,15 +12,16 @@ from msgspec.structs import replace
 
 from fntools._define.binding.calling import apply_partial, bind, bound_parameters
 from fntools._define.signature.reader import Parameter, is_async
+from fntools._records import Hook
 from fntools._schema.repeats import check_repeats
 from fntools._schema.user_schema import validator
 from fntools._schema.walk import Schema
 from fntools._support.json_data import copy, is_data
+from fntools._tool.compiling import compile_pipeline, find_inner_tool
 from fntools._tool.definition import ToolDefinition
 from fntools._tool.hooks import check_hook
 from fntools._tool.options import change_options
-from fntools._tool.pipeline import Pipeline, compile_pipeline, find_inner_tool
-from fntools._types import Hook
+from fntools._tool.pipeline import Pipeline
 from fntools.errors import DefinitionError
 
 _STAGES = ("parse", "run", "stringify")

@@ -26,18 +26,19 @@ from fntools._concurrency.waiting import (
     run_blocking,
 )
 from fntools._define.signature.reader import is_async
+from fntools._records import Arguments, Confirm, Context, Hook, ToolCall, ToolResult, ToolSpec
 from fntools._run.failures import OnError
 from fntools._run.steps import Steps, apply_steps, apply_sync_steps, is_pending
 from fntools._stringify.text import stringify
 from fntools._support.json_data import copy
 from fntools._support.names import wire_name
 from fntools._tool import constructors, derivation
+from fntools._tool.compiling import compile_pipeline
 from fntools._tool.definition import ToolDefinition
 from fntools._tool.hooks import hook_labels
 from fntools._tool.options import OptionKeywords, changed_options
-from fntools._tool.pipeline import Pipeline, compile_pipeline
+from fntools._tool.pipeline import Pipeline
 from fntools._tool.plain_calls import call_plainly, python_attributes, run_stage
-from fntools._types import Arguments, Confirm, Context, Hook, ToolCall, ToolResult, ToolSpec
 from fntools._values.nested import PLAIN_TYPES
 
 if TYPE_CHECKING:
@@ -296,8 +297,8 @@ class FunctionTool(Generic[P, R, I, V]):
             Exception: With `on_error="raise"`, what the function raised.
         """
         pipeline = self._pipeline
-        direct, spread, hidden = pipeline.direct, pipeline.plan.spread, pipeline.bound_hidden
-        if direct is None:
+        quick, spread, hidden = pipeline.quick, pipeline.plan.spread, pipeline.bound_hidden
+        if quick is None:
             call = ToolCall(self.name, arguments, call_id)
             return run_blocking(
                 pipeline.perform(pipeline.invocation(BLOCKING, call, context, confirm))
@@ -307,7 +308,7 @@ class FunctionTool(Generic[P, R, I, V]):
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
-            value = direct(*spread(input) + hidden)
+            value = quick(*spread(input) + hidden)
             if pipeline.steps or type(value) not in PLAIN_TYPES:
                 value = _finish_blocking(value, pipeline.steps)
             return pipeline.stringifier.plain_result(value, call_id, repairs) or run_blocking(
@@ -326,8 +327,8 @@ class FunctionTool(Generic[P, R, I, V]):
     ) -> ToolResult[V]:
         """Do as `call`, on asyncio or trio. A sync function runs on a worker thread."""
         pipeline = self._pipeline
-        direct, spread, hidden = pipeline.direct_async, pipeline.plan.spread, pipeline.bound_hidden
-        if direct is None:
+        quick, spread, hidden = pipeline.quick_async, pipeline.plan.spread, pipeline.bound_hidden
+        if quick is None:
             call = ToolCall(self.name, arguments, call_id)
             return await pipeline.perform(pipeline.invocation(AWAITING, call, context, confirm))
         if hidden is None:
@@ -335,7 +336,7 @@ class FunctionTool(Generic[P, R, I, V]):
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
-            value = await direct(*spread(input) + hidden)
+            value = await quick(*spread(input) + hidden)
             if pipeline.steps or type(value) not in PLAIN_TYPES:
                 value = await apply_steps(value, pipeline.steps)
             result = pipeline.stringifier.plain_result(value, call_id, repairs)

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from fntools._concurrency.fibers import in_own_context
 from fntools._concurrency.waiting import await_with_timeout
+from fntools._records import ToolCall, ToolResult
 from fntools._run.failures import OnError, as_masked_error, is_own_cancellation, must_propagate
 from fntools._support.compat import signature_of
 from fntools._support.log import log_exception
 from fntools._support.text import encodable, safe_str
 from fntools._tool.invocation import Attachment, Invocation
-from fntools._types import ToolCall, ToolResult
 from fntools.errors import DefinitionError
 
 

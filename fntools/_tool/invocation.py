@@ -11,8 +11,8 @@ import msgspec
 from fntools._concurrency.fibers import Fiber, suspend_until_done
 from fntools._concurrency.waiting import AWAITING, Waiter
 from fntools._parse.parser import Validated
+from fntools._records import Context, ToolCall, ToolResult, Usage
 from fntools._run.confirm import Decision
-from fntools._types import Context, ToolCall, ToolResult, Usage
 from fntools.errors import InvalidArguments
 
 T = TypeVar("T")

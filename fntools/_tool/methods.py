@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from fntools._define.signature.reader import as_method
 from fntools._run.cache.instances import InstanceCaches
-from fntools._tool.pipeline import Pipeline, compile_pipeline, values_if_all_bound
+from fntools._tool.compiling import compile_pipeline, values_if_all_bound
+from fntools._tool.pipeline import Pipeline
 from fntools._tool.plain_calls import python_attributes
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import msgspec
 from msgspec.structs import replace
@@ -13,15 +12,13 @@ from msgspec.structs import replace
 from fntools._concurrency.fibers import in_own_context
 from fntools._concurrency.waiting import Waiter
 from fntools._define.binding.calling import prepare_call
-from fntools._define.binding.direct import compile_direct_call
 from fntools._define.binding.plan import Plan
-from fntools._define.binding.planner import make_plan
-from fntools._define.signature.reader import Parameter, is_async, layers
+from fntools._define.signature.reader import Parameter
 from fntools._parse.parser import Parser
+from fntools._records import Confirm, ConfirmationRequest, Context, ToolCall, ToolResult
 from fntools._run.cache.keys import cache_key
 from fntools._run.clock import Clock
-from fntools._run.confirm import get_approval
-from fntools._run.failures import DID_RUN, MAY_HAVE_RUN, as_masked_error, as_tool_error
+from fntools._run.failures import DID_RUN, MAY_HAVE_RUN, as_tool_error
 from fntools._run.job import Job
 from fntools._run.steps import Steps
 from fntools._stringify.excerpts import cap, was_cut
@@ -29,16 +26,14 @@ from fntools._stringify.rendered import RenderingFunction
 from fntools._stringify.result import Stringifier
 from fntools._stringify.text import stringify
 from fntools._support.compat import NO_DEFAULT
-from fntools._support.names import check_name
 from fntools._support.text import encodable, safe_str
+from fntools._tool.approval import confirm_call, parse_to_request
 from fntools._tool.definition import ToolDefinition
+from fntools._tool.hook_arguments import parse_after_hooks, repair_for_hook
 from fntools._tool.hooks import Hooked, run_hooks
 from fntools._tool.invocation import Attachment, Invocation, running_call
 from fntools._tool.options import Options
-from fntools._tool.parsing import make_parser
-from fntools._tool.repair import parse_after_hooks, repair_for_hook
 from fntools._tool.settings import NO_SETTINGS, Settings
-from fntools._types import Confirm, ConfirmationRequest, Context, ToolCall, ToolResult
 from fntools.errors import DefinitionError, InvalidArguments, ToolFailed
 
 if TYPE_CHECKING:
@@ -71,9 +66,9 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
     """The values of `hidden`, if all of them are bound."""
     ordered: Callable[..., Any] | None
     """What takes the parsed arguments and then the hidden values by position, if anything does."""
-    direct: Callable[..., Any] | None
+    quick: Callable[..., Any] | None
     """The same, if no policy stands in its way."""
-    direct_async: Callable[..., Any] | None
+    quick_async: Callable[..., Any] | None
     """The same, if it is known to give a coroutine."""
     identity: Hashable
     """What equal tools have in common."""
@@ -88,7 +83,7 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         if settings == NO_SETTINGS:
             return self
         definition = replace(self.definition, settings=settings)
-        return replace(self, definition=definition, direct=None, direct_async=None, bare=self)
+        return replace(self, definition=definition, quick=None, quick_async=None, bare=self)
 
     def invocation(
         self, waiter: Waiter, call: ToolCall, context: Context, confirm: Confirm | None
@@ -164,7 +159,7 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         trace, is_running = invocation.trace, False
         try:
             if invocation.decision is not None or self.options.requires_confirmation is not False:
-                await self._confirm(invocation)
+                await confirm_call(self.definition, self.parser, invocation)
             else:
                 parse_after_hooks(self.parser, invocation)
             trace.outcome, is_running = trace.outcome or MAY_HAVE_RUN, True
@@ -179,26 +174,9 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
             trace.outcome = DID_RUN
         return result
 
-    async def _confirm(self, invocation: Invocation) -> None:
-        """Fill in the input of `invocation`, and raise `NotConfirmed` unless it may run."""
-        request, confirm = self.parse_to_request(invocation), invocation.confirm
-        if invocation.decision is not None:
-            return invocation.decision.enforce(request)
-        return await get_approval(
-            invocation.waiter,
-            self.options.requires_confirmation,
-            invocation.input,
-            request,
-            None if confirm is None else confirm.function,
-            confirm.name_for(request.name) if confirm else request.name,
-        )
-
     def parse_to_request(self, invocation: Invocation) -> ConfirmationRequest:
         """Fill in the input of `invocation`, and give what a person would be asked about it."""
-        shown = self.parser.to_show(parse_after_hooks(self.parser, invocation))
-        for key in self.definition.bindings.bound_arguments:  # What was sent for it has no effect.
-            shown.pop(key, None)
-        return ConfirmationRequest(self.definition.name, shown, invocation.call.id)
+        return parse_to_request(self.definition, self.parser, invocation)
 
     async def run_and_stringify(self, invocation: Invocation, waiter: Waiter) -> ToolResult:
         """Look in the cache, run under the timeout, and stringify."""
@@ -258,118 +236,6 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
             raise error
         text = encodable(safe_str(reported)) or f'"{name}" failed.'
         return ToolResult(text, None, name, call_id, repairs, error=reported)
-
-
-def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pipeline:
-    """Check and compile `definition`. Pass a `plan` if its input has not changed."""
-    name, options, signature = definition.name, definition.options, definition.signature
-    check_name(name)
-    if not isinstance(definition.description, str):
-        raise DefinitionError(f"The description must be a string, not {definition.description!r}.")
-    plan = plan or make_plan(definition)
-    runs_async = is_async(signature.function if definition.run is None else definition.run)
-    if options.timeout and options.executor == "inline" and not runs_async:
-        raise DefinitionError(
-            "A sync function cannot time out on the caller's own thread. "
-            'Drop timeout, or executor="inline".'
-        )
-    hidden = signature.hidden_parameters()
-    delegates = any(
-        isinstance(layer, RenderingFunction)
-        for function in filter(None, (signature.function, definition.run, *definition.steps))
-        for layer in layers(function)
-    )
-    inner_tools = (
-        find_inner_tool(each)[0] for each in filter(None, (definition.run, *definition.steps))
-    )
-    overlaps = [
-        _overlap(options, yields_to_others=runs_async and not delegates),
-        *(each.overlap for each in inner_tools if each),
-    ]
-    ordered = _ordered_call(definition, plan)
-    has_policy = options.requires_confirmation is not False or options.cacheable or options.timeout
-    direct = None if has_policy or definition.hooks or delegates else ordered
-    stringifier = functools.partial(
-        Stringifier,
-        name,
-        _guarded_stringify(definition),
-        options.max_output,
-        options.executor == "inline",
-    )
-    return Pipeline(
-        definition=replace(definition, settings=NO_SETTINGS),
-        options=options,
-        plan=plan,
-        parser=make_parser(definition, plan),
-        steps=definition.steps,
-        hooks=tuple(map(Attachment, definition.hooks)),
-        stringifier=stringifier(),
-        uncut_stringifier=stringifier(cuts=False),
-        cache=_make_cache(options.cache_ttl) if options.cacheable else None,
-        is_async=runs_async,
-        hidden=hidden,
-        bound_hidden=values_if_all_bound(hidden, definition.bindings.bound_hidden),
-        ordered=ordered,
-        direct=direct,
-        direct_async=direct if inspect.iscoroutinefunction(signature.function) else None,
-        identity=object(),
-        delegates=delegates,
-        overlap=min(overlaps, key=get_args(Overlap).index),
-    ).served_by(definition.settings)
-
-
-def find_inner_tool(function: Any) -> tuple[Pipeline | None, list[Any]]:
-    """Find the tool that `function` is or wraps, if any, and its wrappers from the inside out."""
-    wrappers: list[Any] = []
-    for layer in layers(function):
-        if hasattr(type(layer), "_pipeline") and isinstance(layer._pipeline, Pipeline):
-            return layer._pipeline, wrappers
-        wrappers.insert(0, layer)
-    return None, []
-
-
-def _overlap(options: Options, *, yields_to_others: bool) -> Overlap:
-    """Let a function overlap only if it says so, or was written to share a loop with others."""
-    if options.sequential is not None:
-        return "alone" if options.sequential else "free"
-    if yields_to_others or options.executor not in (None, "inline"):
-        return "free"
-    return "reader" if options.annotations.get("readOnlyHint") else "in turn"
-
-
-def _guarded_stringify(definition: ToolDefinition) -> Callable[[Any], object] | None:
-    """Make a replaced `stringify` fail with no word of the value, which it may exist to hide."""
-    if (custom := definition.stringify) is None:
-        return None
-
-    def guarded(value: Any) -> object:
-        try:
-            return custom(value)
-        except Exception as error:
-            failure = as_masked_error(error, definition.name, definition.options.on_error, DID_RUN)
-            raise failure from failure.__cause__
-
-    return guarded
-
-
-def values_if_all_bound(
-    hidden: tuple[Parameter, ...], bound: dict[str, Any]
-) -> tuple[Any, ...] | None:
-    return tuple([bound[each.name] for each in hidden]) if len(bound) == len(hidden) else None
-
-
-def _make_cache(seconds: float | None) -> Cache:
-    from fntools._run.cache.store import Cache
-
-    return Cache(seconds)
-
-
-def _ordered_call(definition: ToolDefinition, plan: Plan) -> Callable[..., Any] | None:
-    """Work out the order of the function's arguments now, unless that must wait for each call."""
-    is_local = definition.options.executor in (None, "inline")  # Else the call may be pickled.
-    if definition.parse is not None or definition.run is not None or not is_local:
-        return None
-    return compile_direct_call(definition, plan)
 
 
 def _missing_value(tool_name: str, parameter: Parameter) -> DefinitionError:

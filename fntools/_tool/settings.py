@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from fntools._records import Confirm, Context, OnResult
 from fntools._tool.invocation import Attachment, attach
-from fntools._types import Confirm, Context, OnResult
 from fntools.errors import DefinitionError
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from fntools._records import ToolSpec
 from fntools._schema.user_schema import SCHEMA_KEYS
 from fntools._support.json_data import is_model
-from fntools._types import ToolSpec
 from fntools.errors import DefinitionError
 
 _COMMON_KEYS = {"name", "description", "type", "strict", "annotations", *SCHEMA_KEYS}

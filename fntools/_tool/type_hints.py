@@ -12,8 +12,8 @@ for each of these, in this order:
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 
+from fntools._records import ToolSpec
 from fntools._tool.options import OptionKeywords
-from fntools._types import ToolSpec
 
 if TYPE_CHECKING:
     from fntools._tool.function_tool import FunctionTool

@@ -6,12 +6,12 @@ from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from fntools._concurrency.waiting import AWAITING, BLOCKING, run_blocking
+from fntools._records import Answer, Confirm, Context, OnEvent, OnResult, OnText, Pending, Run
 from fntools._registry.registry import ToolRegistry, as_registry
-from fntools._tool.decorator import Tools
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.options import OptionKeywords
 from fntools._tool.settings import Settings
-from fntools._types import Answer, Confirm, Context, OnEvent, OnResult, OnText, Pending, Run
+from fntools._tool.tool_lists import Tools
 from fntools.agent._as_tool import SubAgent
 from fntools.agent._loop import Conversation, Setup
 from fntools.agent._models import Model, SdkModel, check_settings

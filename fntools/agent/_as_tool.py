@@ -6,10 +6,10 @@ import contextlib
 from typing import Any
 
 from fntools._concurrency.waiting import AWAITING
+from fntools._records import Run
 from fntools._stringify.rendered import Rendered, RenderingFunction
 from fntools._stringify.text import stringify
 from fntools._tool.invocation import running_call
-from fntools._types import Run
 from fntools.agent._loop import Conversation, Setup
 from fntools.errors import ToolError, TurnLimit
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from fntools._registry.registry import ToolRegistry, as_registry
-from fntools._tool.decorator import ToolLike, Tools
+from fntools._tool.tool_lists import ToolLike, Tools
 from fntools.agent._agent import Agent
 from fntools.agent._models import Model
 from fntools.errors import DefinitionError

@@ -10,12 +10,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from fntools._concurrency.waiting import Waiter, call_user_function
-from fntools._registry.events import emitter
-from fntools._registry.registry import ToolRegistry
-from fntools._registry.turn import OpenTurn
-from fntools._tool.invocation import attach
-from fntools._tool.settings import Settings
-from fntools._types import (
+from fntools._records import (
     Answer,
     Confirm,
     Context,
@@ -27,6 +22,11 @@ from fntools._types import (
     Turn,
     Usage,
 )
+from fntools._registry.events import emitter
+from fntools._registry.registry import ToolRegistry
+from fntools._registry.turn import OpenTurn
+from fntools._tool.invocation import attach
+from fntools._tool.settings import Settings
 from fntools.agent._models import Model, SdkModel, request_function
 from fntools.agent._step import Prepare, Step, detached
 from fntools.errors import DefinitionError, TurnLimit

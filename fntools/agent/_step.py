@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias, TypedDict, Unpack
 
 from msgspec import Struct, structs
 
-from fntools._types import ToolResult, Usage
+from fntools._records import ToolResult, Usage
 from fntools.errors import DefinitionError
 
 _CHANGEABLE: dict[str, Any] = {

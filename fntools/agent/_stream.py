@@ -10,8 +10,8 @@ import anyio
 from msgspec.structs import replace
 
 from fntools._concurrency.waiting import AWAITING, stop
+from fntools._records import Event, OnEvent, Run
 from fntools._registry.events import emitter
-from fntools._types import Event, OnEvent, Run
 from fntools.agent._loop import Conversation
 from fntools.errors import DefinitionError
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from fntools._define.signature.hidden import HiddenMark
+from fntools._records import Image
 from fntools._registry.registry import ToolRegistry
 from fntools._support.extras import require
 from fntools._tool.function_tool import FunctionTool
-from fntools._types import Image
 from fntools.errors import DefinitionError, InvalidArguments, ToolError
 
 _HIDDEN = inspect.Parameter(

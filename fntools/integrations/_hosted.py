@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from fntools._concurrency.loops import running_asyncio_loop
 from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, run_blocking
+from fntools._records import Image, ToolCall, ToolResult
 from fntools._registry.dispatch import Route
 from fntools._registry.registry import ToolRegistry, as_registry
 from fntools._run.failures import passing_through
 from fntools._schema.walk import Schema
-from fntools._tool.decorator import Tools
-from fntools._types import Image, ToolCall, ToolResult
+from fntools._tool.tool_lists import Tools
 from fntools.providers._content import content
 from fntools.providers._dialects import OPENAI, OPENAI_STRICT
 from fntools.providers._export import export

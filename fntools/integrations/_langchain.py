@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from fntools._support.extras import require
-from fntools._tool.decorator import Tools
+from fntools._tool.tool_lists import Tools
 from fntools.integrations._hosted import Outcome, hosted_tools, text_and_pictures
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from fntools._run.failures import as_tool_error
 from fntools._support.extras import require
-from fntools._tool.decorator import Tools
+from fntools._tool.tool_lists import Tools
 from fntools.errors import ToolError
 from fntools.integrations._hosted import HostedTool, Outcome, hosted_tools, text_and_pictures
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fntools._support.extras import require
-from fntools._tool.decorator import Tools
+from fntools._tool.tool_lists import Tools
 from fntools.integrations._hosted import HostedTool, hosted_tools, text_and_pictures
 
 

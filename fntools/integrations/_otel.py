@@ -4,10 +4,10 @@ import json
 from collections.abc import Generator, Mapping
 from typing import Any
 
+from fntools._records import Arguments, Hook, ToolCall, ToolResult
 from fntools._run.failures import must_propagate
 from fntools._support.extras import require
 from fntools._support.text import encodable, printable, safe_str, shorten
-from fntools._types import Arguments, Hook, ToolCall, ToolResult
 from fntools.errors import DefinitionError
 
 _MAX_NAME_LENGTH = 128

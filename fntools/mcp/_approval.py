@@ -9,9 +9,9 @@ from mcp import MCPError, ServerSession, types
 from mcp.server.context import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from fntools._records import ConfirmationRequest
 from fntools._registry.dispatch import Route
 from fntools._run.confirm import fingerprint, format_question, not_asked
-from fntools._types import ConfirmationRequest
 from fntools.errors import DefinitionError
 
 _EMPTY_FORM: dict[str, Any] = {"type": "object", "properties": {}}

@@ -10,8 +10,8 @@ from typing import Any
 import pydantic
 from mcp import types
 
+from fntools._records import Image, media_type_of
 from fntools._stringify.rendered import Rendered
-from fntools._types import Image, media_type_of
 from fntools.errors import ToolError
 
 _BLOCK: pydantic.TypeAdapter[types.ContentBlock] = pydantic.TypeAdapter(types.ContentBlock)

@@ -10,6 +10,7 @@ import msgspec
 import pydantic
 from mcp import types
 
+from fntools._records import ToolResult
 from fntools._registry.dispatch import Route
 from fntools._schema.user_schema import under_key, validator
 from fntools._schema.walk import Schema
@@ -17,7 +18,6 @@ from fntools._stringify.excerpts import was_cut
 from fntools._stringify.result import Stringifier
 from fntools._stringify.text import stringify
 from fntools._support.text import shorten
-from fntools._types import ToolResult
 from fntools.mcp._remote_results import is_for_user_only
 from fntools.providers.mcp import RESULT_KEY, describes_object
 

@@ -17,11 +17,11 @@ from mcp.server.transport_security import TransportSecuritySettings
 
 from fntools._concurrency.waiting import AWAITING
 from fntools._parse.input import MAX_BYTES
+from fntools._records import Confirm, Context, OnResult, ToolCall
 from fntools._registry.registry import ToolRegistry, as_registry
 from fntools._run.failures import as_tool_error
-from fntools._tool.decorator import Tools
 from fntools._tool.settings import Settings
-from fntools._types import Confirm, Context, OnResult, ToolCall
+from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError, UnknownTool
 from fntools.mcp._access import guarded
 from fntools.mcp._approval import get_clients_answer

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from fntools._types import Image, ToolResult, media_type_of
+from fntools._records import Image, ToolResult, media_type_of
 from fntools.providers._picture_size import picture_size
 from fntools.providers._reply import Data
 

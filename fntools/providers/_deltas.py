@@ -8,8 +8,8 @@ from typing import Any, TypeGuard
 
 import msgspec
 
+from fntools._records import Event
 from fntools._support.json_data import identity
-from fntools._types import Event
 from fntools.providers._echo import as_object
 from fntools.providers._protocol import StreamError
 from fntools.providers._reply import (

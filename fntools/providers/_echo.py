@@ -13,10 +13,10 @@ import msgspec
 from fntools._parse.input import as_text, check_depth
 from fntools._parse.repair.text import read_arguments
 from fntools._parse.repair.values import encode
+from fntools._records import ToolCall, ToolResult
 from fntools._schema.shape import VALIDATION_FAILURES
 from fntools._support.names import wire_name
 from fntools._support.text import encodable
-from fntools._types import ToolCall, ToolResult
 
 if TYPE_CHECKING:
     from fntools.providers._reply import Data, Reply

@@ -9,8 +9,8 @@ from fntools._schema.user_schema import SCHEMA_KEYS
 from fntools._schema.walk import Schema, descend, map_children
 from fntools._support.text import did_you_mean
 from fntools._support.warn import warn
-from fntools._tool.decorator import Tools, tools_in
 from fntools._tool.function_tool import FunctionTool
+from fntools._tool.tool_lists import Tools, tools_in
 from fntools.errors import DefinitionError
 from fntools.providers._dialects import Dialect
 from fntools.providers._reply import Data

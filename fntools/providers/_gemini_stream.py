@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any, Literal
 
-from fntools._types import Event
+from fntools._records import Event
 from fntools.providers._deltas import BaseFolder, append_text, chunk_data, joined, keep_latest
 from fntools.providers._echo import arguments_to_show, drop_output_keys
 from fntools.providers._protocol import StreamError

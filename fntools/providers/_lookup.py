@@ -7,9 +7,9 @@ from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
+from fntools._records import ToolCall
 from fntools._support.text import did_you_mean
-from fntools._tool.decorator import Tools
-from fntools._types import ToolCall
+from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError
 from fntools.providers import (
     anthropic,

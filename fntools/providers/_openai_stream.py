@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from fntools._types import Event
+from fntools._records import Event
 from fntools.providers._deltas import (
     BaseFolder,
     append_arguments,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from fntools._records import Event
 from fntools._tool.function_tool import FunctionTool
-from fntools._types import Event
 from fntools.providers._reply import Data
 
 FindTool: TypeAlias = Callable[[str], FunctionTool | None]

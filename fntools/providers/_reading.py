@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fntools._concurrency.waiting import Waiter
-from fntools._types import Emit, Event
+from fntools._records import Emit, Event
 from fntools.errors import DefinitionError
 from fntools.providers._reply import Reply
 from fntools.providers._streams import FindTool, read_reply, stream_in

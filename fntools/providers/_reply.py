@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from fntools._records import ToolCall, Usage
 from fntools._support.json_data import is_model
-from fntools._types import ToolCall, Usage
 from fntools.errors import DefinitionError
 from fntools.providers._echo import with_valid_unicode
 

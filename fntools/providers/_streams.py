@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from fntools._concurrency.chunks import read_chunks
 from fntools._concurrency.waiting import Waiter
+from fntools._records import Emit, Event
 from fntools._support.json_data import is_model
 from fntools._support.log import log_exception
-from fntools._types import Emit, Event
 from fntools.errors import DefinitionError
 from fntools.providers import openai_responses
 from fntools.providers._deltas import text_events

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from fntools._tool.decorator import Tools
-from fntools._types import Event, Image, ToolResult, Usage
+from fntools._records import Event, Image, ToolResult, Usage
+from fntools._tool.tool_lists import Tools
 from fntools.providers import _dialects, _echo
 from fntools.providers._content import BYTES_IN_5_MIB_OF_BASE64, PictureLimits, contents
 from fntools.providers._content import user_message as user_message

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fntools._tool.decorator import Tools
-from fntools._types import Event, Image, ToolResult
+from fntools._records import Event, Image, ToolResult
+from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError
 from fntools.providers import _dialects, _echo
 from fntools.providers._content import BYTES_IN_5_MIB_OF_BASE64, PictureLimits, contents

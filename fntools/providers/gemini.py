@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from fntools._tool.decorator import Tools
-from fntools._types import ToolResult
+from fntools._records import ToolResult
+from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError
 from fntools.providers import _dialects, _echo
 from fntools.providers._content import PictureLimits, contents

@@ -4,8 +4,8 @@ import re
 
 from fntools._schema.user_schema import under_key
 from fntools._schema.walk import Schema, resolve
-from fntools._tool.decorator import Tools
 from fntools._tool.function_tool import FunctionTool
+from fntools._tool.tool_lists import Tools
 from fntools.providers._export import Exported, distinct, options_for
 from fntools.providers._reply import Data, without_none
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fntools._tool.decorator import Tools
-from fntools._types import Event, ToolResult
+from fntools._records import Event, ToolResult
+from fntools._tool.tool_lists import Tools
 from fntools.providers import _dialects, _echo
 from fntools.providers._content import contents
 from fntools.providers._content import user_message as user_message

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from fntools._records import ToolCall, ToolResult, Usage
 from fntools._support.warn import warn
-from fntools._tool.decorator import Tools
-from fntools._types import ToolCall, ToolResult, Usage
+from fntools._tool.tool_lists import Tools
 from fntools.providers import _dialects, _echo
 from fntools.providers._content import PictureLimits, contents
 from fntools.providers._content import user_message as user_message

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fntools._tool.decorator import Tools
+from fntools._records import Event, ToolCall, ToolResult
 from fntools._tool.function_tool import FunctionTool
-from fntools._types import Event, ToolCall, ToolResult
+from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError
 from fntools.providers import _dialects, _echo, openai
 from fntools.providers._content import contents

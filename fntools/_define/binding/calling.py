@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from fntools._define.binding.definition import InputDefinition
+from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.binding.plan import Plan
 from fntools._schema.walk import declared
 from fntools._support.compat import NO_DEFAULT, signature_of

@@ -9,7 +9,7 @@ from msgspec import UNSET
 from msgspec.structs import astuple, replace
 
 from fntools._define.binding.bound_input import BoundInput
-from fntools._define.binding.definition import InputDefinition
+from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.binding.plan import Plan, contract_of, with_bound_values
 from fntools._define.signature.reader import Parameter, is_plain
 from fntools._define.signature.scope import Scope

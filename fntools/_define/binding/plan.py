@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from fntools._define.binding.definition import InputDefinition
+from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.types.fields import Field
 from fntools._define.types.left_out import LeftOutFields
 from fntools._schema.repeats import check_repeats

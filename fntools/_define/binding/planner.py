@@ -2,7 +2,7 @@
 
 from typing import get_origin
 
-from fntools._define.binding.definition import InputDefinition
+from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.binding.named import named_plan
 from fntools._define.binding.plan import Plan
 from fntools._define.binding.whole import object_record, whole_plan

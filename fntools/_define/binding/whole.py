@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_origin
 from msgspec.structs import replace
 
 from fntools._define.binding.bound_input import BoundInput, is_init_only
-from fntools._define.binding.definition import InputDefinition
+from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.binding.plan import Plan, contract_of, with_bound_values
 from fntools._define.binding.withholding import guarded_build, guarded_constructor
 from fntools._define.signature.reader import Parameter

@@ -26,7 +26,6 @@ from fntools._define.types.annotations import (
     supplied_by_application,
     type_key,
 )
-from fntools._define.types.definitions import Definitions
 from fntools._define.types.fields import Field, Record, record_of
 from fntools._define.types.left_out import LeftOutFields
 from fntools._define.types.metadata import (
@@ -36,6 +35,7 @@ from fntools._define.types.metadata import (
     refuse_injected,
 )
 from fntools._define.types.mirror import mirror
+from fntools._define.types.references import Definitions
 from fntools._define.types.unions import choice, union
 from fntools._schema.formats import formats
 from fntools._schema.shape import UNBOUNDED, Shape

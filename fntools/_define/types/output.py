@@ -28,9 +28,9 @@ from fntools._define.signature.reader import innermost
 from fntools._define.signature.scope import Evaluated, Scope, Unresolved
 from fntools._define.types.annotations import alias_value, split_metadata, type_key
 from fntools._define.types.containers import flags, row_schema
-from fntools._define.types.definitions import Definitions
 from fntools._define.types.fields import Field, Record, annotated_fields, record_of
 from fntools._define.types.metadata import description_in
+from fntools._define.types.references import Definitions
 from fntools._define.types.unions import choice, union
 from fntools._schema.shape import Shape
 from fntools._schema.user_schema import without

@@ -17,8 +17,8 @@ import msgspec
 from fntools._concurrency import loops
 from fntools._concurrency.threads import new_future
 from fntools._concurrency.waiting import Waiter
+from fntools._records import ToolResult
 from fntools._run.clock import Clock
-from fntools._types import ToolResult
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

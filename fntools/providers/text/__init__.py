@@ -7,9 +7,9 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
+from fntools._records import Event, ToolResult
 from fntools._schema.walk import Schema, transform
-from fntools._tool.decorator import Tools
-from fntools._types import Event, ToolResult
+from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError
 from fntools.providers import _echo
 from fntools.providers._content import PictureLimits, contents

@@ -9,9 +9,9 @@ from fntools._parse.input import MAX_DEPTH, NOT_UNICODE, as_text
 from fntools._parse.repair.rules import Document, Rules
 from fntools._parse.repair.text import read_arguments, read_json
 from fntools._parse.repair.values import MAX_VALUES, ValueRepairer, encode
+from fntools._records import ToolCall
 from fntools._schema.shape import ValidationFailure
 from fntools._tool.function_tool import FunctionTool
-from fntools._types import ToolCall
 from fntools.providers import _echo
 from fntools.providers._reply import INCOMPLETE, Data, Reply
 from fntools.providers.text._formats import Bare, Written

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
-from fntools._types import Event
+from fntools._records import Event
 from fntools.providers.text._formats import (
     CLOSING_TAGS,
     FENCE,

@@ -14,9 +14,9 @@ from typing import Any, TypeAlias
 import msgspec
 from msgspec.structs import asdict
 
+from fntools._records.paused_turn import PausedTurn
 from fntools._support.json_data import is_model, to_data
 from fntools._support.text import safe_str, shorten
-from fntools._types.paused_turn import PausedTurn
 from fntools.errors import DefinitionError
 
 VERSION = 1

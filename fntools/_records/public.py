@@ -20,8 +20,8 @@ from typing import (
 
 from msgspec import Struct, field, structs, to_builtins
 
+from fntools._records.paused_turn import PausedTurn
 from fntools._support.text import shorten
-from fntools._types.paused_turn import PausedTurn
 from fntools.errors import ToolError
 
 if TYPE_CHECKING:
@@ -287,7 +287,7 @@ class Pending(Struct, frozen=True):
         Raises:
             DefinitionError: If the conversation holds something that is not JSON or bytes.
         """
-        from fntools._types.pending_json import write_json
+        from fntools._records.pending_json import write_json
 
         return write_json(self.provider, self.requests, self._turn)
 
@@ -298,7 +298,7 @@ class Pending(Struct, frozen=True):
         Raises:
             DefinitionError: If the text is damaged, or was written in a newer format.
         """
-        from fntools._types.pending_json import read_json
+        from fntools._records.pending_json import read_json
 
         return cls(*read_json(text, ConfirmationRequest))
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from fntools._parse.input import as_text
 from fntools._parse.parser import Parser
+from fntools._records import Arguments
 from fntools._schema.shape import ValidationFailure
 from fntools._tool.invocation import Invocation
-from fntools._types import Arguments
 from fntools.errors import InvalidArguments
 
 

@@ -10,11 +10,11 @@ from typing import Any, Unpack
 
 from fntools._registry.registry import ToolRegistry
 from fntools._support.text import did_you_mean
+from fntools._tool.compiling import find_inner_tool
 from fntools._tool.decorator import tool
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.methods import ClassMethod
 from fntools._tool.options import DEFAULTS, OptionKeywords, change_options
-from fntools._tool.pipeline import find_inner_tool
 from fntools.errors import DefinitionError
 
 _METHOD_WRAPPERS = (

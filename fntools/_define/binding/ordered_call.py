@@ -1,4 +1,4 @@
-"""The direct call: the order of a function's arguments is worked out when the tool is made."""
+"""A call by position: the order of a function's arguments is worked out when the tool is made."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from itertools import takewhile
 from operator import itemgetter
 from typing import Any
 
-from fntools._define.binding.definition import InputDefinition
+from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.binding.plan import Plan
 from fntools._define.signature.reader import is_plain
 
 
-def compile_direct_call(definition: InputDefinition, plan: Plan) -> Callable[..., Any] | None:
+def compile_ordered_call(definition: InputDefinition, plan: Plan) -> Callable[..., Any] | None:
     """Make a function that takes `*plan.spread(input)` and then the hidden values, in order.
 
     Returns None if the arguments have to be arranged for each call, by `prepare_call`.

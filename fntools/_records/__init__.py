@@ -1,6 +1,6 @@
 """The public records, and the stored form of a paused turn."""
 
-from fntools._types.records import (
+from fntools._records.public import (
     Answer,
     Arguments,
     Confirm,
