@@ -37,6 +37,7 @@ class Parser:
         "_fast_below",
         "_name",
         "can_repair",
+        "takes_text",
     )
 
     def __init__(
@@ -45,6 +46,8 @@ class Parser:
         self._contract = contract
         self._name = name
         self.can_repair = repair and custom is None
+        self.takes_text = contract.takes_text and custom is None
+        """Whether bare text stands for the object `{"input": text}`."""
         self._custom = custom
         """A `parse` of the user's, which replaces both paths."""
         self._fast = _checked(contract, contract.shape.decoder())
@@ -67,9 +70,7 @@ class Parser:
         if self._custom is not None:
             return self._read_with(self._custom, arguments)
         try:
-            text = as_text(arguments)
-            if self._contract.takes_text:
-                text = _as_object(text)
+            text = self.as_object(as_text(arguments))
             try:
                 if try_fast:
                     return self._fast(text), (), text
@@ -80,6 +81,10 @@ class Parser:
             raise self._refusal(failure) from None
         except RecursionError:
             raise self._refusal(ValidationFailure(TOO_DEEP)) from None
+
+    def as_object(self, text: str) -> str:
+        """Give a text tool's arguments as the JSON that is read, and any other's as they are."""
+        return _as_object(text) if self.takes_text else text
 
     def to_show(self, validated: Any) -> dict[str, Any]:
         """Give what has passed as a person is shown it: the input's JSON, with its defaults.

@@ -16,6 +16,11 @@ class HiddenMark:
 Hidden: TypeAlias = Annotated[_T, HiddenMark]
 """Marks a parameter whose value comes from `bind`, the call's `context`, or its default."""
 
+
+class HiddenDefault:
+    """The base of a default that hides its parameter, and that stays its default."""
+
+
 UNIONS = (typing.Union, types.UnionType)
 
 _INJECTED = {
@@ -36,6 +41,8 @@ _INJECTED = {
 
 def is_injected(marker: Any) -> bool:
     """Tell whether this class or instance asks a framework, and not the model, for a value."""
+    if isinstance(marker, HiddenDefault):
+        return True
     for cls in (marker if isinstance(marker, type) else type(marker)).__mro__:
         if cls.__name__ in _INJECTED and cls.__module__.split(".")[0] in _INJECTED[cls.__name__]:
             return True

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fntools._define.signature.docstrings import class_docstring, without_signature
-from fntools._define.signature.hidden import is_hidden, is_injected
+from fntools._define.signature.hidden import HiddenDefault, is_hidden, is_injected
 from fntools._define.signature.scope import Evaluated, Scope
 from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools.errors import DefinitionError
@@ -242,6 +242,8 @@ def _class_around(function: Any) -> str | None:
 def _parameter(parameter: inspect.Parameter, scope: Scope) -> Parameter:
     name, kind = parameter.name, _KINDS[parameter.kind]
     annotation = Any if parameter.annotation is NO_DEFAULT else parameter.annotation
+    if isinstance(parameter.default, HiddenDefault):
+        return Parameter(name, kind, Any, parameter.default, "hidden")
     if is_injected(parameter.default):  # `db=Depends(...)` is a marker, and no value to pass.
         return Parameter(name, kind, role="hidden")
     try:
