@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 from fntools._support.extras import require
 from fntools._support.text import did_you_mean
 from fntools.errors import DefinitionError
 from fntools.providers._lookup import PROVIDERS
-from fntools.providers._protocol import Request
+from fntools.providers._protocol import Request, Sdk
 from fntools.providers._reply import Data
 
 
@@ -19,7 +20,8 @@ class Model(Protocol):
     """Anything that gives a provider's response to a conversation.
 
     It may also have `stream(system, messages, tools)`, which gives the response's chunks as an
-    iterable, sync or async. An agent uses that when someone watches the run.
+    iterable, sync or async. An agent uses that when someone watches the run. Both get the agent's
+    `settings`, if it has any, as keywords.
     """
 
     @property
@@ -31,21 +33,35 @@ class Model(Protocol):
 
 
 class SdkModel:
-    """A `"provider/name"`, reached through the user's client or a default one."""
+    """A `"provider/name"`, reached through the user's client or a default one.
+
+    Attributes:
+        spec: The `"provider/name"`.
+        client: The client that the user gave, or None for the default one.
+    """
 
     def __init__(self, spec: str, client: Any) -> None:
+        self.spec, self.client = spec, client
         self.provider, _, self._name = spec.partition("/")
-        sdks = {name: each.sdk for name, each in PROVIDERS.items() if each.sdk is not None}
-        if self.provider not in sdks or not self._name:
-            hint = "" if self.provider in sdks else did_you_mean(self.provider, sdks)
-            raise DefinitionError(
-                f'A model is "provider/name", and {spec!r} is not{hint}. '
-                f'The providers are {", ".join(sdks)}. For a compatible server, use "openai/name" '
-                "with client=OpenAI(base_url=...); for any other, pass a Model."
-            )
-        self._sdk = sdk = sdks[self.provider]
-        self._module = require(sdk.module, sdk.package, sdk.package) if client is None else None
-        self._client = client
+        self._sdk = _sdk_for(spec)
+        if client is None:
+            self._import_sdk()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, Any]]:
+        """Leave out the default client, which holds a key and open connections."""
+        return type(self), (self.spec, self.client)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Share the client, as none can be copied."""
+        return self
+
+    def _import_sdk(self) -> Any:
+        return require(self._sdk.module, self._sdk.package, self._sdk.package)
+
+    @functools.cached_property
+    def _default_client(self) -> Any:
+        """It is made for the first request, so that making an agent needs no key."""
+        return getattr(self._import_sdk(), self._sdk.client)()
 
     def send(
         self,
@@ -58,19 +74,47 @@ class SdkModel:
         stream: bool,
     ) -> Any:
         """Make one request, with the `next_settings` that earlier replies have asked for."""
-        if self._client is None:  # Only now, so that making an agent needs no key.
-            self._client = getattr(self._module, self._sdk.client)()
+        client = self._default_client if self.client is None else self.client
         request = Request(self._name, system, messages, tools, settings, next_settings, stream)
-        return self._sdk.send(self._client, request)
+        return self._sdk.send(client, request)
+
+
+def _sdk_for(spec: str) -> Sdk:
+    provider, _, name = spec.partition("/")
+    sdks = {key: each.sdk for key, each in PROVIDERS.items() if each.sdk is not None}
+    if provider in sdks and name:
+        return sdks[provider]
+    hint = "" if provider in sdks else did_you_mean(provider, sdks)
+    raise DefinitionError(
+        f'A model is "provider/name", and {spec!r} is not{hint}. '
+        f'The providers are {", ".join(sdks)}. For a compatible server, use "openai/name" '
+        "with client=OpenAI(base_url=...); for any other, pass a Model."
+    )
+
+
+def same_sdk(spec_a: str, spec_b: str) -> bool:
+    """Tell whether one client can serve both of these `"provider/name"`s."""
+    return _sdk_for(spec_a).module == _sdk_for(spec_b).module
 
 
 def check_settings(model: Model | SdkModel, settings: Mapping[str, Any]) -> None:
-    if settings and not isinstance(model, SdkModel):
-        raise DefinitionError(
-            'settings, from Agent or from prepare, go with a "provider/name", not with a Model.'
-        )
+    """Raise `DefinitionError` if `model` cannot take `settings`."""
     if settings.get("stream"):
         raise DefinitionError("Remove stream from the settings. To stream, give run on_text=.")
+    if not settings or isinstance(model, SdkModel):
+        return
+    for name in ("complete", "stream"):
+        method = getattr(model, name, None)
+        if not callable(method):
+            continue
+        try:
+            inspect.signature(method).bind("system", "messages", "tools", **settings)
+        except TypeError as error:
+            raise DefinitionError(
+                "settings, from Agent or from prepare, go with a model that takes them as "
+                f"keywords, not with a Model whose {name} {error}. Write "
+                f"{name}(self, system, messages, tools, /, **settings)."
+            ) from None
 
 
 def request_function(
@@ -83,4 +127,6 @@ def request_function(
             model.send, settings=settings, next_settings=next_settings, stream=stream
         )
     streaming = getattr(model, "stream", None)
-    return streaming if stream and callable(streaming) else model.complete
+    if stream and callable(streaming):
+        return functools.partial(streaming, **settings)
+    return functools.partial(model.complete, **settings)
