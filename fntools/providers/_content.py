@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 from fntools._records import Image, ToolResult, media_type_of
+from fntools.errors import DefinitionError
 from fntools.providers._picture_size import picture_size
 from fntools.providers._reply import Data
+
+Parts: TypeAlias = Sequence[str | Image]
+"""The texts and pictures of a prompt, in their order."""
 
 BYTES_IN_5_MIB_OF_BASE64 = 5 * 2**20 * 3 // 4
 
@@ -36,6 +40,34 @@ class Content(NamedTuple):
 def user_message(text: str) -> Data:
     """Write a prompt as most providers take it."""
     return {"role": "user", "content": text}
+
+
+def text_of(parts: Parts) -> str:
+    """Join the texts of a prompt as paragraphs, for a format that takes only one."""
+    return "\n\n".join(part for part in parts if isinstance(part, str))
+
+
+def checked_pictures(parts: Parts, limits: PictureLimits) -> list[Image]:
+    """Give the pictures of a prompt, or raise `DefinitionError` if one would be refused."""
+    images = [part for part in parts if isinstance(part, Image)]
+    size = 0
+    for shown, image in enumerate(images):
+        note = _refusal(image, limits, shown, size)
+        if note:
+            raise DefinitionError(f"The provider would refuse picture {shown + 1}. {note}")
+        size += len(image.data)
+    return images
+
+
+def prompt_blocks(
+    parts: Parts, limits: PictureLimits, image_block: Callable[[Image], Data], **text_keys: str
+) -> list[Data]:
+    """Write each part of a prompt as a block. That of a text has `text_keys` beside "text"."""
+    checked_pictures(parts, limits)
+    return [
+        image_block(part) if isinstance(part, Image) else {**text_keys, "text": part}
+        for part in parts
+    ]
 
 
 def contents(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from fntools._records import ToolCall
+from fntools._records import Image, ToolCall
 from fntools._support.text import did_you_mean
 from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError
@@ -21,6 +21,7 @@ from fntools.providers import (
     openai_responses,
     text,
 )
+from fntools.providers._content import Parts, text_of
 from fntools.providers._export import PROVIDER_NAMES
 from fntools.providers._gemini_stream import GeminiStreamFolder
 from fntools.providers._openai_stream import ChatStreamFolder
@@ -45,29 +46,31 @@ class Provider(NamedTuple):
     format: Format | ModuleType
     user_message: Callable[[str], Data]
     """Writes a prompt as a message."""
-    new_folder: Callable[[], Folder] | None
+    parts_message: Callable[[Parts], Data] | None = None
+    """Writes a prompt of texts and pictures as a message. With None, it takes no pictures."""
+    new_folder: Callable[[], Folder] | None = None
     """With None, the format has no streams."""
-    sdk: Sdk | None
+    sdk: Sdk | None = None
     """How an agent reaches the provider. With None, the user has to give a `Model`."""
 
 
+def _built_in(module: ModuleType, new_folder: Callable[[], Folder], sdk: Sdk | None) -> Provider:
+    return Provider(module, module.user_message, module.parts_message, new_folder, sdk)
+
+
 PROVIDERS = {
-    "openai": Provider(openai, openai.user_message, ChatStreamFolder, openai.SDK),
-    "openai-responses": Provider(
-        openai_responses,
-        openai_responses.user_message,
-        openai_responses.StreamFolder,
-        openai_responses.SDK,
+    "openai": _built_in(openai, ChatStreamFolder, openai.SDK),
+    "openai-responses": _built_in(
+        openai_responses, openai_responses.StreamFolder, openai_responses.SDK
     ),
-    "anthropic": Provider(anthropic, anthropic.user_message, anthropic.StreamFolder, anthropic.SDK),
-    "gemini": Provider(gemini, gemini.user_message, GeminiStreamFolder, gemini.SDK),
-    "bedrock": Provider(bedrock, bedrock.user_message, bedrock.StreamFolder, None),
-    "ollama": Provider(ollama, ollama.user_message, ollama.StreamFolder, ollama.SDK),
+    "anthropic": _built_in(anthropic, anthropic.StreamFolder, anthropic.SDK),
+    "gemini": _built_in(gemini, GeminiStreamFolder, gemini.SDK),
+    "bedrock": _built_in(bedrock, bedrock.StreamFolder, None),
+    "ollama": _built_in(ollama, ollama.StreamFolder, ollama.SDK),
     "text": Provider(
         Format(definitions=text.definitions, read=text.as_written, messages=text.messages),
         openai.user_message,
-        text.StreamFolder,
-        None,
+        new_folder=text.StreamFolder,
     ),
 }
 PROVIDER_NAMES.update(PROVIDERS)
@@ -108,9 +111,7 @@ def register(name: str, format: Format | object) -> None:
             f'read of "{name}" must give a Reply whose calls are ToolCalls, not {reply!r:.100}.'
         )
 
-    PROVIDERS[name] = Provider(
-        Format(**functions | {"read": read}), functions["user_message"], None, None
-    )
+    PROVIDERS[name] = Provider(Format(**functions | {"read": read}), functions["user_message"])
     PROVIDER_NAMES.add(name)
 
 
@@ -140,6 +141,40 @@ def provider_named(name: str) -> Provider:
         f"There is no provider {name!r:.60}{did_you_mean(str(name), names)}. "
         f'The providers are {", ".join(names)}; "openai" serves every compatible server. '
         "Add your own with fntools.providers.register."
+    )
+
+
+def prompt_message(name: str, prompt: str | Parts) -> Data:
+    """Write `prompt` as the user's message to the provider called `name`.
+
+    Raises:
+        DefinitionError: If the prompt is neither a string nor a list of strings and pictures, or
+            the provider would refuse it.
+    """
+    provider = provider_named(name)
+    if isinstance(prompt, str):
+        return provider.user_message(prompt)
+    parts = _parts_of(prompt)
+    if provider.parts_message is not None:
+        return provider.parts_message(parts)
+    if any(isinstance(part, Image) for part in parts):
+        raise DefinitionError(
+            f'The format "{name}" takes no pictures in a prompt. If your model does, write the '
+            "message yourself, and give it in history=."
+        )
+    return provider.user_message(text_of(parts))
+
+
+def _parts_of(prompt: object) -> Parts:
+    """Check a prompt that is no string, and leave out its blank texts, which would be refused."""
+    if isinstance(prompt, list | tuple) and all(isinstance(part, str | Image) for part in prompt):
+        parts = [part for part in prompt if isinstance(part, Image) or part.strip()]
+        if parts:
+            return parts
+    raise DefinitionError(
+        f"A prompt is a string, or a list of strings and Images, not {prompt!r:.60}. Write "
+        'run("a prompt") or run(["a prompt", Image(data)]), or for messages of your own '
+        "run(history=[...]), or for a paused run resume(pending, answers)."
     )
 
 

@@ -8,7 +8,13 @@ import msgspec
 from fntools._records import Event, Image, ToolResult, Usage
 from fntools._tool.tool_lists import Tools
 from fntools.providers import _dialects, _echo
-from fntools.providers._content import BYTES_IN_5_MIB_OF_BASE64, PictureLimits, contents
+from fntools.providers._content import (
+    BYTES_IN_5_MIB_OF_BASE64,
+    Parts,
+    PictureLimits,
+    contents,
+    prompt_blocks,
+)
 from fntools.providers._content import user_message as user_message
 from fntools.providers._deltas import (
     BaseFolder,
@@ -143,6 +149,12 @@ def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[
         }
         blocks.append(without_none(block))
     return [{"role": "user", "content": blocks}] if blocks else []
+
+
+def parts_message(parts: Parts) -> Data:
+    has_many = sum(isinstance(part, Image) for part in parts) > _FEW_PICTURES.per_turn
+    limits = _MANY_PICTURES if has_many else _FEW_PICTURES
+    return {"role": "user", "content": prompt_blocks(parts, limits, _image_block, type="text")}
 
 
 def _image_block(image: Image) -> Data:

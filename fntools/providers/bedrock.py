@@ -7,7 +7,13 @@ from fntools._records import Event, Image, ToolResult
 from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError
 from fntools.providers import _dialects, _echo
-from fntools.providers._content import BYTES_IN_5_MIB_OF_BASE64, PictureLimits, contents
+from fntools.providers._content import (
+    BYTES_IN_5_MIB_OF_BASE64,
+    Parts,
+    PictureLimits,
+    contents,
+    prompt_blocks,
+)
 from fntools.providers._deltas import (
     BaseFolder,
     append_arguments,
@@ -124,6 +130,10 @@ def _image_block(image: Image) -> Data:
 
 def user_message(text: str) -> Data:
     return {"role": "user", "content": [{"text": text}]}
+
+
+def parts_message(parts: Parts) -> Data:
+    return {"role": "user", "content": prompt_blocks(parts, _PICTURES, _image_block)}
 
 
 class StreamFolder(BaseFolder):

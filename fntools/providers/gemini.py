@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from fntools._records import ToolResult
+from fntools._records import Image, ToolResult
 from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError
 from fntools.providers import _dialects, _echo
-from fntools.providers._content import PictureLimits, contents
+from fntools.providers._content import Parts, PictureLimits, contents, prompt_blocks
 from fntools.providers._export import export
 from fntools.providers._gemini_stream import camel_cased, reason_in
 from fntools.providers._protocol import Request, Sdk
@@ -98,20 +98,27 @@ def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[
     shown = contents(results, marks_errors=True, limits=_PICTURES)
     parts = []
     for name, (result, text, images) in zip(names, shown, strict=True):
-        pictures = [{"inlineData": {"mimeType": i.media_type, "data": i._base64()}} for i in images]
         answer = {
             "name": name,
             # Always text: a "$ref" key in a structured value would be read as a pointer to a part.
             "response": {"error" if result.is_error else "output": text},
             "id": result.call_id or None,
-            "parts": pictures or None,
+            "parts": [_image_part(image) for image in images] or None,
         }
         parts.append({"functionResponse": without_none(answer)})
     return [{"role": "user", "parts": parts}] if parts else []
 
 
+def _image_part(image: Image) -> Data:
+    return {"inlineData": {"mimeType": image.media_type, "data": image._base64()}}
+
+
 def user_message(text: str) -> Data:
     return {"role": "user", "parts": [{"text": text}]}
+
+
+def parts_message(parts: Parts) -> Data:
+    return {"role": "user", "parts": prompt_blocks(parts, _PICTURES, _image_part)}
 
 
 def _send(client: Any, request: Request) -> Any:

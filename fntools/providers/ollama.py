@@ -6,7 +6,7 @@ from typing import Any
 from fntools._records import Event, ToolResult
 from fntools._tool.tool_lists import Tools
 from fntools.providers import _dialects, _echo
-from fntools.providers._content import contents
+from fntools.providers._content import ANY_PROVIDER, Parts, checked_pictures, contents, text_of
 from fntools.providers._content import user_message as user_message
 from fntools.providers._deltas import (
     BaseFolder,
@@ -94,6 +94,12 @@ def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[
         }
         answers.append(without_none(answer))
     return answers
+
+
+def parts_message(parts: Parts) -> Data:
+    """Ollama takes a message's pictures beside its text, and not within it."""
+    images = [image._base64() for image in checked_pictures(parts, ANY_PROVIDER)]
+    return without_none({"role": "user", "content": text_of(parts), "images": images or None})
 
 
 class StreamFolder(BaseFolder):

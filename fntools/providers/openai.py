@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from fntools._records import ToolCall, ToolResult, Usage
+from fntools._records import Image, ToolCall, ToolResult, Usage
 from fntools._support.warn import warn
 from fntools._tool.tool_lists import Tools
 from fntools.providers import _dialects, _echo
-from fntools.providers._content import PictureLimits, contents
+from fntools.providers._content import Parts, PictureLimits, contents, prompt_blocks
 from fntools.providers._content import user_message as user_message
 from fntools.providers._export import export
 from fntools.providers._openai_stream import is_function_call, reasoning_in
@@ -134,8 +134,16 @@ def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[
         answers.append({"role": "tool", "tool_call_id": result.call_id, "content": text})
         if images:
             pictures.append({"type": "text", "text": f"From the tool call {result.call_id}:"})
-            pictures += [{"type": "image_url", "image_url": {"url": i._url()}} for i in images]
+            pictures += map(_image_part, images)
     return [*answers, {"role": "user", "content": pictures}] if pictures else answers
+
+
+def parts_message(parts: Parts) -> Data:
+    return {"role": "user", "content": prompt_blocks(parts, PICTURES, _image_part, type="text")}
+
+
+def _image_part(image: Image) -> Data:
+    return {"type": "image_url", "image_url": {"url": image._url()}}
 
 
 def _alternating(conversation: list[Any]) -> list[Any]:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fntools._records import Event, ToolCall, ToolResult
+from fntools._records import Event, Image, ToolCall, ToolResult
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.tool_lists import Tools
 from fntools.errors import DefinitionError
 from fntools.providers import _dialects, _echo, openai
-from fntools.providers._content import contents
+from fntools.providers._content import Parts, contents, prompt_blocks
 from fntools.providers._content import user_message as user_message
 from fntools.providers._deltas import BaseFolder, append_text, text_events
 from fntools.providers._export import Exported, export
@@ -178,6 +178,16 @@ def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[
         }
         answers.append(without_none(answer))
     return answers
+
+
+def parts_message(parts: Parts) -> Data:
+    content = prompt_blocks(parts, openai.PICTURES, _prompt_image, type="input_text")
+    return {"role": "user", "content": content}
+
+
+def _prompt_image(image: Image) -> Data:
+    """Here `detail` is required, as it is not in a tool's output."""
+    return {"type": "input_image", "image_url": image._url(), "detail": "auto"}
 
 
 class StreamFolder(BaseFolder):

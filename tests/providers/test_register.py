@@ -4,10 +4,11 @@ import types
 
 import pytest
 
-from fntools import Agent, DefinitionError, Pending, ToolCall, ToolRegistry, providers, tool
+from fntools import Agent, DefinitionError, Image, Pending, ToolCall, ToolRegistry, providers, tool
 from fntools.providers import Format, Reply
 from fntools.providers._export import PROVIDER_NAMES
-from fntools.providers._lookup import PROVIDERS
+from fntools.providers._lookup import PROVIDERS, prompt_message
+from tests.support import PNG
 
 
 @pytest.fixture(autouse=True)
@@ -81,6 +82,13 @@ def test_an_agent_speaks_it():
     providers.register("acme", Format(**FUNCTIONS, user_message=lambda text: {"ask": text}))
     run = Agent(Model(), tools=[add]).run("Go.")
     assert run.messages == [{"ask": "Go."}, RESPONSE, {"got": "5"}, {"say": "It is 5."}]
+
+
+def test_a_prompt_may_be_several_texts_but_hold_no_picture():
+    providers.register("acme", Format(**FUNCTIONS, user_message=lambda text: {"ask": text}))
+    assert prompt_message("acme", ["One.", "Two."]) == {"ask": "One.\n\nTwo."}
+    with pytest.raises(DefinitionError, match='"acme" takes no pictures'):
+        prompt_message("acme", ["Look:", Image(PNG)])
 
 
 def test_a_prompt_needs_user_message():
