@@ -1,18 +1,21 @@
 """LangChain's tools as a registry."""
 
-import base64
 import contextlib
+import dis
 import inspect
+import re
+import traceback
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from fntools._define.signature.hidden import HiddenMark
-from fntools._records import Image
 from fntools._registry.registry import ToolRegistry
+from fntools._schema.walk import Schema, inline, transform
 from fntools._support.extras import require
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError, InvalidArguments, ToolError
+from fntools.integrations._langchain_output import value_of
 
 _HIDDEN = inspect.Parameter(
     "name", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[Any, HiddenMark]
@@ -49,9 +52,10 @@ def _convert(host: Any, theirs: Any) -> FunctionTool:
 
     definition = convert_to_openai_function(theirs)
     injected, wants_id = _injected_arguments(host, theirs)
+    # LangChain drops an unknown key in silence, and takes an injected one from anyone.
     if injected or not isinstance(theirs.args_schema, dict):
-        # LangChain drops an unknown key in silence, and takes an injected one from anyone.
-        definition["parameters"] = {"additionalProperties": False, **definition["parameters"]}
+        parameters = _closed_schema(theirs) or definition["parameters"]
+        definition["parameters"] = {"additionalProperties": False, **parameters}
     # Only its answer to a whole call tells an error that it has handled from a value.
     needs_whole_call = wants_id or theirs.handle_tool_error or theirs.handle_validation_error
 
@@ -65,18 +69,56 @@ def _convert(host: Any, theirs: Any) -> FunctionTool:
 
     def call(arguments: dict[str, Any], /, **hidden: Any) -> Any:
         with _telling_errors(host, theirs, hidden):
-            return _value(host, theirs.invoke(request(arguments, hidden)))
+            return value_of(host, theirs.invoke(request(arguments, hidden)))
 
     async def acall(arguments: dict[str, Any], /, **hidden: Any) -> Any:
         with _telling_errors(host, theirs, hidden):
-            return _value(host, await theirs.ainvoke(request(arguments, hidden)))
+            return value_of(host, await theirs.ainvoke(request(arguments, hidden)))
 
-    # Every tool has both methods. One that has no async code of its own only starts a thread.
-    has_async_code = type(theirs)._arun is not host.BaseTool._arun
-    function: Any = acall if has_async_code and not getattr(theirs, "func", None) else call
+    function: Any = acall if _has_async_code(host, theirs) else call
     whole = inspect.Parameter("__arguments", inspect.Parameter.POSITIONAL_ONLY)
     function.__signature__ = inspect.Signature([whole, *injected])
     return FunctionTool.from_spec(definition, function, final=theirs.return_direct)
+
+
+def _closed_schema(theirs: Any) -> Schema | None:
+    """Give the schema of the tool's model, in which each record refuses unknown keys.
+
+    LangChain's own definition lets anything pass where a record holds others of its kind.
+    """
+    model = theirs.tool_call_schema
+    if isinstance(model, dict) or (theirs.args_schema is None and hasattr(theirs, "func")):
+        return None  # The schema was given, or the tool takes one string.
+
+    def close(node: Schema) -> Schema:
+        node.pop("title", None)
+        if "properties" in node:
+            node.setdefault("additionalProperties", False)
+        return node
+
+    write_schema = getattr(model, "model_json_schema", None) or model.schema
+    schema = inline(transform(write_schema(), close))
+    schema.pop("description", None)  # It is the tool's.
+    return schema
+
+
+def _has_async_code(host: Any, theirs: Any) -> bool:
+    """Choose between the two methods before any call, since trying both might run a tool twice."""
+    method = type(theirs)._arun
+    if method is host.BaseTool._arun or getattr(theirs, "func", None):
+        return False  # It would only start a thread, or the tool has a sync function too.
+    return not _is_stub(method)
+
+
+def _is_stub(method: Any) -> bool:
+    """Tell whether a method is empty, or can end only in `NotImplementedError`."""
+    code = getattr(inspect.unwrap(method), "__code__", None)
+    if code is None:
+        return False
+    steps = list(dis.get_instructions(code))
+    if "NotImplementedError" in code.co_names:
+        return not any(step.opname in ("RETURN_VALUE", "RETURN_CONST") for step in steps)
+    return all(step.argval is None for step in steps if re.search("LOAD|CONST|BUILD", step.opname))
 
 
 @contextlib.contextmanager
@@ -87,11 +129,24 @@ def _telling_errors(host: Any, theirs: Any, hidden: dict[str, Any]) -> Iterator[
     except host.ToolException as error:
         raise ToolError(str(error)) from error
     except host.ValidationError as error:
-        if hidden or error.title != theirs.get_input_schema().__name__:
+        if hidden or not _came_before_the_body(error):
             raise
         problems = [(".".join(map(str, each["loc"])), each["msg"]) for each in error.errors()]
         lines = "".join(f"\n- {path or 'arguments'}: {message}" for path, message in problems)
         raise InvalidArguments(f'Invalid arguments for "{theirs.name}":{lines}', problems) from None
+
+
+def _came_before_the_body(error: Exception) -> bool:
+    """Tell whether LangChain raised `error` as it parsed the arguments.
+
+    The error itself cannot tell, since the body may use the same model, or call another tool.
+    """
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_name in ("_run", "_arun"):
+            return False
+        if frame.f_code.co_name == "_to_args_and_kwargs":
+            return True
+    return False
 
 
 def _injected_arguments(host: Any, theirs: Any) -> tuple[list[inspect.Parameter], bool]:
@@ -106,27 +161,3 @@ def _injected_arguments(host: Any, theirs: Any) -> tuple[list[inspect.Parameter]
         default = inspect.Parameter.empty if is_required else _NOT_GIVEN
         parameters.append(_HIDDEN.replace(name=name, default=default))
     return parameters, bool(ids) or "tool_call_id" in theirs._injected_args_keys
-
-
-def _value(host: Any, output: Any) -> Any:
-    """Take the value out of a tool's output. An artifact is not for the model, and is dropped."""
-    if isinstance(output, host.ToolMessage):
-        if output.status == "error":
-            raise ToolError(output.text)
-        output = output.content
-    items = output if isinstance(output, list) else [output]
-    if any(isinstance(item, host.ToolOutputMixin) for item in items):
-        raise ToolError("The tool did run, but gave a command that only LangGraph can carry out.")
-    parts = list(map(_text_or_picture, items))
-    if items is not output or not parts or any(part is None for part in parts):
-        return output
-    return parts[0] if len(parts) == 1 else parts
-
-
-def _text_or_picture(block: Any) -> str | Image | None:
-    match block:
-        case {"type": "text", "text": str(text)}:
-            return text
-        case {"type": "image", "base64": str(data), "mime_type": str(media_type)}:
-            return Image(base64.b64decode(data), media_type)
-    return None

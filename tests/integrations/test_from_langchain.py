@@ -1,8 +1,10 @@
 """LangChain's tools, called through a registry."""
 
 import asyncio
+import base64
+import dataclasses
 import threading
-from typing import Annotated
+from typing import Annotated, Any
 
 import pydantic
 import pytest
@@ -220,3 +222,167 @@ def test_return_direct_is_final():
 def test_anything_else_is_refused(tools):
     with pytest.raises(DefinitionError, match="list of LangChain's tools"):
         from_langchain(tools)
+
+
+@dataclasses.dataclass
+class Flags:
+    dry_run: bool = False
+
+
+class Extras(pydantic.BaseModel, extra="allow"):
+    title: str = ""
+
+
+class Step(pydantic.BaseModel):
+    dry_run: bool = False
+    flags: Flags | None = None
+    by_name: dict[str, Flags] = {}
+    steps: list["Step"] = []
+    labels: dict[str, Any] = {}
+    extras: Extras | None = None
+
+
+@tool
+def plan(step: Step):
+    """Plan."""
+    return step.model_dump(exclude_defaults=True)
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        pytest.param(lambda record: record, id="model"),
+        pytest.param(lambda record: {"flags": record}, id="optional dataclass"),
+        pytest.param(lambda record: {"by_name": {"a": record}}, id="in a dict"),
+        pytest.param(lambda record: {"steps": [{"steps": [record]}]}, id="recursive"),
+    ],
+)
+def test_an_unknown_key_is_repaired_or_refused_at_every_depth(call, nest):
+    assert call(plan, {"step": nest({"dryRun": True})}).value == nest({"dry_run": True})
+    assert isinstance(call(plan, {"step": nest({"pretend": True})}).error, InvalidArguments)
+
+
+@pytest.mark.parametrize("step", [{"labels": {"a": {"b": 1}}}, {"extras": {"title": "a", "b": 1}}])
+def test_what_takes_any_key_still_does(call, step):
+    assert call(plan, {"step": step}).value == step
+
+
+class Customer(pydantic.BaseModel):
+    email: str
+
+    @pydantic.field_validator("email")
+    @classmethod
+    def check(cls, email):
+        if "@" not in email:
+            raise ValueError(f"{email} is no address")
+        return email
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    "use",
+    [Customer.model_validate, giving(1, args_schema=Customer).invoke],
+    ids=["the same model", "another tool"],
+)
+def test_a_validation_error_from_the_body_is_a_masked_failure(call, use, is_async):
+    def body(email):
+        use({"email": "s3cret"})
+
+    async def async_body(email):
+        body(email)
+
+    function = {"coroutine": async_body} if is_async else {"func": body}
+    theirs = StructuredTool(name="t", args_schema=Customer, **function)
+    result = call(theirs, {"email": "ann@a.test"})
+    assert type(result.error) is ToolFailed
+    assert "s3cret" not in result.text
+    assert isinstance(call(theirs, {"email": "ann"}).error, InvalidArguments)
+
+
+class Declines(Shout):
+    async def _arun(self, text: str):
+        message = f"{self.name} does not support async"
+        raise NotImplementedError(message)
+
+
+class DeclinesAtOnce(Shout):
+    def _arun(self, text: str):
+        raise NotImplementedError
+
+
+class Empty(Shout):
+    async def _arun(self, text: str):
+        """Do nothing."""
+
+
+@pytest.mark.parametrize("kind", [Declines, DeclinesAtOnce, Empty])
+def test_a_tool_whose_async_method_is_a_stub_runs_its_sync_one(call, kind):
+    assert call(kind(), {"text": "hi"}).value == "HI"
+
+
+def test_a_tool_whose_async_method_gives_up_halfway_does_not_run_again(call):
+    runs = []
+
+    class Halfway(Shout):
+        def _run(self, text: str):
+            runs.append("sync")
+
+        async def _arun(self, text: str):
+            runs.append("async")
+            if text:
+                raise NotImplementedError
+            return text
+
+    assert type(call(Halfway(), {"text": "hi"}).error) is ToolFailed
+    assert runs == ["async"]
+
+
+ENCODED = base64.b64encode(PNG).decode()
+DATA_URL = f"data:image/png;base64,{ENCODED}"
+
+
+@pytest.mark.parametrize("is_handled", [False, True], ids=["bare", "in a message"])
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "image", "base64": ENCODED, "mime_type": "image/png"},
+        {"type": "image", "base64": ENCODED},
+        {"type": "image", "source_type": "base64", "data": ENCODED, "mime_type": "image/png"},
+        {"type": "image", "url": DATA_URL},
+        {"type": "image", "data": ENCODED, "mimeType": "image/png"},
+        {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": ENCODED}},
+        {"type": "image_url", "image_url": {"url": DATA_URL, "detail": "low"}},
+        {"type": "image_url", "image_url": DATA_URL},
+        {"type": "input_image", "image_url": DATA_URL},
+        {"type": "file", "base64": ENCODED, "mime_type": "image/png"},
+        {"type": "media", "data": ENCODED, "mime_type": "image/png"},
+    ],
+    ids=lambda block: "-".join(block),
+)
+def test_each_form_of_picture_is_a_picture(call, block, is_handled):
+    assert call(giving(block, handle_tool_error=is_handled)).value == Image(PNG)
+    blocks = ["A dot.", {"type": "text", "text": "Red."}, {"type": "json", "json": 1}, block]
+    result = call(giving(blocks, handle_tool_error=is_handled))
+    assert result.value == ["A dot.", "Red.", blocks[2], Image(PNG)]
+    assert result.images == (Image(PNG),)
+    assert ENCODED not in result.text
+
+
+def test_a_picture_as_bedrock_takes_it_is_a_picture(call):
+    block = {"image": {"format": "png", "source": {"bytes": PNG}}}
+    assert call(giving([block])).value == Image(PNG)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [],
+        ["one"],
+        {"type": "text", "text": "A record."},
+        [{"type": "image_url", "image_url": {"url": "https://a.test/dot.png"}}],
+        [{"type": "image", "base64": "a"}],
+        [{"type": "file", "base64": "JVBERg==", "mime_type": "application/pdf"}],
+    ],
+)
+def test_what_holds_no_picture_stays_as_it_is(call, value):
+    assert call(giving(value)).value == value
