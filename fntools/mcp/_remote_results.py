@@ -123,6 +123,8 @@ def _texts_include_data(texts: list[str], data: Any) -> bool:
         return True
     if any(_equals_as_text_or_json(text, data) for text in (whole, *texts)):
         return True
+    if any(_is_wrapped_in(text, data) for text in texts):
+        return True
     if not isinstance(data, dict):
         return False
     if json.dumps(data) in whole or _as_text(data) in whole:
@@ -131,12 +133,20 @@ def _texts_include_data(texts: list[str], data: Any) -> bool:
         return False
     # Servers wrap a value that is no object, and may give each item of a list a block.
     ((key, inner),) = data.items()
-    if key != "result":
-        return bool(whole == inner)
-    if _equals_as_text_or_json(whole, inner):
+    if key != "result" and not isinstance(inner, str | list | dict):
+        return False  # The key says what a bare number means.
+    if any(_equals_as_text_or_json(text, inner) for text in (whole, *texts)):
         return True
     has_block_per_item = isinstance(inner, list) and 0 < len(inner) == len(texts)
     return has_block_per_item and all(map(_equals_as_text_or_json, texts, inner))
+
+
+def _is_wrapped_in(text: str, data: Any) -> bool:
+    """Tell whether `text` is a JSON object that has only `data`, under one key."""
+    try:
+        return list(json.loads(text).values()) == [data]
+    except (ValueError, RecursionError, AttributeError):
+        return False
 
 
 def _equals_as_text_or_json(text: str, data: Any) -> bool:

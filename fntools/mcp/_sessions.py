@@ -10,7 +10,7 @@ import dataclasses
 import json
 import math
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from typing import Any
 
 import anyio
@@ -19,18 +19,16 @@ import mcp
 import pydantic
 from anyio.abc import TaskGroup
 from mcp import types
-from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.dispatcher import ProgressFnT
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from fntools._support.log import log_exception
 from fntools._support.text import safe_str
 from fntools.errors import ToolError
+from fntools.mcp._transports import set_transport
 
 _PROBE_SECONDS = 5
 _SECONDS_BEFORE_LISTENING_AGAIN = 2
-_HTTP_TIMEOUT = httpx2.Timeout(30, read=300)
-"""The same as the SDK's default."""
 
 
 class NotConnected(ConnectionError):
@@ -266,9 +264,7 @@ class Sessions:
         return dataclasses.replace(self._first_client)
 
     def _start(self, client: mcp.Client) -> _Session:
-        if isinstance(client.server, str):
-            # A client made from a URL has no setting for the size of an event.
-            client._connect = mcp.Client(_http_transport(client.server, client.auth))._connect
+        set_transport(client)
         session = _Session(client)
         self._tasks.start_soon(
             session.hold, self._timeout, self._on_change, client is self._first_client
@@ -281,15 +277,3 @@ async def _opened(session: _Session) -> _Session:
     if session.failure is not None:
         raise unreachable(session.failure)
     return session
-
-
-@contextlib.asynccontextmanager
-async def _http_transport(url: str, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
-    """Open the SDK's transport, so that it takes a result of any size and outlives a lost call."""
-    async with (
-        httpx2.AsyncClient(auth=auth, timeout=_HTTP_TIMEOUT) as http,
-        streamable_http_client(
-            url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
-        ) as streams,
-    ):
-        yield streams

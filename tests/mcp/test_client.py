@@ -14,7 +14,7 @@ from mcp.server.lowlevel import Server
 
 from fntools import DefinitionError, InvalidArguments, ToolCall, ToolTimeout, tool
 from fntools.mcp import connect, server
-from tests.mcp.servers import ScriptedServer, page
+from tests.mcp.servers import SERVE, ScriptedServer, over_http, page
 from tests.support import run_script
 
 
@@ -224,3 +224,38 @@ def test_a_forked_child_gets_an_error_and_leaves_its_parents_connection_open(tmp
     """
     in_child, in_parent = run_script(tmp_path, source).splitlines()
     assert ("forked" in in_child, in_parent) == (True, "ok")
+
+
+def test_no_call_waits_for_those_that_are_under_way():
+    arrived, all_are_here = [], []
+
+    async def meet():
+        if not arrived:
+            all_are_here.append(anyio.Event())
+        arrived.append(1)
+        if len(arrived) == 110:
+            all_are_here[0].set()
+        await all_are_here[0].wait()
+
+    async def main(url):
+        async with connect(url, timeout=60) as tools, anyio.create_task_group() as tasks:
+            for _ in range(110):
+                tasks.start_soon(tools.aexecute, "meet")
+
+    with over_http(server([meet])) as url:
+        anyio.run(main, url)
+    assert len(arrived) == 110
+
+
+@pytest.mark.parametrize("stream", ["io.StringIO()", "None"])
+def test_a_program_starts_where_stderr_has_no_descriptor(tmp_path, stream):
+    source = f"""
+        import io, sys
+        sys.stderr = {stream}
+        import mcp
+        from fntools.mcp import connect
+
+        with connect(mcp.StdioServerParameters(command=sys.executable, args={SERVE})) as remote:
+            print(remote.execute("add", dict(a=2, b=3)))
+    """
+    assert run_script(tmp_path, source) == "5"

@@ -40,6 +40,8 @@ def result_of(*content, data=None, is_error=False, **options):
         (["Found 1."], {"trees": ["élm"]}, 'Found 1.\n{"trees":["élm"]}'),
         ([""], {"n": 1}, '{"n":1}'),
         (["3"], {"deleted": 3}, '3\n{"deleted":3}'),
+        (["[1]"], {"ids": [1, 2]}, '[1]\n{"ids":[1,2]}'),
+        (["[1]"], {"ids": [1], "more": True}, '[1]\n{"ids":[1],"more":true}'),
         (["Found 2."], [1, 2], "Found 2.\n[1,2]"),
         (['{"a": 1}'], {"a": 1, "b": 2}, '{"a": 1}\n{"a":1,"b":2}'),
     ],
@@ -59,6 +61,11 @@ def test_structured_content_is_added_to_the_text_and_not_to_the_value(texts, dat
         (["hello"], {"result": "hello"}),
         (["hello"], {"content": "hello"}),
         (["oak", '{"a": 1}'], {"result": ["oak", {"a": 1}]}),
+        (['[\n {"name": "oak"}\n]'], {"trees": [{"name": "oak"}]}),
+        (["Found:", '{"name": "oak"}'], {"tree": {"name": "oak"}}),
+        (['"oak"'], {"tree": "oak"}),
+        (["oak", "elm"], {"trees": ["oak", "elm"]}),
+        (['{"tree": {\n"name": "oak"}}'], {"name": "oak"}),
     ],
 )
 def test_structured_content_that_the_text_carries_is_not_repeated(texts, data):
