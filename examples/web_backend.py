@@ -1,48 +1,64 @@
 """A chat in the browser: `python web_backend.py [PORT]`, then open http://127.0.0.1:8000.
 
-Needs starlette and uvicorn, and no key. Chats are kept in chats.db, in the current folder, so you
-can restart the server while one waits for you. It has no login: add yours before you deploy it.
+Needs starlette and uvicorn. A script answers, unless CHAT_MODEL is set, as to
+"anthropic/claude-sonnet-5-6". Chats are kept in chats.db, in the current folder. It has no login:
+add yours before you deploy it.
 
-    POST /chats        makes a chat
-    GET  /chats/ID     gives its history, and the calls that wait for an answer
-    POST /chats/ID     takes a prompt or those answers, and streams the run as server-sent events
+A run does not depend on its reader. It writes numbered events to the database, and any page reads
+them from there. A chat's version is the number of its last event.
 
-A post has the version that GET gave: {"version": 0, "prompt": "..."} or {"version": 1, "answers":
-[true]}. When its stream has ended, GET shows whether the chat waits for answers.
+    POST /chats              makes a chat
+    GET  /chats/ID/after/N   streams the events after N, and then "idle" with the calls that wait
+    POST /chats/ID           starts a run from {"version": N, "prompt": "..."}
+                             or from {"version": N, "answers": [true]}
 """
 
+import asyncio
+import contextlib
 import json
+import logging
+import os
 import secrets
 import sqlite3
 import sys
+import time
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import uvicorn
 from starlette.applications import Starlette
+from starlette.background import BackgroundTask
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
 from web_model import ScriptedClerk
 
-from fntools import Agent, Answer, Hidden, Pending, Run, ToolResult, tool
+from fntools import Agent, Answer, Hidden, Pending, ToolError, ToolResult, tool
 
-db = sqlite3.connect("chats.db", isolation_level=None)  # Each statement is committed at once.
+LEASE = 5  # A run that gives no sign of life for this many seconds has died with its process.
+
+db = sqlite3.connect("chats.db")
 db.executescript("""
-    create table if not exists chats (id text primary key, version, busy, messages, pending);
-    create table if not exists refunds (chat_id, order_id, euros);
+    pragma journal_mode = wal;
+    create table if not exists chats (id text primary key, state, alive_at);
+    create table if not exists events (chat_id, number, json, primary key (chat_id, number));
+    create table if not exists refunds (chat_id, order_id, euros, unique(chat_id, order_id, euros));
 """)
 
 
 @tool(requires_confirmation=True, executor="inline")  # "inline" is on the connection's thread.
 def refund(order_id: int, euros: Annotated[float, msgspec.Meta(gt=0)], chat_id: Hidden[str]) -> str:
     """Refund an amount of an order."""
-    db.execute("insert into refunds values (?, ?, ?)", [chat_id, order_id, euros])
+    try:
+        with db:
+            db.execute("insert into refunds values (?, ?, ?)", [chat_id, order_id, euros])
+    except sqlite3.IntegrityError:  # After a crash, the model may ask for it again.
+        raise ToolError("This refund was paid before, and is not paid again.") from None
     return f"Refunded {euros:.2f} euros of order {order_id}."
 
 
@@ -52,45 +68,89 @@ def local_time() -> str:
     raise NotImplementedError("The run pauses here, and the page sends the result.")
 
 
-# For a real model, write "openai/name" here.
-agent = Agent(ScriptedClerk(), "You handle refunds.", [refund, local_time])
+model = os.environ.get("CHAT_MODEL") or ScriptedClerk()
+agent = Agent(model, "You handle refunds.", [refund, local_time])
 
 
 class Chat(msgspec.Struct):
     id: str
-    version: int
-    busy: bool
-    messages: list[Any]
-    pending: Pending | None
+    version: int = 0
+    busy: bool = False
+    messages: list[Any] = []
+    paused: str | None = None  # The JSON of a `Pending`.
+    unsaved_calls: list[str] = []  # Those that have begun, and are not in `messages` yet.
+
+
+def add_event(chat: Chat, event: str) -> None:
+    """Raise IntegrityError if the chat has moved on. So one writer wins, in whichever process."""
+    with db:
+        db.execute("insert into events values (?, ?, ?)", [chat.id, chat.version + 1, event])
+    chat.version += 1
+
+
+def save(chat: Chat, kind: str, text: str = "") -> None:
+    """Store the chat and an event for the page: both, or neither."""
+    state = json.dumps(msgspec.structs.asdict(chat))
+    with db:
+        db.execute("replace into chats values (?, ?, ?)", [chat.id, state, time.time()])
+        add_event(chat, json.dumps({"type": kind, "text": text}))
 
 
 def load(chat_id: str) -> Chat:
-    query = "select version, busy, messages, pending from chats where id = ?"
+    """Read a chat. If its run has died, end that run, and never repeat it."""
+    query = """select state, alive_at, (select max(number) from events where chat_id = id)
+               from chats where id = ?"""
     row = db.execute(query, [chat_id]).fetchone()
     if row is None:
         raise HTTPException(404, "There is no such chat.")
-    version, busy, messages, paused = row
-    pending = Pending.from_json(paused) if paused else None
-    return Chat(chat_id, version, bool(busy), json.loads(messages), pending)
+    state, alive_at, version = row
+    chat = Chat(**json.loads(state))
+    chat.version = version
+    if chat.busy and time.time() > alive_at + LEASE:
+        chat.busy = False
+        with contextlib.suppress(sqlite3.IntegrityError):  # Another process has just done so.
+            save(chat, "end", cut_off_notice(chat))
+        return load(chat_id)
+    return chat
 
 
-def claim(chat: Chat) -> None:
-    """Let one request win, in whichever process, so that a second click runs nothing.
-
-    If the process is killed before `save`, the chat stays busy: the refund may have been made.
-    """
-    query = "update chats set busy = 1 where id = ? and version = ? and not busy"
-    if db.execute(query, [chat.id, chat.version]).rowcount == 0:
-        raise HTTPException(409, "Another request came first.")
+def cut_off_notice(chat: Chat) -> str:
+    if not chat.unsaved_calls:
+        return "The answer was cut off before any call began."
+    calls = "\n".join(chat.unsaved_calls)
+    return f"The answer was cut off. Unless they were denied, these calls may have run:\n{calls}"
 
 
-def save(chat: Chat, run: Run) -> None:
-    # A resume that was cut short before any call began has added nothing, so its turn still waits.
-    pending = chat.pending if len(run.messages) == len(chat.messages) else run.pending
-    db.execute(
-        "update chats set version = version + 1, busy = 0, messages = ?, pending = ? where id = ?",
-        [json.dumps(run.messages), pending.to_json() if pending else None, chat.id],
-    )
+async def keep_alive(chat: Chat) -> None:
+    while True:
+        await asyncio.sleep(1)
+        with db:
+            db.execute("update chats set alive_at = ? where id = ?", [time.time(), chat.id])
+
+
+async def record_run(chat: Chat, events: Any) -> None:
+    """Store the events of `agent.stream` as they come, and then what came of the run."""
+    heartbeat = asyncio.create_task(keep_alive(chat))
+    notice = ""
+    try:
+        async with events:
+            async for event in events:
+                if event.type == "call":  # It begins only when we ask for the next event.
+                    chat.unsaved_calls.append(f"{event.name} {event.text}")
+                    save(chat, "call", chat.unsaved_calls[-1])
+                elif event.type in ("text", "result"):
+                    add_event(chat, event.to_json())
+        if events.run.stopped not in (None, "approval"):
+            notice = f"The answer stopped early ({events.run.stopped})."
+    except Exception:
+        logging.exception("A run failed.")  # The error may hold secrets, so no page gets it.
+        notice = "The model could not finish its answer. Send a message to go on."
+    finally:
+        heartbeat.cancel()
+    run = events.run  # After an error too, this has every call that was made.
+    chat.busy, chat.messages, chat.unsaved_calls = False, run.messages, []
+    chat.paused = run.pending.to_json() if run.pending else None
+    save(chat, "end", notice)
 
 
 class Post(msgspec.Struct, forbid_unknown_fields=True):
@@ -107,10 +167,10 @@ def checked_answers(pending: Pending, sent: list[bool | str]) -> list[Answer]:
     for request, answer in zip(pending.requests, sent, strict=True):
         if request.name == local_time.name and isinstance(answer, str):
             answers.append(ToolResult(answer))
-        elif request.name == refund.name and isinstance(answer, bool):
+        elif request.name != local_time.name and isinstance(answer, bool):
             answers.append(answer)
         else:
-            raise HTTPException(400, "refund takes true or false, and local_time takes a string.")
+            raise HTTPException(400, "local_time takes a string, and other tools true or false.")
     return answers
 
 
@@ -119,50 +179,64 @@ def refuse_other_sites(request: Request) -> None:
         raise HTTPException(403, "Only this site's page may post here.")
 
 
-async def continue_chat(request: Request) -> ASGIApp:
-    # All is checked before the claim, so that a bad request leaves the chat as it was.
+async def start_run(request: Request) -> Response:
     refuse_other_sites(request)
     try:
         post = msgspec.json.decode(await request.body(), type=Post)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise HTTPException(400, str(error)) from None
     chat = load(request.path_params["id"])
-    if post.version != chat.version:
-        raise HTTPException(409, "The chat has moved on.")
+    moved_on = HTTPException(409, "That was not sent, since the chat has moved on.")
+    if chat.busy or post.version != chat.version:
+        raise moved_on
+
     context = {"chat_id": chat.id}  # A paused turn holds no hidden value, so give it each time.
-    if chat.pending and not post.prompt:
-        answers = checked_answers(chat.pending, post.answers)
-        events = agent.stream(chat.pending, answers, context=context)
-    elif post.prompt and not chat.pending and not post.answers:
-        events = agent.stream(post.prompt, history=chat.messages, context=context, pause=True)
+    if chat.paused and not post.prompt:
+        pending = Pending.from_json(chat.paused)
+        events = agent.stream(pending, checked_answers(pending, post.answers), context=context)
+    elif post.prompt.strip() and not chat.paused and not post.answers:
+        prompt = post.prompt
+        if chat.unsaved_calls:  # The history lacks them, so tell the model.
+            prompt = f"[{cut_off_notice(chat)}]\n\n{prompt}"
+        events = agent.stream(prompt, history=chat.messages, context=context, pause=True)
     else:
         raise HTTPException(400, "Send answers if the chat has requests, and else a prompt.")
-    claim(chat)
 
-    # Around the response, not in its generator, which Starlette drops if the client leaves.
-    async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            async with events:  # Leaving early cancels the run.
-                lines = (f"data: {event.to_json()}\n\n" async for event in events)
-                await StreamingResponse(lines, media_type="text/event-stream")(scope, receive, send)
-        finally:
-            save(chat, events.run)  # However it ended, this has every call that finished.
+    # Before anything runs, keep the prompt and use up the paused turn, so that it runs only once.
+    chat.busy, chat.messages, chat.paused, chat.unsaved_calls = True, events.run.messages, None, []
+    try:
+        save(chat, "start", post.prompt)
+    except sqlite3.IntegrityError:
+        raise moved_on from None
+    return Response(status_code=202, background=BackgroundTask(record_run, chat, events))
 
-    return respond
+
+async def event_lines(chat: Chat, seen: int) -> AsyncIterator[str]:
+    query = "select number, json from events where chat_id = ? and number between ? and ?"
+    while True:
+        rows = db.execute(f"{query} order by number", [chat.id, seen + 1, chat.version]).fetchall()
+        yield "".join(f"id: {number}\ndata: {event}\n\n" for number, event in rows)
+        if not chat.busy:
+            break
+        await asyncio.sleep(0.05)
+        seen, chat = chat.version, load(chat.id)
+    requests = Pending.from_json(chat.paused).requests if chat.paused else ()
+    # The arguments go as text, since JavaScript would round a long number.
+    calls = [{"name": each.name, "text": json.dumps(each.arguments)} for each in requests]
+    yield f"event: idle\ndata: {json.dumps(calls)}\n\n"
+
+
+async def watch_chat(request: Request) -> Response:
+    chat = load(request.path_params["id"])
+    lines = event_lines(chat, min(request.path_params["seen"], chat.version))
+    return StreamingResponse(lines, 200, {"cache-control": "no-store"}, "text/event-stream")
 
 
 async def new_chat(request: Request) -> Response:
     refuse_other_sites(request)
-    chat_id = secrets.token_hex(16)
-    db.execute("insert into chats values (?, 0, 0, '[]', null)", [chat_id])
-    return JSONResponse({"id": chat_id}, 201)
-
-
-async def show_chat(request: Request) -> Response:
-    chat = load(request.path_params["id"])
-    requests = msgspec.to_builtins(chat.pending.requests) if chat.pending else []
-    state = {"version": chat.version, "busy": chat.busy, "messages": chat.messages}
-    return JSONResponse(state | {"requests": requests})
+    chat = Chat(secrets.token_hex(16))
+    save(chat, "new")
+    return JSONResponse({"id": chat.id}, 201)
 
 
 async def show_page(request: Request) -> Response:
@@ -173,12 +247,13 @@ app = Starlette(
     routes=[
         Route("/", show_page),
         Route("/chats", new_chat, methods=["POST"]),
-        Route("/chats/{id}", show_chat),
-        Route("/chats/{id}", continue_chat, methods=["POST"]),
+        Route("/chats/{id}", start_run, methods=["POST"]),
+        Route("/chats/{id}/after/{seen:int}", watch_chat),
     ],
     middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])],
     max_body_size=100_000,
 )
 
 if __name__ == "__main__":
-    uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]) if len(sys.argv) > 1 else 8000)
+    port = int(sys.argv[1]) if len(sys.argv) > 1 else 8000
+    uvicorn.run(app, host="127.0.0.1", port=port, access_log=False)

@@ -16,10 +16,10 @@ def next_turn(messages: list[Any]) -> str | list[ToolCall]:
     if results:
         return "Here is what came of it: " + " ".join(each["content"] for each in reversed(results))
     prompt, calls = messages[-1]["content"], []
-    if found := re.search(r"refund (\d{1,6}) euros of order (\d{1,6})\b", prompt.lower()):
-        arguments = {"order_id": int(found[2]), "euros": int(found[1])}
-        calls.append(ToolCall("refund", arguments, f"refund_{len(messages)}"))
-    if "time" in prompt.lower():
+    for euros, order_id in re.findall(r"\b(\d{1,6}) euros of order (\d{1,6})\b", prompt.lower()):
+        arguments = {"order_id": int(order_id), "euros": int(euros)}
+        calls.append(ToolCall("refund", arguments, f"refund_{len(messages)}_{len(calls)}"))
+    if re.search(r"\btime\b", prompt.lower()):
         calls.append(ToolCall("local_time", {}, f"time_{len(messages)}"))
     return calls or f'I am a script, and "{prompt}" is not in it. Ask for a refund, or the time.'
 
