@@ -46,6 +46,8 @@ class SdkModel:
         self._sdk = _sdk_for(spec)
         if client is None:
             self._import_sdk()
+        else:
+            _check_client(spec, client)
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, Any]]:
         """Leave out the default client, which holds a key and open connections."""
@@ -79,9 +81,13 @@ class SdkModel:
         return self._sdk.send(client, request)
 
 
+def _sdks() -> dict[str, Sdk]:
+    return {name: each.sdk for name, each in PROVIDERS.items() if each.sdk is not None}
+
+
 def _sdk_for(spec: str) -> Sdk:
     provider, _, name = spec.partition("/")
-    sdks = {key: each.sdk for key, each in PROVIDERS.items() if each.sdk is not None}
+    sdks = _sdks()
     if provider in sdks and name:
         return sdks[provider]
     hint = "" if provider in sdks else did_you_mean(provider, sdks)
@@ -90,6 +96,26 @@ def _sdk_for(spec: str) -> Sdk:
         f'The providers are {", ".join(sdks)}. For a compatible server, use "openai/name" '
         "with client=OpenAI(base_url=...); for any other, pass a Model."
     )
+
+
+def _check_client(spec: str, client: Any) -> None:
+    """Refuse a client of another kind. The message has only its type, as it may hold a key."""
+    sdk = _sdk_for(spec)
+    if _serves(client, sdk):
+        return
+    fitting = [f'"{name}/name"' for name, other in _sdks().items() if _serves(client, other)]
+    advice = f" With this client, write the model as {' or '.join(fitting)}." if fitting else ""
+    raise DefinitionError(
+        f"The model {spec!r} needs a client that has {sdk.method}, and a "
+        f"{type(client).__name__} is none. Pass client={sdk.module}.{sdk.client}(...).{advice}"
+    )
+
+
+def _serves(client: Any, sdk: Sdk) -> bool:
+    method = client
+    for name in sdk.method.split("."):
+        method = getattr(method, name, None)
+    return callable(method) and not isinstance(client, type)
 
 
 def same_sdk(spec_a: str, spec_b: str) -> bool:

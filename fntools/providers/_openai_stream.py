@@ -65,6 +65,10 @@ class _StreamedChoice(BaseFolder):
             events += self._add_call(call)
         for detail in delta.pop("reasoning_details", None) or ():
             _add_part(self.message.setdefault("reasoning_details", []), detail)
+        for piece in delta.pop("thinking_blocks", None) or ():
+            _add_thinking(self.message.setdefault("thinking_blocks", []), piece)
+        # litellm gives the same pieces again here.
+        (delta.get("provider_specific_fields") or {}).pop("thinking_blocks", None)
         if isinstance(content, list) or (content and self.parts):
             for part in _as_parts(delta.pop("content")):
                 _add_part(self.parts, part)
@@ -162,9 +166,25 @@ def _as_parts(content: list[Data] | str) -> list[Data]:
     return content if isinstance(content, list) else [{"type": "text", "text": content}]
 
 
+def _add_thinking(blocks: list[Data], piece: Data) -> None:
+    """Add a piece of Claude's thinking, as a gateway streams it. A signature ends its block."""
+    last = blocks[-1] if blocks else {}
+    is_open = last.get("type") == "thinking" and not last.get("signature")
+    if not (is_open and _is_same_part(last, piece)):
+        blocks.append(piece)
+        return
+    if piece.get("signature") and piece.get("thinking") == joined(last.get("thinking")):
+        piece.pop("thinking", None)  # Some gateways repeat the whole text beside the signature.
+    merge_delta(last, piece, ("thinking",))
+
+
+def _is_same_part(last: Data, part: Data) -> bool:
+    return last.get("type") == part.get("type") and last.get("index") == part.get("index")
+
+
 def _add_part(parts: list[Data], part: Data) -> None:
     """Add `part` to the last of `parts` if it goes on with that one, or else after it."""
-    goes_on = bool(parts) and all(parts[-1].get(key) == part.get(key) for key in ("type", "index"))
+    goes_on = bool(parts) and _is_same_part(parts[-1], part)
     if goes_on and part.get("type") in ("text", "thinking", "reasoning.text", "reasoning.summary"):
         merge_delta(parts[-1], part, _STREAMED_TEXTS)
     else:

@@ -47,7 +47,7 @@ class Request(NamedTuple):
     settings: Data
     """The user's keywords for the SDK."""
     next_settings: Data
-    """Those that an earlier reply has asked for."""
+    """What the provider has asked of the run's later requests. `Sdk.send` may add to it."""
     stream: bool
 
     def keywords(self, **more: Any) -> Data:
@@ -70,4 +70,6 @@ class Sdk(NamedTuple):
     """Its name on PyPI, and the name of our extra."""
     client: str
     """The class in `module` that makes a default client."""
+    method: str
+    """The path from a client to the method that `send` needs."""
     send: Callable[[Any, Request], Any]

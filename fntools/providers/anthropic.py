@@ -7,7 +7,7 @@ import msgspec
 
 from fntools._records import Event, Image, ToolResult, Usage
 from fntools._tool.tool_lists import Tools
-from fntools.providers import _dialects, _echo
+from fntools.providers import _anthropic_request, _dialects, _echo
 from fntools.providers._content import (
     BYTES_IN_5_MIB_OF_BASE64,
     Parts,
@@ -25,7 +25,7 @@ from fntools.providers._deltas import (
     text_events,
 )
 from fntools.providers._export import export
-from fntools.providers._protocol import Request, Sdk, StreamError
+from fntools.providers._protocol import Sdk, StreamError
 from fntools.providers._reply import (
     INCOMPLETE,
     Data,
@@ -230,12 +230,4 @@ class StreamFolder(BaseFolder):
         return self.message | {"content": content, "usage": self.usage, "stop_reason": reason}
 
 
-def _send(client: Any, request: Request) -> Any:
-    keywords = {"max_tokens": 4096} | request.keywords(system=request.system)
-    if container := request.next_settings.get("container"):
-        own = keywords.get("container")
-        keywords["container"] = own | {"id": container} if isinstance(own, dict) else container
-    return client.messages.create(model=request.model, messages=request.messages, **keywords)
-
-
-SDK = Sdk("anthropic", "anthropic", "Anthropic", _send)
+SDK = Sdk("anthropic", "anthropic", "Anthropic", "messages.create", _anthropic_request.send)

@@ -18,6 +18,7 @@ from fntools.providers._reply import (
     Data,
     Reply,
     abnormal_end,
+    as_data,
     new_reply,
     read_usage,
     reads,
@@ -30,6 +31,8 @@ __all__ = ["definitions", "messages", "read"]
 _MAX_DECLARATIONS = 512
 _NAME = r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}"
 _PICTURES = PictureLimits(("image/png", "image/jpeg", "image/webp"), bytes=15 * 2**20)
+_BEFORE_3 = re.compile(r"gemini-[12]\.")
+_RUN_BY_THE_APPLICATION = {"functionDeclarations", "computerUse"}
 _KEYS = ("candidates", "promptFeedback", "prompt_feedback", "usageMetadata")
 _USAGE = {
     "input_tokens": ("promptTokenCount", "toolUsePromptTokenCount"),
@@ -122,20 +125,34 @@ def parts_message(parts: Parts) -> Data:
 
 
 def _send(client: Any, request: Request) -> Any:
-    # Its keywords go in `config`, so settings may be given with or without that wrapper.
-    settings = dict(request.settings)
-    wrapped = without_none(dict(settings.pop("config", None) or {}))
-    # It takes either spelling of a key, but not both.
-    settings = {
-        re.sub("(?=[A-Z])", "_", key).lower(): value
-        for key, value in (*settings.items(), *wrapped.items())
-    }
-    config = {"automatic_function_calling": {"disable": True}}
-    plain = request._replace(settings=settings, stream=False)  # It has a method for streams.
+    # It has a method for streams, and no keyword.
+    plain = request._replace(settings=_as_config(request.settings), stream=False)
+    config: Data = {"automatic_function_calling": {"disable": True}}
     config |= plain.keywords(system_instruction=request.system)
     models = client.models
+    # Vertex and the models before Gemini 3 refuse the flag.
+    takes_flag = not getattr(models, "vertexai", False) and not _BEFORE_3.search(request.model)
+    if _mixes_tools(config.get("tools") or ()) and takes_flag:
+        own = camel_cased(dict(config.get("tool_config") or {}))
+        config["tool_config"] = {"includeServerSideToolInvocations": True} | own
     generate = models.generate_content_stream if request.stream else models.generate_content
     return generate(model=request.model, contents=request.messages, config=config)
 
 
-SDK = Sdk("google.genai", "google-genai", "Client", _send)
+def _as_config(settings: Data) -> Data:
+    """Take the settings with or without the wrapper `config`, and spell their keys in one way."""
+    bare = dict(settings)
+    wrapped = without_none(dict(bare.pop("config", None) or {}))
+    return {re.sub("(?=[A-Z])", "_", key).lower(): value for key, value in (bare | wrapped).items()}
+
+
+def _mixes_tools(tools: Sequence[Any]) -> bool:
+    """Tell whether tools that Gemini runs itself stand beside functions."""
+    kinds: set[str] = set()
+    for tool in map(as_data, tools):
+        if isinstance(tool, dict):
+            kinds.update(camel_cased(tool))
+    return "functionDeclarations" in kinds and not kinds <= _RUN_BY_THE_APPLICATION
+
+
+SDK = Sdk("google.genai", "google-genai", "Client", "models.generate_content", _send)

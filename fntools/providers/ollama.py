@@ -17,7 +17,7 @@ from fntools.providers._deltas import (
     text_events,
 )
 from fntools.providers._export import export
-from fntools.providers._protocol import Sdk
+from fntools.providers._protocol import Request, Sdk
 from fntools.providers._reply import (
     INCOMPLETE,
     NORMAL_ENDS,
@@ -124,6 +124,8 @@ class StreamFolder(BaseFolder):
         return self.usage | {"message": joined(self.message), "done_reason": self.reason}
 
 
-SDK = Sdk(
-    "ollama", "ollama", "Client", lambda client, request: client.chat(**request.chat_keywords())
-)
+def _send(client: Any, request: Request) -> Any:
+    return client.chat(**request.chat_keywords())
+
+
+SDK = Sdk("ollama", "ollama", "Client", "chat", _send)

@@ -165,4 +165,4 @@ def _send(client: Any, request: Request) -> Any:
     return client.chat.completions.create(**with_usage | request.chat_keywords())
 
 
-SDK = Sdk("openai", "openai", "OpenAI", _send)
+SDK = Sdk("openai", "openai", "OpenAI", "chat.completions.create", _send)

@@ -268,4 +268,4 @@ def _send(client: Any, request: Request) -> Any:
     return client.responses.create(model=request.model, input=request.messages, **keywords)
 
 
-SDK = Sdk("openai", "openai", "OpenAI", _send)
+SDK = Sdk("openai", "openai", "OpenAI", "responses.create", _send)

@@ -1,5 +1,7 @@
 """What an agent sends through each SDK."""
 
+import itertools
+
 import anthropic
 import openai
 import pytest
@@ -84,3 +86,71 @@ def test_a_prompt_after_a_typed_answer_does_not_follow_a_tools_message():
     assert roles == ["user", "assistant", "tool", "assistant", "user"]
     assert sent[1]["messages"][3]["reasoning_content"] == ""
     assert "OK." not in str(run.messages)
+
+
+SEARCH = {"google_search": {}}
+FLAG = {"includeServerSideToolInvocations": True}
+FORCED = {"functionCallingConfig": {"mode": "ANY"}}
+
+
+@pytest.mark.parametrize(
+    ("model", "tools", "settings", "tool_config"),
+    [
+        ("m", [add], {"tools": [SEARCH]}, FLAG),
+        ("m", [add], {"config": {"tools": [types.Tool(code_execution={})]}}, FLAG),
+        ("m", [add], {"tools": [SEARCH], "toolConfig": FORCED}, FLAG | FORCED),
+        ("m", [add], {"tools": [SEARCH], "tool_config": types.ToolConfig(**FORCED)}, FLAG | FORCED),
+        (
+            "m",
+            [add],
+            {"tools": [SEARCH], "tool_config": {"include_server_side_tool_invocations": False}},
+            {"includeServerSideToolInvocations": False},
+        ),
+        ("m", [add], {}, None),
+        ("m", [], {"tools": [SEARCH]}, None),
+        ("m", [add], {"tools": [{"function_declarations": [{"name": "other"}]}]}, None),
+        ("gemini-2.5-flash", [add], {"tools": [SEARCH]}, None),
+    ],
+)
+def test_geminis_own_tools_get_their_flag_beside_functions(model, tools, settings, tool_config):
+    client, sent = wire.client("gemini", [wire.response("gemini", text="Hi.")])
+    Agent(f"gemini/{model}", tools=tools, client=client, settings=settings).run("Go.")
+    assert sent[0].get("toolConfig") == tool_config
+
+
+def test_vertex_gets_no_flag_for_its_own_tools():
+    client, sent = wire.client("gemini", [wire.response("gemini", text="Hi.")], vertexai=True)
+    Agent("gemini/m", tools=[add], client=client, settings={"tools": [SEARCH]}).run("Go.")
+    assert "toolConfig" not in sent[0]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_geminis_own_call_is_echoed_and_not_answered(streamed):
+    searching = [
+        {"toolCall": {"id": "s", "args": {"q": "x"}}, "thoughtSignature": "c2VhbA=="},
+        {"toolResponse": {"id": "s", "response": {"found": "y"}}, "thoughtSignature": "c2VhbA=="},
+    ]
+    turns = [wire.response("gemini", [("add", {}, "c1")]), wire.response("gemini", text="Hi.")]
+    turns[0]["candidates"][0]["content"]["parts"][:0] = searching
+    responses = [[each] for each in turns] if streamed else turns
+    agent, sent = agent_for("gemini", responses, tools=[add], settings={"tools": [SEARCH]})
+    assert len(agent.run("Go.", on_text=len if streamed else None).results) == 1
+    assert sent[1]["contents"][1]["parts"][:2] == searching
+
+
+KINDS = ["openai", "anthropic", "gemini", "ollama"]
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+@pytest.mark.parametrize(("provider", "kind"), list(itertools.permutations(KINDS, 2)))
+def test_a_client_of_another_kind_is_refused_with_both_ways_out(provider, kind, asynchronous):
+    client, _ = wire.client(kind, [], asynchronous=asynchronous)
+    with pytest.raises(DefinitionError, match=f'Pass client=.*write the model as "{kind}/name"'):
+        Agent(f"{provider}/m", client=client)
+
+
+@pytest.mark.parametrize("client", ["sk-secret", openai.OpenAI, {"api_key": "sk-secret"}])
+def test_what_is_no_client_is_refused_and_not_shown(client):
+    with pytest.raises(DefinitionError, match=r"Pass client=openai\.OpenAI\(") as caught:
+        Agent("openai-responses/m", client=client)
+    assert "secret" not in str(caught.value)

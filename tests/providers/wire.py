@@ -119,7 +119,7 @@ def stream_text(provider, chunks):
     return "".join(f"{n}data: {json.dumps(c)}\n\n" for n, c in zip(names, chunks, strict=True))
 
 
-def client(provider, responses, *, asynchronous=False):
+def client(provider, responses, *, asynchronous=False, vertexai=False):
     """The SDK's client, and the bodies that it sends.
 
     A number among `responses` is a status, and a list is streamed.
@@ -148,7 +148,7 @@ def client(provider, responses, *, asynchronous=False):
             "base_url": URL,
             "httpx_async_client" if asynchronous else "httpx_client": session,
         }
-        made = genai.Client(api_key="none", http_options=options)
+        made = genai.Client(api_key="none", vertexai=vertexai, http_options=options)
         if asynchronous:
             made.aio.owner = made  # The client closes when it is collected.
         return made.aio if asynchronous else made, sent
