@@ -124,7 +124,7 @@ def test_settings_are_passed_on_and_empty_parts_left_out(provider):
     )
     assert "0.25" in str(sent[0])
     assert not {"tools", "system", "instructions", "systemInstruction"} & sent[0].keys()
-    assert provider != "anthropic" or sent[0]["max_tokens"] == 4096
+    assert provider != "anthropic" or sent[0]["max_tokens"] == 16_384
 
 
 def test_a_model_of_ones_own_may_be_async_and_speak_any_format():
