@@ -82,11 +82,11 @@ def _tell(message: object) -> None:
 
 def _emit(text: str) -> None:
     """Print a result: as UTF-8 into a pipe, and with control characters escaped on a terminal."""
+    is_terminal = sys.stdout.isatty()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace"
-        )
-    print(printable(text, keep="\n\t") if sys.stdout.isatty() else encodable(text), flush=True)
+        sys.stdout.reconfigure(encoding=None if is_terminal else "utf-8", errors="backslashreplace")
+    shown = printable(text, keep="\n\t") if is_terminal else encodable(text)
+    print(shown, flush=True)
 
 
 @contextlib.contextmanager
@@ -106,7 +106,8 @@ def _stdout_diverted() -> Iterator[None]:
 def _list(tools: ToolRegistry, _: argparse.Namespace) -> int:
     width = max(map(len, tools.list()), default=0)
     for each in tools:
-        summary = shorten(each.description.strip().partition("\n")[0], 100)
+        first_line = each.description.strip().partition("\n")[0]
+        summary = shorten(first_line, 100)
         _emit(printable(f"{each.name:{width}}  {summary}").rstrip())
     return 0
 
@@ -122,14 +123,16 @@ def _schema(tools: ToolRegistry, options: argparse.Namespace) -> int:
 
 
 def _call(tools: ToolRegistry, options: argparse.Namespace) -> int:
-    arguments = sys.stdin.buffer.read() if options.arguments == "-" else options.arguments
-    ask = None if options.arguments == "-" else ask_user  # There is no input left for an answer.
+    arguments, ask = options.arguments, attach(ask_user)
+    if arguments == "-":
+        arguments = sys.stdin.buffer.read()
+        ask = None  # There is no input left for an answer.
     logger = logging.getLogger("fntools")  # It has the exceptions that a model is not told of.
     logger.addHandler(logging.StreamHandler())
     logger.propagate = False
     with _stdout_diverted():
         route = tools._dispatcher().route(BLOCKING, ToolCall(options.name, arguments))
-        route.invocation.confirm = route.invocation.confirm or attach(ask)
+        route.invocation.confirm = route.invocation.confirm or ask
         with on_progress(_tell_progress):
             result = run_blocking(route.complete())
     for repair in result.repairs:

@@ -23,7 +23,7 @@ def load_target(target: str) -> ToolRegistry:
         source, name = target, ""
     if source.endswith(".py"):
         module = importing.run_script(Path(source))
-    elif all(part.isidentifier() for part in source.split(".")) and not Path(source).is_file():
+    elif _is_module_name(source):
         module = importing.import_module(source, Path.cwd())
     else:
         raise DefinitionError(f"{target} is not a .py file, a .toml file or module:attribute")
@@ -33,6 +33,10 @@ def load_target(target: str) -> ToolRegistry:
     return as_registry(found if isinstance(found, ToolRegistry | list | tuple) else [found])
 
 
+def _is_module_name(source: str) -> bool:
+    return all(part.isidentifier() for part in source.split(".")) and not Path(source).is_file()
+
+
 def _offered_by(module: ModuleType, target: str) -> ToolRegistry:
     """What a module calls `tools`. Without that, its registries and its other tools."""
     public = {name: value for name, value in vars(module).items() if not name.startswith("_")}
@@ -40,8 +44,11 @@ def _offered_by(module: ModuleType, target: str) -> ToolRegistry:
         return as_registry(public["tools"])
     registries = [value for value in public.values() if isinstance(value, ToolRegistry)]
     # A registry may hold a guarded or bound form of a tool. The bare one is then not on offer.
-    held = [innermost(e.tool) for registry in registries for e in registry._tools.index.entries()]
-    loose = [v for v in public.values() if isinstance(v, FunctionTool) and innermost(v) not in held]
+    held = []
+    for registry in registries:
+        held += [innermost(entry.tool) for entry in registry._tools.index.entries()]
+    tools = [value for value in public.values() if isinstance(value, FunctionTool)]
+    loose = [tool for tool in tools if innermost(tool) not in held]
     found = _merge([*registries, ToolRegistry(loose)])
     if not len(found):
         raise DefinitionError(

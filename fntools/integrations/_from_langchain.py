@@ -118,7 +118,8 @@ def _is_stub(method: Any) -> bool:
     steps = list(dis.get_instructions(code))
     if "NotImplementedError" in code.co_names:
         return not any(step.opname in ("RETURN_VALUE", "RETURN_CONST") for step in steps)
-    return all(step.argval is None for step in steps if re.search("LOAD|CONST|BUILD", step.opname))
+    values = [step.argval for step in steps if re.search("LOAD|CONST|BUILD", step.opname)]
+    return all(value is None for value in values)
 
 
 @contextlib.contextmanager
@@ -153,11 +154,17 @@ def _injected_arguments(host: Any, theirs: Any) -> tuple[list[inspect.Parameter]
     """Give a hidden parameter for each injected argument, and whether the call's id is one."""
     schema = theirs.get_input_schema()
     kinds = host.get_all_basemodel_annotations(schema)
-    ids = [k for k, v in kinds.items() if host._is_injected_arg_type(v, host.InjectedToolCallId)]
-    names = {k for k, v in kinds.items() if host._is_injected_arg_type(v)}
-    fields, parameters = host.get_fields(schema), []
-    for name in sorted((names | theirs._injected_args_keys) - {*ids, "tool_call_id"}):
+    names = set(theirs._injected_args_keys)
+    id_names = names & {"tool_call_id"}
+    for name, kind in kinds.items():
+        if host._is_injected_arg_type(kind, host.InjectedToolCallId):
+            id_names.add(name)
+        elif host._is_injected_arg_type(kind):
+            names.add(name)
+    fields = host.get_fields(schema)
+    parameters = []
+    for name in sorted(names - id_names - {"tool_call_id"}):
         is_required = name in fields and fields[name].is_required()
         default = inspect.Parameter.empty if is_required else _NOT_GIVEN
         parameters.append(_HIDDEN.replace(name=name, default=default))
-    return parameters, bool(ids) or "tool_call_id" in theirs._injected_args_keys
+    return parameters, bool(id_names)

@@ -47,29 +47,36 @@ class Listing:
     async def update(self, client: mcp.Client) -> list[str]:
         """Read the server's tools into the registry. Returns a warning for each that is skipped."""
         definitions = await _read_definitions(client)
-        known = [tool for tool in self._tools.values() if tool is not None]
-        self._taken_over |= {tool.name for tool in known if tool not in self.registry}
-        outdated = {
-            tool.name
-            for text, tool in self._tools.items()
-            if tool is not None and text not in definitions and tool.name not in self._taken_over
-        }
-        self._tools = {text: tool for text, tool in self._tools.items() if text in definitions}
+        outdated = self._forget_all_but(definitions)
         warnings = []
-        for text in [text for text in definitions if text not in self._tools]:
+        for text, definition in definitions.items():
+            if text in self._tools:
+                continue
             self._tools[text] = None
             try:
-                tool = self._make_tool(_checked(definitions[text]))
+                tool = self._make_tool(_checked(definition))
                 if tool.name not in self._taken_over:
                     # In one step, so that a call never finds a changed tool missing.
                     self._tools[text] = self.registry.register(tool, replace=tool.name in outdated)
                     outdated.discard(tool.name)
             except DefinitionError as error:
-                name = definitions[text].get("name")
+                name = definition.get("name")
                 warnings.append(printable(f"Skipped the MCP tool {name!r:.200}. {error}"))
         for name in outdated:
             self.registry.unregister(name)
         return warnings
+
+    def _forget_all_but(self, definitions: dict[str, dict[str, Any]]) -> set[str]:
+        """Forget what is no longer listed. Returns the names of our tools that came from it."""
+        outdated = set()
+        for text, tool in list(self._tools.items()):
+            if tool is not None and tool not in self.registry:
+                self._taken_over.add(tool.name)
+            if text not in definitions:
+                del self._tools[text]
+                if tool is not None:
+                    outdated.add(tool.name)
+        return outdated - self._taken_over
 
     def note_change(self) -> None:
         """Have the tools listed again. Changes that come in a burst share one listing."""
@@ -81,7 +88,8 @@ class Listing:
         """Update the registry after each change, until cancelled. A failure leaves it as it is."""
         while True:
             await self._has_changed.wait()
-            self._has_changed, is_current = anyio.Event(), self._is_current
+            self._has_changed = anyio.Event()
+            is_current = self._is_current
             try:
                 with anyio.fail_after(timeout):
                     for warning in await self.update(await get_client()):
@@ -108,7 +116,8 @@ async def _read_definitions(client: mcp.Client) -> dict[str, dict[str, Any]]:
         return {}
     found: dict[str, dict[str, Any]] = {}
     cursor: str | None = None
-    cursors, last_useful_page = {cursor}, 0
+    cursors = {cursor}
+    last_useful_page = 0
     for number in range(1, MAX_PAGES + 1):
         try:
             page = await client.list_tools(cursor=cursor, cache_mode="bypass")
@@ -119,8 +128,10 @@ async def _read_definitions(client: mcp.Client) -> dict[str, dict[str, Any]]:
                 return found
             raise
         count = len(found)
-        definitions = ((tool.meta or {})["definition"] for tool in page.tools)
-        found |= {json.dumps(each): each for each in definitions if _is_for_model(each)}
+        for tool in page.tools:
+            definition = (tool.meta or {})["definition"]
+            if _is_for_model(definition):
+                found[json.dumps(definition)] = definition
         if len(found) > count:
             last_useful_page = number
         cursor = page.next_cursor

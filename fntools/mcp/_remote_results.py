@@ -40,18 +40,19 @@ def read_result(result: types.CallToolResult, *, structured: bool) -> Rendered:
         raise ToolError(text or "The MCP server reported an error.")
     if structured and data is not None:
         return Rendered(data, text, tuple(pictures))
-    value = "\n".join(map(_plain_text, other_blocks)) if other_blocks or data is None else data
+    value = data
+    if other_blocks or data is None:
+        value = "\n".join(map(_plain_text, other_blocks))
     if block_pictures:
-        return Rendered(
-            [value, *block_pictures] if value else block_pictures, text, tuple(pictures)
-        )
+        value = [value, *block_pictures] if value else block_pictures
     return Rendered(value, text, tuple(pictures))
 
 
 def is_for_user_only(block: types.ContentBlock) -> bool:
     """Tell whether a block has an audience, and the model is not among it."""
-    audience = block.annotations.audience if block.annotations else None
-    return audience is not None and "assistant" not in audience
+    if block.annotations is None or block.annotations.audience is None:
+        return False
+    return "assistant" not in block.annotations.audience
 
 
 def _for_model(result: types.CallToolResult) -> tuple[list[types.ContentBlock], Any]:
@@ -64,10 +65,14 @@ def _for_model(result: types.CallToolResult) -> tuple[list[types.ContentBlock], 
     data = result.structured_content
     if private and not _texts_include_data(list(map(_plain_text, blocks)), data):
         written = json.dumps(data)
-        is_quoted = any(text and json.dumps(text)[1:-1] in written for text in private)
+        is_quoted = any(_as_inside_json(text) in written for text in private if text)
         if is_quoted or _texts_include_data(private, data):
             return blocks, None
     return blocks, data
+
+
+def _as_inside_json(text: str) -> str:
+    return json.dumps(text).removeprefix('"').removesuffix('"')
 
 
 def _payload(block: types.ContentBlock) -> str:

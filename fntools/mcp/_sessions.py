@@ -43,7 +43,10 @@ def unreachable(error: BaseException) -> NotConnected:
         return error
     # Other errors may quote a header, or a part of the URL.
     is_told = isinstance(error, mcp.MCPError | OSError | httpx2.ConnectError)
-    reason = f"{type(error).__name__}: {_without_keys(error) if is_told else ''}".removesuffix(": ")
+    message = _without_keys(error) if is_told else ""
+    reason = type(error).__name__
+    if message:
+        reason += f": {message}"
     failure = NotConnected(f"The MCP server cannot be reached: {reason}")
     failure.__cause__ = error
     return failure
@@ -72,7 +75,8 @@ def _describe_failure(name: str, error: mcp.MCPError) -> ToolError:
         return may_have_run(name, f"the connection to its server was lost ({reason})")
     match error.code, error.data:
         case types.URL_ELICITATION_REQUIRED, {"elicitations": [*steps]}:
-            pages = (f"{s.get('url')} ({s.get('message')})" for s in steps if isinstance(s, dict))
+            steps = [step for step in steps if isinstance(step, dict)]
+            pages = [f"{step.get('url')} ({step.get('message')})" for step in steps]
             return ToolError(f'"{name}" was not run. The user must first open {", ".join(pages)}.')
     if error.code in (types.INVALID_PARAMS, types.METHOD_NOT_FOUND):
         # These usually come before a run, but some servers give them for a tool's bad output.
