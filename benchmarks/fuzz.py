@@ -62,6 +62,7 @@ MARKUP = [
     *("<parameter=a>", "</parameter>", '<parameter name="b">', "[ARGS]", "call:", '<|"|>'),
     *("<arg_key>a</arg_key><arg_value>", "</arg_value>", "to=functions.", "<|message|>"),
     *("<think>", "</think>", "analysis", "final", "<|end|>", "<|im_end|>", "</s>"),
+    *("[e~[", "<s>", "<|start|>assistant", "\n```", "~~~", "- ", '"description": ', '"id": "a", '),
 ]
 
 
@@ -82,6 +83,7 @@ def check(data: bytes) -> None:
 
 
 def check_text(text: str) -> None:
+    check_end_of_turn(text)
     shown: list[str] = []
     whole = TOOLS.respond(text, "text")
     streamed = TOOLS.respond(iter(text), "text", on_text=shown.append)
@@ -91,6 +93,12 @@ def check_text(text: str) -> None:
     # A stream cannot take back what turns out to be reasoning, or part of a value.
     if "</think>" not in text and not any("not clear" in each.text for each in whole.results):
         assert "".join(shown) == whole.text, text
+
+
+def check_end_of_turn(text: str) -> None:
+    """After an end token that stands first, nothing counts."""
+    turn = TOOLS.respond(f"Hi.<|im_end|>{text}", "text")
+    assert (turn.results, turn.text) == ([], "Hi."), text
 
 
 def check_python(value: str) -> None:

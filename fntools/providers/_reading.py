@@ -59,7 +59,7 @@ def _with_text_read(sent: Reply, provider: str, find_tool: FindTool) -> Reply:
     """Move the calls in the text of `sent` to where `provider` has its own."""
     from fntools.providers.text._calls import read_text
 
-    found = read_text(sent.text, find_tool)
+    found = read_text(sent.text, find_tool, sent.reasoning)
     if provider == "text":
         return found
     turn = [sent.turn[0] | found.turn[0]] if found.calls else sent.turn
@@ -69,13 +69,14 @@ def _with_text_read(sent: Reply, provider: str, find_tool: FindTool) -> Reply:
         )
     # A server may announce calls, and then leave them in the text.
     is_recovered = sent.discarded_call and bool(found.calls)
+    decisive = sent if sent.stopped and not is_recovered else found
     return replace(
         sent,
         calls=found.calls,
         turn=turn,
         text=found.text,
-        stopped=None if is_recovered else sent.stopped or found.stopped,
-        discarded_call=sent.discarded_call and not is_recovered,
+        stopped=decisive.stopped,
+        discarded_call=decisive.discarded_call,
         unreadable=found.unreadable,
         reasoning=sent.reasoning + found.reasoning,
     )

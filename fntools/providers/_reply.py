@@ -17,7 +17,7 @@ from fntools.providers._echo import with_valid_unicode
 Data: TypeAlias = dict[str, Any]
 
 INCOMPLETE = "incomplete"
-_MISSING_CALL = "missing_call"
+MISSING_CALL = "missing_call"
 """The provider announced a call, and gave none."""
 ANNOUNCE_CALLS = ("tool_calls", "function_call", "tool_use")
 # Compatible servers have their own words for a normal end, another provider's, or none.
@@ -28,7 +28,7 @@ _REFUSALS = (
     *("language", "escalation", "pup_limited_disabled"),
 )
 _DISCARDED_CALLS = (
-    *(_MISSING_CALL, "malformed_function_call", "malformed_tool_use", "malformed_model_output"),
+    *(MISSING_CALL, "malformed_function_call", "malformed_tool_use", "malformed_model_output"),
     *("unexpected_tool_call", "schema_enforcement_failed"),
 )
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
@@ -75,7 +75,7 @@ def abnormal_end(
 ) -> str | None:
     """Give a reply's `stopped`, for a turn that the provider has ended with `reason`."""
     if reason in ANNOUNCE_CALLS and not (calls or unanswered):
-        return _MISSING_CALL
+        return MISSING_CALL
     is_normal = reason in NORMAL_ENDS or (reason == "stop_sequence" and not calls)
     return None if is_normal else reason
 

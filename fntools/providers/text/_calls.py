@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from collections.abc import Callable
 from typing import Any
 
 from fntools._parse.input import MAX_DEPTH, NOT_UNICODE, as_text
@@ -13,33 +12,68 @@ from fntools._records import ToolCall
 from fntools._schema.shape import ValidationFailure
 from fntools._tool.function_tool import FunctionTool
 from fntools.providers import _echo
-from fntools.providers._reply import INCOMPLETE, Data, Reply
-from fntools.providers.text._formats import Bare, Written
+from fntools.providers._protocol import FindTool
+from fntools.providers._reply import INCOMPLETE, MISSING_CALL, Data, Reply
+from fntools.providers.text._formats import AMBIGUOUS_MARKS, MARKS, RECIPIENT, Bare, Written, any_of
 from fntools.providers.text._literals import Cursor, read_literal
 from fntools.providers.text._reader import Reader
 
+_MARK = re.compile(any_of({*MARKS, RECIPIENT}.difference(AMBIGUOUS_MARKS)))
 
-def read_text(text: str, find_tool: Callable[[str], FunctionTool | None]) -> Reply:
-    """Read a whole text. The echo is a message for a chat template."""
+
+def read_text(text: str, find_tool: FindTool, set_apart: str = "") -> Reply:
+    """Read a whole text. The echo is a message for a chat template.
+
+    `set_apart` is the reasoning that a server has taken out of the text.
+    """
     reader = Reader(find_tool)
     reasoning, visible = (event.text for event in reader.add(text, is_last=True))
-    calls, unreadable = [], {}
-    for position, written in enumerate(reader.calls):
-        try:
-            arguments = _arguments(written, find_tool(written.name))
-        except (ValidationFailure, UnicodeError) as error:
-            arguments = "{"  # Every tool refuses these, should someone pass them on.
-            problem = (
-                f"it {NOT_UNICODE}" if isinstance(error, UnicodeError) else error.problems[0][1]
-            )
-            unreadable[position] = f"The call was not run: {problem.rstrip('.')}. Write it again."
-        calls.append(ToolCall(written.name, arguments, _echo.new_id()))
+    calls, unreadable = _calls_of(reader.calls, find_tool)
     message: Data = {"role": "assistant", "content": visible}
     if calls:
         message["tool_calls"] = list(map(_echoed, calls))
     turn = _echo.with_valid_unicode([message] if visible or calls else [])
-    stopped = INCOMPLETE if reader.kind == "reasoning" and not calls else None
-    return Reply(calls, turn, visible, stopped, reasoning=reasoning, unreadable=unreadable)
+    stopped = None
+    if not calls and reader.kind == "reasoning":
+        stopped = INCOMPLETE
+    elif not calls and not visible.strip() and _holds_a_call(set_apart + reasoning, find_tool):
+        stopped = MISSING_CALL
+    return Reply(
+        calls,
+        turn,
+        visible,
+        stopped,
+        discarded_call=stopped == MISSING_CALL,
+        unreadable=unreadable,
+        reasoning=reasoning,
+    )
+
+
+def _calls_of(written: list[Written], find_tool: FindTool) -> tuple[list[ToolCall], dict[int, str]]:
+    """Give the calls, and by its position what to tell the model of each that cannot be read."""
+    calls, unreadable = [], {}
+    ids = [{"id": each.id} for each in written]
+    _echo.assign_unique_ids(ids, "id")
+    for position, each in enumerate(written):
+        problem = None
+        try:
+            arguments = _arguments(each, find_tool(each.name))
+        except ValidationFailure as error:
+            _path, problem = error.problems[0]
+        except UnicodeError:
+            problem = f"it {NOT_UNICODE}"
+        if problem is not None:
+            arguments = "{"  # Every tool refuses these, should someone pass them on.
+            unreadable[position] = f"The call was not run: {problem.rstrip('.')}. Write it again."
+        calls.append(ToolCall(each.name, arguments, ids[position]["id"]))
+    return calls, unreadable
+
+
+def _holds_a_call(reasoning: str, find_tool: FindTool) -> bool:
+    """Tell whether `reasoning` has a call's mark, even in code, or a call of any other form."""
+    reader = Reader(find_tool)
+    reader.add(reasoning, is_last=True)
+    return bool(reader.calls or _MARK.search(reasoning))
 
 
 def _echoed(call: ToolCall) -> Data:

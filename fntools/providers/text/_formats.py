@@ -22,12 +22,24 @@ class Written(NamedTuple):
     """JSON as it was written, or the values by their keys. None if the call left them out."""
     problem: str | None = None
     """Why it cannot be read."""
+    id: str | None = None
+    """The id that the model gave it, if any."""
 
 
 def any_of(literals: Iterable[str]) -> str:
     """Give a pattern for the longest of `literals` that matches."""
     return "(?:" + "|".join(map(re.escape, sorted(literals, key=len, reverse=True))) + ")"
 
+
+END_TOKENS = {
+    *("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|endoftext|>", "</s>"),
+    *("<|return|>", "<|observation|>", "<|tool_response>", "<turn|>", "<｜end▁of▁sentence｜>"),
+    *("<|eot|>", "<|eom|>", "<|user|>", "[e~[", "<end_of_turn>"),
+}
+"""A model's turn ends at the first of these. What it writes after that, it has made up."""
+END_TOKEN = any_of(END_TOKENS)
+END_OF_MESSAGE = "<|end|>"
+"""This ends Phi's turn too, but gpt-oss may follow it with another message."""
 
 _NAME = r"""(?P<name>[^\s<>\[\]{}()"':`]{1,128}+)"""
 _KEY = r"""([^<>"\n]{1,256}+)"""
@@ -71,11 +83,16 @@ def _envelope(cursor: Cursor, depth: int) -> list[Written]:
 
     parts = cursor.entries(":", "}", read)
     names = [parts[key] for key in ("name", "function", "tool_calls") if key in parts]
+    id = parts["id"] if isinstance(parts.get("id"), str) else None
     match names, [parts[key] for key in _ARGUMENTS if key in parts]:
+        case [[call]], [] if "function" in parts and id:
+            return [call._replace(id=id)]
         case [list(calls)], [] if "name" not in parts:
             return calls
-        case [str(name)], [*arguments] if len(arguments) == 1 or len(parts) == 1:
-            return [Written(name, *arguments)]
+        case [str(name)], [arguments]:
+            return [Written(name, arguments, id=id)]
+        case [str(name)], [] if len(parts) == 1:
+            return [Written(name)]
     raise ValueError('it needs one "name" and its "arguments"')
 
 
@@ -100,7 +117,7 @@ class Row(NamedTuple):
     mark: str
     """The literal that opens it."""
     head: str
-    """A pattern for what follows, up to the arguments. It may have the group `name`."""
+    """A pattern for what follows, up to the arguments. It may have the groups `name` and `id`."""
     read_body: Callable[[Cursor, str], list[Written]]
 
 
@@ -150,6 +167,18 @@ def _invoke(prefix: str) -> Row:
 _HARMONY = rf"{_NAME}(?:[\w ]|<\|channel\|>|<\|constrain\|>){{0,60}}+<\|message\|>"
 RECIPIENT = "to=functions."
 """How gpt-oss begins a call at the start of its turn. Elsewhere these are just words."""
+_MISTRAL = "[TOOL_CALLS]"
+_KIMI = rf"\s*+(?P<id>{_NAME}(?::\d++)?)\s*+<\|tool_call_argument_begin\|>"
+
+AMBIGUOUS_MARKS = ("<tools>", "<function>", "<function-call>", "functools")
+"""Those of Qwen2.5-Coder and Phi-4-mini. They are also words, or stand around definitions."""
+BEFORE_ENVELOPE = r"(?:`{1,8}+\w{0,8}+)?[\s\[]{0,64}+"
+CALL_FOLLOWS = (
+    rf"{BEFORE_ENVELOPE}\{{"
+    r"""(?:(?!["'](?:description|parameters|properties)["'])[^}<]){0,200}?"""
+    r"""(?:["']arguments["']|\Z)"""
+)
+"""What makes one of them a mark: "arguments" or a cut-off, before any key of a definition."""
 
 FORMATS = (
     # Functionary and Llama 3.1, then Qwen3-Coder, Qwen 3.5 and Nemotron 3
@@ -173,7 +202,7 @@ FORMATS = (
     Row("<｜tool▁call▁begin｜>", f"function<｜tool▁sep｜>{_NAME}", _json),
     Row("<｜tool▁call▁begin｜>", f"{_NAME}<｜tool▁sep｜>", _json),
     # Kimi K2
-    Row("<|tool_call_begin|>", rf"\s*+{_NAME}(?::\d++)?\s*+<\|tool_call_argument_begin\|>", _json),
+    Row("<|tool_call_begin|>", _KIMI, _json),
     # gpt-oss
     Row(RECIPIENT, _HARMONY, _json),
     Row("<|start|>assistant to=", _HARMONY, _json),
@@ -185,13 +214,18 @@ FORMATS = (
         lambda cursor, name: [Written(name, read_literal(cursor))],
     ),
     # Later Mistral and Devstral, then Mistral up to Nemo
-    Row("[TOOL_CALLS]", rf"\s*+{_NAME}(?:\[CALL_ID\][\w-]*+)?\[ARGS\]", _json),
-    Row("[TOOL_CALLS]", "", read_plain),
+    Row(_MISTRAL, rf"\s*+{_NAME}(?:\[CALL_ID\](?P<id>[\w-]*+))?(?:\[ARGS\]|(?=\s*+\{{))", _json),
+    Row(_MISTRAL, "", read_plain),
     # Hermes, Qwen, Granite 4 and SmolLM, then Granite 20B, Llama 3 and LFM2
     Row("<tool_call>", r"(?!\s*+<function=)", read_plain),
     Row("<function_call>", "", read_plain),
     Row("<|python_tag|>", "", read_plain),
     Row("<|tool_call_start|>", "", read_plain),
+    # Llama 4, then Granite 3 and Phi-4-mini
+    Row("<|python_start|>", "", read_plain),
+    Row("<|tool_call|>", "", read_plain),
+    Row("<|tool_calls|>", "", read_plain),
+    *(Row(mark, "", read_plain) for mark in AMBIGUOUS_MARKS),
 )
 """The first row whose mark and head match is the one."""
 
@@ -209,22 +243,28 @@ CLOSING_TAGS = (
     *WRAPPERS.values(),
     *("</function>", "</function_call>", "</invoke>", "</｜DSML｜invoke>", "</｜DSML｜ invoke>"),
     *("<｜tool▁call▁end｜>", "<|tool_call_end|>", "<|call|>", "<tool_call|>"),
+    *("<|python_end|>", "<|/tool_call|>", "<|/tool_calls|>", "</tools>", "</function-call>"),
 )
 MARKS = {*WRAPPERS, *(row.mark for row in FORMATS)} - {RECIPIENT}
 
 _WRAPPER, _CLOSING_TAG = any_of(WRAPPERS), any_of(CLOSING_TAGS)
 _HEADS = [(rf"(?:{_WRAPPER}\s*+)?{re.escape(row.mark)}{row.head}", row) for row in FORMATS]
 # It passes over strings, as they may hold any tag. The call may be a draft in reasoning.
-_REST_OF_CALL = rf"""(?:"(?:[^"\\]++|\\.?)*+"?|(?!{_CLOSING_TAG}|</think>).)*+"""
+_REST_OF_CALL = rf"""(?:"(?:[^"\\]++|\\.?)*+"?|(?!{_CLOSING_TAG}|{END_TOKEN}|</think>).)*+"""
+_ID = re.compile(r"[\w.:-]{1,160}")
+_MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
+_LAST_MESSAGE_ENDS = rf"{re.escape(END_OF_MESSAGE)}(?!\s*+<\|(?:start|channel)\|>)"
+_END_OF_TURN = rf"(?:{re.escape(END_OF_MESSAGE)}\s*+)?\Z|(?={END_TOKEN}|{_LAST_MESSAGE_ENDS})"
 _NAME_IN_ENVELOPE = re.compile(r"""["']name["']:\s*["']([\w.-]+)["']""")
 
 
 def read_marked(cursor: Cursor) -> list[Written]:
     """Read the calls of the mark at `cursor`. What cannot be read is one call with a problem."""
-    start, name = cursor.position, ""
+    start, name, id = cursor.position, "", None
     try:
         head, row = _head(cursor)
-        name = head.groupdict().get("name", "")
+        groups = head.groupdict()
+        name, id = groups.get("name", ""), groups.get("id")
         calls = row.read_body(cursor, name)
         if cursor.text[cursor.position - 1] != ">" and cursor.peek(r"[,:}\])]"):
             raise cursor.failure()  # Its brackets have closed too early.
@@ -232,10 +272,20 @@ def read_marked(cursor: Cursor) -> list[Written]:
         problem = "it is cut off before its end" if cursor.peek(UNFINISHED) else str(error)
         cursor.take(_REST_OF_CALL)
         named = _NAME_IN_ENVELOPE.search(cursor.text, start, cursor.position)
-        calls = [Written(name or (named[1] if named else ""), problem=problem)]
+        if named and not name:
+            name = named[1]
+        calls = [Written(name, problem=problem)]
     cursor.take(rf"{_CLOSING_TAG}(?:\s*+{_CLOSING_TAG})*+")
     cursor.take(r"<(?:/?｜DSML｜ )?[^\s>]*+\Z")  # A closing tag that is cut off.
-    return calls
+    legal = _MISTRAL_ID if cursor.text.startswith(_MISTRAL, start) else _ID
+    return [_with_id(call, call.id or id, legal) for call in calls]
+
+
+def _with_id(call: Written, id: str | None, legal: re.Pattern[str]) -> Written:
+    """Give `call` the id that the model wrote, unless a chat template could not take that."""
+    if id is None:
+        return call
+    return call._replace(id=id if legal.fullmatch(id) else None)
 
 
 def _head(cursor: Cursor) -> tuple[re.Match[str], Row]:
@@ -247,9 +297,10 @@ def _head(cursor: Cursor) -> tuple[re.Match[str], Row]:
 
 
 def read_unmarked(cursor: Cursor) -> list[Written]:
-    """Read calls without a mark, if they are all the rest of the text."""
+    """Read calls without a mark, if they are all the rest of the turn."""
     with contextlib.suppress(ValueError):
         calls = read_plain(cursor)
-        if cursor.take(r"\Z") and all(call.arguments is not None for call in calls):
-            return calls
+        is_all = cursor.take(_END_OF_TURN)
+        if is_all and all(call.arguments is not None for call in calls):
+            return [_with_id(call, call.id, _ID) for call in calls]
     return []

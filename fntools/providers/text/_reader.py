@@ -7,8 +7,15 @@ from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from fntools._records import Event
+from fntools.providers.text._code import Code, opened_by, starts_line
 from fntools.providers.text._formats import (
+    AMBIGUOUS_MARKS,
+    BEFORE_ENVELOPE,
+    CALL_FOLLOWS,
     CLOSING_TAGS,
+    END_OF_MESSAGE,
+    END_TOKEN,
+    END_TOKENS,
     FENCE,
     MARKS,
     RECIPIENT,
@@ -25,34 +32,31 @@ _REASONING = {
     "<think>": "</think>",
     "[THINK]": "[/THINK]",
     "<|channel>thought": "<channel|>",
-    "<|channel|>analysis<|message|>": "<|end|>",
-    "<|channel|>commentary<|message|>": "<|end|>",
-}
-_END_TOKENS = {
-    *("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|endoftext|>", "</s>"),
-    *("<|return|>", "<|observation|>", "<|tool_response>", "<turn|>"),
-    "<｜end▁of▁sentence｜>",  # noqa: RUF001
+    "<|channel|>analysis<|message|>": END_OF_MESSAGE,
+    "<|channel|>commentary<|message|>": END_OF_MESSAGE,
 }
 _DROPPED = {
-    *_END_TOKENS - {"</s>"},  # Before the end, that one is HTML.
-    *("<|start|>assistant", "<|end|>", "<|channel|>final<|message|>"),
+    *("<|start|>assistant", END_OF_MESSAGE, "<|channel|>final<|message|>"),
     "<|channel|>final <|constrain|>json<|message|>",
 }
-_TAGS = {*MARKS, *_REASONING, *_REASONING.values(), *_DROPPED}
+_NEXT_MESSAGE = any_of(("<|start|>assistant", "<|channel|>"))
+_ENDS_OF_REASONING = set(_REASONING.values()) - _DROPPED
+_STRIKES = ("<s>", "<s ")
+"""After one of these, `</s>` is HTML and no end token."""
+_SURE_END_TOKENS = END_TOKENS - {"</s>"}
+_TAGS = {*MARKS, *_REASONING, *_ENDS_OF_REASONING, *_DROPPED, *END_TOKENS, *_STRIKES}
 _TAG_BEGINNINGS = {
-    tag[:length]
-    for tag in (*_TAGS, *_END_TOKENS, *CLOSING_TAGS, GEMMA_QUOTE)
-    for length in range(1, len(tag))
+    tag[:length] for tag in (*_TAGS, *CLOSING_TAGS, GEMMA_QUOTE) for length in range(1, len(tag))
 }
 
-_FENCE_LINE = r"(?<=\n)(?:`{3,}+|~{3,}+)[^`\n]*+|(?:`{3,}+|(?<!\S)~{3,}+)[\w+#.-]*+[ \t\r]*+"
-_MARKUP = re.compile(
-    rf"(?=[<\[`~])(?:(?P<unsure>{_FENCE_LINE})\Z|(?P<fence>{_FENCE_LINE})(?=\n)"
-    rf"|(?P<code>`++)|(?P<tag>{any_of(_TAGS)}))"
-)
-_FIRST_TAG = f"(?=({any_of((*_TAGS, RECIPIENT))}))"
-_ENDING = re.compile(rf"(?:{any_of(_END_TOKENS)}\s*+)++\Z")
-_TAG_OR_RUN = re.compile(r"[<\[]|(?P<run>(?:`++|~++)\Z)")
+# Each alternative starts with a literal, so that the search can skip quickly over plain text.
+_MARKUP = re.compile("|".join(["``*+", "~~*+", *map(re.escape, sorted(_TAGS, reverse=True))]))
+_FIRST_TAG = f"({any_of((*_TAGS, RECIPIENT))})"
+_SURE_END_TOKEN = re.compile(any_of(_SURE_END_TOKENS))
+_END_OF_TURN_OR_REASONING = re.compile(any_of(_SURE_END_TOKENS | _ENDS_OF_REASONING))
+_IN_A_WORD = re.compile(r"\B")
+_ENDING = re.compile(rf"{END_TOKEN}(?:\s*+{END_TOKEN})*+\s*+\Z")
+_TAG_OR_RUN = re.compile(rf"{END_TOKEN}|[<\[]|\bf|(?P<run>(?:`++|~++)\Z)")
 _WINDOW = 256
 """How far from the end of a text the beginning of a tag, or its end tokens, are looked for."""
 _GROWTH = 8
@@ -70,17 +74,21 @@ class Reader:
         self.calls: list[Written] = []
         self.kind: Kind = "text"
         """What is being read now."""
-        self._until = _MARKUP
-        """What ends that. In code and in reasoning it is only their own end, so no call counts."""
         self._find_tool = find_tool
         self._held = "\n"
         """The last character that was read, and then what could not be decided."""
         self._added = io.StringIO(newline="")
+        self._code: Code | None = None
+        """The code that is being read. No call counts in it."""
+        self._end_of_reasoning = ""
         self._is_blank = True
         """Whether nothing is visible yet."""
-        self._may_restart = True
-        """The visible text starts anew only once, since each start may look ahead to the end."""
         self._has_markup = False
+        self._has_reasoned = False
+        self._has_strike = False
+        self._has_ended = False
+        self._known_to_close: set[bool] = set()
+        """By `is_fence`, the kinds of code that were found to close. Each look reads far ahead."""
 
     def add(self, piece: str, *, is_last: bool = False) -> list[Event]:
         """Take the next piece. Gives the reasoning and then the text that are now sure, if any."""
@@ -94,24 +102,109 @@ class Reader:
         with contextlib.suppress(_Unsure):
             while cursor.position < len(cursor.text):
                 self._read_on(cursor, is_last)
-        self._held = text[cursor.position - 1 :]
+        last = "\n" if starts_line(text, cursor.position) else text[cursor.position - 1]
+        self._held = last + text[cursor.position :]
         return [Event(kind, "".join(parts)) for kind, parts in self._sure.items()]
 
     def _read_on(self, cursor: Cursor, is_last: bool) -> None:
-        if self._is_blank and self._until is _MARKUP:
-            if first := cursor.take(_FIRST_TAG):
-                return self._read_tag(first[1], cursor, is_last)
-            self._read_unmarked(cursor, is_last)
-        found = self._until.search(cursor.text, cursor.position)
-        if found is None:
-            return self._show(cursor, len(cursor.text))
-        self._show(cursor, found.start())
-        if found.lastgroup == "tag":
-            return self._read_tag(found[0], cursor, is_last)
-        if found.lastgroup == "unsure" and not is_last:
+        if self._has_ended:
+            cursor.position = len(cursor.text)
+        elif self.kind == "reasoning":
+            self._read_reasoning(cursor)
+        elif self._code is not None:
+            self._read_code(self._code, cursor, is_last)
+        else:
+            self._read_prose(cursor, is_last)
+
+    def _read_reasoning(self, cursor: Cursor) -> None:
+        text = cursor.text
+        closing = text.find(self._end_of_reasoning, cursor.position)
+        end = len(text) if closing < 0 else closing
+        token = _end_token_in(text, cursor.position, end)
+        if token:
+            self._show(cursor, token.start())
+            self._has_ended = True
+            return
+        self._show(cursor, end)
+        if closing >= 0:
+            cursor.position += len(self._end_of_reasoning)
+            self.kind, self._has_reasoned = "text", True
+
+    def _read_code(self, code: Code, cursor: Cursor, is_last: bool) -> None:
+        """Pass over code. If it is never closed, the end of the reasoning or the turn ends it."""
+        text = cursor.text
+        closing = code.find_end(text, cursor.position)
+        end = closing.start() if closing else len(text)
+        ends = _SURE_END_TOKEN if self._has_reasoned else _END_OF_TURN_OR_REASONING
+        tag = ends.search(text, cursor.position, end)
+        if tag:
+            self._show(cursor, tag.start())
+        if tag and self._is_unclosed(code, tag, closing, is_last):
+            self._code = None
+        elif closing is None:
+            self._show(cursor, end)
+        elif closing.lastgroup == "unsure" and not is_last:
+            self._show(cursor, end)
             raise _Unsure
-        self._until = _end_of_code(found) if found.lastgroup in ("fence", "code") else _MARKUP
-        return self._show(cursor, found.end())
+        else:
+            self._show(cursor, closing.end())
+            self._code = None
+
+    def _is_unclosed(
+        self, code: Code, tag: re.Match[str], closing: re.Match[str] | None, is_last: bool
+    ) -> bool:
+        """Tell whether `code` is never closed, though `closing` may seem to come after `tag`."""
+        if closing and not code.is_fence:
+            if closing[0] != code.run:  # Only its line has ended.
+                return True
+            if closing.start() == tag.end():
+                return False
+        if not is_last:
+            raise _Unsure
+        if closing is None:
+            return True
+        if code.is_fence in self._known_to_close:
+            return False
+        if code.is_left_open(tag.string, tag.end()):
+            return True
+        self._known_to_close.add(code.is_fence)
+        return False
+
+    def _read_prose(self, cursor: Cursor, is_last: bool) -> None:
+        if self._is_blank:
+            first = cursor.peek(_FIRST_TAG)
+            if first and self._is_markup(first[1], first, is_last):
+                cursor.position = first.start(1)
+                self._read_tag(first[1], cursor, is_last)
+                return
+            self._read_unmarked(cursor, is_last)
+        found = _MARKUP.search(cursor.text, cursor.position)
+        self._show(cursor, found.start() if found else len(cursor.text))
+        if found is None:
+            return
+        if found[0] not in _TAGS:
+            self._open_code(found, cursor, is_last)
+        elif self._is_markup(found[0], found, is_last):
+            self._read_tag(found[0], cursor, is_last)
+        else:
+            self._has_strike = self._has_strike or found[0] in _STRIKES
+            self._show(cursor, found.end())
+
+    def _open_code(self, run: re.Match[str], cursor: Cursor, is_last: bool) -> None:
+        code = opened_by(run)
+        end = code.start if code else run.end()
+        if code and code.is_fence and end == len(cursor.text) and not is_last:
+            raise _Unsure  # Its line may go on.
+        self._code = code
+        self._show(cursor, end)
+
+    def _is_markup(self, tag: str, found: re.Match[str], is_last: bool) -> bool:
+        """Tell whether `tag` means something where it was `found`, or is only text."""
+        if tag in AMBIGUOUS_MARKS:
+            return _opens_a_call(tag, Cursor(found.string, found.end()), is_last)
+        if tag == "</s>":
+            return not self._has_strike
+        return tag not in _STRIKES
 
     def _read_unmarked(self, cursor: Cursor, is_last: bool) -> None:
         calls, end = _look_ahead(read_unmarked, cursor, is_last)
@@ -126,16 +219,19 @@ class Reader:
             calls, end = _look_ahead(read_marked, cursor, is_last)
             self.calls += calls
         elif tag in _REASONING:
-            self.kind, self._until = (
-                "reasoning",
-                re.compile(f"(?P<tag>{re.escape(_REASONING[tag])})"),
-            )
-        elif self.kind == "reasoning":
-            self.kind, self._until = "text", _MARKUP
-        elif tag not in _DROPPED:  # The prompt has opened the reasoning that ends here.
+            self.kind, self._end_of_reasoning = "reasoning", _REASONING[tag]
+        elif tag in END_TOKENS:
+            self._has_ended = True
+        elif tag == END_OF_MESSAGE:
+            after = Cursor(cursor.text, end)
+            if not is_last and after.peek(r"\Z"):
+                raise _Unsure
+            self._has_ended = not after.peek(_NEXT_MESSAGE)
+        elif tag in _ENDS_OF_REASONING and not self._has_reasoned:
+            # The prompt has opened the reasoning, so all that came before was part of it.
             self._sure["reasoning"] += self._sure["text"]
             self._sure["text"], self.calls = [], []
-            self._is_blank, self._may_restart = self._is_blank or self._may_restart, False
+            self._is_blank = self._has_reasoned = True
         cursor.position, self._has_markup = end, True
 
     def _show(self, cursor: Cursor, end: int) -> None:
@@ -145,6 +241,27 @@ class Reader:
             piece = piece.lstrip() if self._has_markup else piece
             self._is_blank = not piece.strip()
         self._sure[self.kind].append(piece)
+
+
+def _opens_a_call(mark: str, after: Cursor, is_last: bool) -> bool:
+    """Tell by what comes `after` it whether an ambiguous `mark` is one."""
+    if mark.isalpha() and _IN_A_WORD.match(after.text, after.position - len(mark)):
+        return False
+    call = after.peek(CALL_FOLLOWS)
+    seen = call or after.peek(BEFORE_ENVELOPE)
+    if not is_last and seen and seen.end() == len(after.text):
+        raise _Unsure
+    return call is not None
+
+
+def _end_token_in(reasoning: str, start: int, end: int) -> re.Match[str] | None:
+    """Find an end token that is not in quotes, where it would only be spoken of."""
+    if reasoning.find("<", start, end) < 0 and reasoning.find("[", start, end) < 0:
+        return None  # This is much quicker than the search.
+    for token in _SURE_END_TOKEN.finditer(reasoning, start, end):
+        if reasoning[token.start() - 1] not in "`\"'":
+            return token
+    return None
 
 
 def _look_ahead(
@@ -160,17 +277,14 @@ def _look_ahead(
 
 def _sure_length(text: str, is_last: bool) -> int:
     """Give the length of `text` without its end tokens, or what may be the beginning of a tag."""
-    found = () if is_last else _TAG_OR_RUN.finditer(text, max(len(text) - _WINDOW, 1))
-    unsure = (m.start() for m in found if m["run"] or text[m.start() :] in _TAG_BEGINNINGS)
-    end = next(unsure, len(text))
-    while ending := _ENDING.search(text, max(end - _WINDOW, 1), end):
+    end = len(text)
+    if not is_last:
+        for found in _TAG_OR_RUN.finditer(text, max(end - _WINDOW, 1)):
+            if found["run"] or text[found.start() :] in _TAG_BEGINNINGS:
+                end = found.start()
+                break
+    while True:
+        ending = _ENDING.search(text, max(end - _WINDOW, 1), end)
+        if ending is None:
+            return end
         end = ending.start()
-    return end
-
-
-def _end_of_code(opening: re.Match[str]) -> re.Pattern[str]:
-    """A fence ends at a line with as long a run. Inline code ends with its line at the latest."""
-    if opening["code"]:
-        return re.compile(rf"(?<!`){opening[0]}(?!`)|(?=\n)")
-    run = re.split("[^`~]", opening[0])[0]
-    return re.compile(rf"(?P<unsure>\n[ \t\r`~]*+\Z)|\n[ \t]*+{run}++(?=[ \t\r]*+[\n<\[])")

@@ -2,12 +2,14 @@
 """What counts as a call in a model's text, and what is shown of that text."""
 
 import json
+import re
 from decimal import Decimal
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import pytest
 
-from fntools import FunctionTool, InvalidArguments, ToolRegistry, tool
+from fntools import Agent, FunctionTool, InvalidArguments, ToolRegistry, tool
 from tests.providers.text.writers import FORMATS, MARKED
 
 CALL = '<tool_call>\n{"name": "erase", "arguments": {"path": "a"}}\n</tool_call>'
@@ -32,7 +34,8 @@ def respond(request):
     def respond(text, tools=TOOLS):
         shown = []
         turn = tools.respond(request.param(text), "text", on_text=shown.append)
-        if request.param is str or "</think>" not in text or "<think>" in text:
+        prompt_opened = re.search(r"</think>|\[/THINK\]", text) and "<think>" not in text
+        if request.param is str or not prompt_opened:
             assert "".join(shown) == turn.text
         return turn
 
@@ -73,6 +76,35 @@ def outcomes(turn):
         ('<tool_call>{"name": "nope", "arguments": {}}</tool_call>', ["error"], ""),
         ("<s>Old</s> new.</s>", [], "<s>Old</s> new."),
         ("Done.<｜end▁of▁sentence｜>" + "<|endoftext|>" * 100, [], "Done."),
+        # The first end of reasoning that the prompt opened, and a later one
+        (f"{OTHER}\n```sh\nls```\nNo.\n</think>\n\nWhich?", [], "Which?"),
+        (f"{OTHER}\n```sh\nls\n</think>Run:\n```\nls\n```\n{CALL}", ["a"], "Run:\n```\nls\n```\n"),
+        (f"{OTHER} a ` b</think>\n{CALL}", ["a"], ""),
+        (f"{OTHER} a ` b</think>Run `ls`.", [], "Run `ls`."),
+        (f"{CALL}`a</think>b` and `c`", ["a"], "`a</think>b` and `c`"),
+        (f"{OTHER} `</think>`\n~~~\n[/THINK]No.", [], "No."),
+        (f"{CALL}\n```\n</think>\n```", ["a"], "```\n</think>\n```"),
+        (f"<think>Plan.</think>Going.{CALL}</think>", ["a"], "Going."),
+        (f"Plan.</think>Going.{CALL}</think> Gone.", ["a"], "Going. Gone."),
+        # The end of the turn
+        (f"{CALL}<|im_end|>\n<|im_start|>assistant\n{OTHER}", ["a"], ""),
+        (f"Hi.</s>[INST] Go. [/INST]{OTHER}", [], "Hi."),
+        (f"<s>Old</s> new.{CALL}", ["a"], "<s>Old</s> new."),
+        ("erase(path='b')<|end|><|start|>assistant No.", [], "erase(path='b') No."),
+        ("[erase(path='a')]<|eot|>[erase(path='b')]", ["a"], ""),
+        (f"```\nls<|im_end|>\n```\nls\n```\n{OTHER}", [], "```\nls"),
+        (f"A ` b<|user|>\n{OTHER}", [], "A ` b"),
+        (f"<tool_call>erase it<|im_end|>{OTHER}{OTHER}", ["error"], ""),
+        (f"<think>It ends in `<|im_end|>`.</think>{CALL}", ["a"], ""),
+        (f"It ends in `<|im_end|>`.{CALL}", ["a"], "It ends in `<|im_end|>`."),
+        # Marks that are also words
+        (f"One moment. {MARKED['phi-4']([('erase', {'path': 'a'})])}", ["a"], "One moment. "),
+        (
+            '\n<tools>\n```json\n{"arguments": {"path": "a"}, "name": "erase"}\n```</tools>',
+            ["a"],
+            "",
+        ),
+        (f"The <tools> are there.{CALL}", ["a"], "The <tools> are there."),
     ],
 )
 def test_calls_reasoning_and_text_are_told_apart(respond, text, values, visible):
@@ -113,6 +145,17 @@ def test_calls_reasoning_and_text_are_told_apart(respond, text, values, visible)
         "[]",
         "    indented\n",
         "Send it to=functions.erase, if a < b[0].",
+        f'1. Send:\n   ```xml title="a.xml"\n   {CALL}\n   ```\n2. Wait.',
+        f"- ~~~xml {{.wide}}\n  {CALL}\n  ~~~",
+        "```\n<|im_start|>user\nHi<|im_end|>\n```\nThat is ChatML.",
+        "\n<tools></tools> holds them, and <function> one.",
+        '<tools>\n{"type": "function", "function": {"name": "erase", "parameters": {}}}\n</tools>',
+        '<tools>{"name": "erase", "description": "Erases.", "arguments": {}}</tools>',
+        '<function>{"name": "erase", "input_schema": {"properties": {"arguments": {}}}}</function>',
+        '<tools>[{"name": "erase"}]</tools>',
+        " <tools>{<function>",
+        'myfunctools[{"name": "erase", "arguments": {}}]',
+        "functools[0] is no more than functools",
     ],
 )
 def test_what_is_no_call_is_the_answer_unchanged(respond, text):
@@ -217,9 +260,84 @@ def test_a_call_that_is_cut_off_is_never_the_answer(format):
         assert (outcomes(turn), turn.text) in ((["a"], ""), (["error"], "")), text[:length]
 
 
-def test_reasoning_that_never_closes_was_cut_off(respond):
-    turn = respond(f"<think>Perhaps {CALL}")
+@pytest.mark.parametrize("rest", ["", f"<|im_end|></think>{CALL}"])
+def test_reasoning_that_never_closes_was_cut_off(respond, rest):
+    turn = respond(f"<think>Perhaps {CALL}{rest}")
     assert (turn.results, turn.text, turn.stopped) == ([], "", "incomplete")
+
+
+@pytest.mark.parametrize(
+    "end", ["<|eot|>", "<|eom|>", "<|user|>", "[e~[", "<end_of_turn>", "<|end|>"]
+)
+@pytest.mark.parametrize("rest", ["", "\n", f"Thanks.{CALL}"])
+def test_a_turn_ends_at_its_end_token(respond, end, rest):
+    turn = respond(f"It is sunny.{end}{rest}")
+    assert (turn.results, turn.text) == ([], "It is sunny.")
+    assert outcomes(respond(f"[erase(path='b')]{end}{rest}")) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "stopped"),
+    [
+        (f"<think>I need it. {CALL}</think>\n<|im_end|>", "missing_call"),
+        (f"I need it.\n```\n{CALL}\n```\n</think>", "missing_call"),
+        ("<think>erase(path='a')</think>", "missing_call"),
+        (f"<think>{CALL}</think>No.", None),
+        ("<think>No need for functools.</think>", None),
+    ],
+)
+def test_a_reply_whose_only_call_is_in_its_reasoning_is_no_normal_end(respond, text, stopped):
+    turn = respond(text)
+    assert (turn.results, turn.stopped) == ([], stopped)
+
+
+@pytest.mark.parametrize(
+    ("provider", "reason", "stopped"),
+    [
+        ("openai", "stop", "missing_call"),
+        ("ollama", "stop", "missing_call"),
+        ("openai", "length", "length"),
+    ],
+)
+def test_nor_is_one_whose_server_has_set_the_reasoning_apart(provider, reason, stopped):
+    responses = {
+        "openai": {"choices": [{"message": {"reasoning_content": CALL}, "finish_reason": reason}]},
+        "ollama": {"message": {"thinking": CALL}, "done_reason": reason},
+    }
+    turn = TOOLS.respond(responses[provider], provider, text_calls=True)
+    assert (turn.results, turn.stopped) == ([], stopped)
+
+
+def test_an_agent_asks_again_after_a_call_in_the_reasoning():
+    replies = iter([f"<think>{OTHER}</think>", CALL, "Done."])
+    model = SimpleNamespace(provider="text", complete=lambda *request: next(replies))
+    run = Agent(model, tools=TOOLS).run("Go.")
+    assert (outcomes(run), run.text, run.stopped) == (["a"], "Done.", None)
+
+
+KIMI = "<|tool_call_begin|>functions.erase:{}<|tool_call_argument_begin|>{{}}<|tool_call_end|>"
+MADE_UP = "[0-9a-f]{9}"
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        (KIMI.format(0) + KIMI.format(1), ["functions.erase:0", "functions.erase:1"]),
+        (KIMI.format(0) * 2, ["functions.erase:0", MADE_UP]),
+        (KIMI.format(3).replace("{}", "{,"), ["functions.erase:3"]),
+        ("[TOOL_CALLS]erase[CALL_ID]Zbcdefgh0[ARGS]{}", ["Zbcdefgh0"]),
+        ('[TOOL_CALLS][{"name": "erase", "arguments": {}, "id": "Zbcdefgh0"}]', ["Zbcdefgh0"]),
+        ('[TOOL_CALLS][{"name": "erase", "arguments": {}, "id": "call_1"}]', [MADE_UP]),
+        ('{"id": "call_1", "function": {"name": "erase", "arguments": {}}}', ["call_1"]),
+        ('{"id": "<|im_end|>", "name": "erase", "arguments": {}}', [MADE_UP]),
+        ('{"id": 7, "name": "erase", "arguments": {}}', [MADE_UP]),
+    ],
+)
+def test_an_id_that_the_model_wrote_is_kept_if_a_template_can_take_it(respond, text, ids):
+    said, *answers = respond(text).messages
+    for call, answer, pattern in zip(said["tool_calls"], answers, ids, strict=True):
+        assert call["id"] == answer["tool_call_id"]
+        assert re.fullmatch(pattern, call["id"])
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,14 @@ MARKED = {
     ),
     "gemma": each(lambda n, a: f"<|tool_call>call:{n}{gemma(a)}<tool_call|>"),
     "lfm": each(python, ", ", "<|tool_call_start|>[", "]<|tool_call_end|>"),
+    "mistral-bare": each(lambda n, a: f"[TOOL_CALLS]{n}{dumps(a)}"),
+    "llama-4": each(python, ", ", "<|python_start|>[", "]<|python_end|>"),
+    "granite-3": each(as_json, ", ", "<|tool_call|>[", "]"),
+    "phi-4": each(as_json, ", ", "functools[", "]"),
+    "phi-4-tags": each(as_json, ", ", "<|tool_calls|>[", "]<|/tool_calls|>"),
+    "qwen-2.5-tools": each(as_json, "\n", "<tools>\n", "\n</tools>"),
+    "qwen-2.5-function": each(lambda n, a: f"<function>{as_json(n, a)}</function>", "\n"),
+    "qwen-2.5-call": each(lambda n, a: f"<function-call>\n{as_json(n, a)}\n</function-call>"),
 }
 UNMARKED = {
     "llama-json": each(lambda n, a: dumps({"name": n, "parameters": a}), "\n"),
