@@ -11,13 +11,13 @@ from msgspec.structs import astuple, replace
 from fntools._define.binding.bound_input import BoundInput
 from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.binding.plan import Plan, contract_of, with_bound_values
+from fntools._define.signature.hidden import is_field_info
 from fntools._define.signature.reader import Parameter, is_plain
 from fntools._define.signature.scope import Scope
 from fntools._define.types import containers
 from fntools._define.types.annotations import Unsendable, special_form, split_metadata
 from fntools._define.types.compiler import Compiler
 from fntools._define.types.fields import Field, Record, record_of, with_default, with_field_info
-from fntools._define.types.metadata import is_field_info
 from fntools._define.types.mirror import IMMUTABLE, attribute_of, with_extra_keys
 from fntools._schema.shape import Shape
 from fntools._schema.walk import declared

@@ -12,7 +12,13 @@ import msgspec
 from msgspec.structs import replace
 
 from fntools._define.signature.docstrings import class_docstring, without_signature
-from fntools._define.signature.hidden import HiddenDefault, is_hidden, is_injected
+from fntools._define.signature.hidden import (
+    default_of,
+    is_field_info,
+    is_injected,
+    is_marker,
+    reasons_to_hide,
+)
 from fntools._define.signature.scope import Evaluated, Scope
 from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools.errors import DefinitionError
@@ -29,6 +35,10 @@ class Parameter(msgspec.Struct, frozen=True):
     default: Any = NO_DEFAULT
     role: Literal["argument", "hidden", "receiver"] = "argument"
     """Who gives its value: the model, the application, or a method's instance."""
+    factory: Callable[[], Any] | None = None
+    """What makes a hidden parameter's default for each call, if its marker has that."""
+    framework_class: type | None = None
+    """The framework's class, such as `RunContext`, that a hidden parameter is annotated with."""
 
 
 _KINDS: tuple[Any, ...] = ("positional", "either", "*", "keyword", "**")
@@ -242,15 +252,31 @@ def _class_around(function: Any) -> str | None:
 def _parameter(parameter: inspect.Parameter, scope: Scope) -> Parameter:
     name, kind = parameter.name, _KINDS[parameter.kind]
     annotation = Any if parameter.annotation is NO_DEFAULT else parameter.annotation
-    if isinstance(parameter.default, HiddenDefault):
-        return Parameter(name, kind, Any, parameter.default, "hidden")
-    if is_injected(parameter.default):  # `db=Depends(...)` is a marker, and no value to pass.
-        return Parameter(name, kind, role="hidden")
     try:
-        if not is_hidden(annotation, scope):
-            return Parameter(name, kind, annotation, parameter.default)
-        if kind in ("*", "**"):
+        reasons = list(reasons_to_hide(annotation, scope))
+        if reasons and kind in ("*", "**"):
             raise DefinitionError("Hidden needs a parameter with a name of its own.")
     except DefinitionError as error:
         raise DefinitionError(f"parameter {name!r}: {error}") from None
-    return Parameter(name, kind, Any, parameter.default, "hidden")
+    if reasons or is_marker(parameter.default):
+        return _hidden_parameter(Parameter(name, kind, Any, parameter.default, "hidden"), reasons)
+    return Parameter(name, kind, annotation, parameter.default)
+
+
+def _hidden_parameter(parameter: Parameter, reasons: list[Any]) -> Parameter:
+    """Fill in what the `reasons_to_hide` and the default of `parameter` say about its value."""
+    markers = []
+    for reason in reasons:
+        if not isinstance(reason, type):
+            markers.append(reason)
+        elif is_injected(reason):
+            parameter = replace(parameter, framework_class=reason)
+    if is_marker(parameter.default) or is_field_info(parameter.default):
+        markers.insert(0, parameter.default)
+    elif parameter.default is not NO_DEFAULT:
+        return parameter
+    for marker in markers:  # A marker is no value to pass, but it may state one.
+        default, factory = default_of(marker), getattr(marker, "default_factory", None)
+        if default is not NO_DEFAULT or factory is not None:
+            return replace(parameter, default=default, factory=factory)
+    return replace(parameter, default=NO_DEFAULT)

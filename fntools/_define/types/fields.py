@@ -12,10 +12,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from fntools._define.signature.hidden import is_injected
+from fntools._define.signature.hidden import is_field_info, is_marker
 from fntools._define.signature.scope import Evaluated, Scope
 from fntools._define.types.annotations import special_form
-from fntools._define.types.metadata import AsSent, is_field_info
+from fntools._define.types.metadata import AsSent
 from fntools._support.compat import NO_DEFAULT, own_annotations, signature_of, struct_fields
 from fntools.errors import DefinitionError
 
@@ -124,7 +124,7 @@ def with_field_info(field: Field, info: Any) -> Field:
 
 def with_default(field: Field, default: Any) -> Field:
     """Give `field` a default, which may also be a marker of pydantic or of a framework."""
-    if is_injected(default):
+    if is_marker(default):
         return replace(field, annotation=Annotated[Any, default])
     if not is_field_info(default):
         return replace(field, default=default)
@@ -210,6 +210,9 @@ def _pydantic_record(cls: Any, evaluated: Evaluated) -> Record:
     fields = []
     for name, info in cls.__pydantic_fields__.items():
         if info.init is False and not is_model:
+            continue
+        if is_marker(info.default):
+            fields.append(with_default(Field(name, name, Any, scope), info.default))
             continue
         marks = (info, AsSent) if early & {name, "*"} else (info,)
         field = with_field_info(

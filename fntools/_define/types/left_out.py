@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
+from fntools._define.signature.hidden import is_field_info
 from fntools._define.types.annotations import split_metadata
 from fntools._define.types.fields import Field
-from fntools._define.types.metadata import is_field_info
 from fntools._schema.shape import ValidationFailure
 from fntools._values.nested import SCALAR_TYPES, field_names
 

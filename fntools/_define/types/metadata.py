@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from fntools._define.signature.hidden import HiddenMark, is_injected, skips_schema
+from fntools._define.signature.hidden import HiddenMark, is_field_info, is_marker, skips_schema
 from fntools._define.signature.scope import Unresolved
 from fntools._define.types.annotations import supplied_by_application
 from fntools._schema.walk import Schema
@@ -30,11 +30,6 @@ class Metadata(NamedTuple):
     """Tests that no schema keyword expresses, each with its wording."""
     validators: list[Any]
     """What only pydantic can apply."""
-
-
-def is_field_info(value: object) -> bool:
-    """Tell whether `value` comes from pydantic's `Field(...)`."""
-    return any(cls.__name__ == "FieldInfo" for cls in type(value).__mro__)
 
 
 class AsSent:
@@ -70,7 +65,7 @@ def description_in(items: list[Any]) -> str | None:
 def refuse_injected(items: Iterable[Any]) -> None:
     """Raise `Unsendable` if any metadata says that the value is not for the model to set."""
     for item in items:
-        if is_injected(item) or skips_schema(item):
+        if is_marker(item) or skips_schema(item):
             raise supplied_by_application(item)
         if is_field_info(item):
             refuse_injected(item.metadata)
