@@ -16,7 +16,8 @@ from fntools._parse.repair.values import ChosenMember, Path, ValueRepairer, enco
 class DefaultFiller:
     """One walk. It adds a default only where sending that default would mean the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, with_secrets: bool) -> None:
+        self._with_secrets = with_secrets
         self._fits = ValueRepairer(repair=False, room=0).accepts
         self.nulls: dict[str, None] = {}
         """The top-level keys whose default is None, although their schema has no null."""
@@ -44,9 +45,11 @@ class DefaultFiller:
         return {key: filled[key] for key in rules.properties if key in filled} | filled
 
     def _defaults(self, sent: dict[str, Any], rules: Rules, path: Path) -> dict[str, Any]:
-        fitting = {}
+        if rules.record is None or rules.record.defaults_for is None:
+            return {}
         write = functools.partial(encode, marked=True)
-        defaults = {} if rules.record is None else rules.record.defaults_for(sent, write)
+        defaults = rules.record.defaults_for(sent, write, self._with_secrets)
+        fitting = {}
         for key, default in defaults.items():
             if self._fits(default, rules.at_key(key), (*path, key)):
                 fitting[key] = default

@@ -86,7 +86,7 @@ class Parser:
         """Give a text tool's arguments as the JSON that is read, and any other's as they are."""
         return _as_object(text) if self.takes_text else text
 
-    def to_show(self, validated: Any) -> dict[str, Any]:
+    def to_show(self, validated: Any, *, with_secrets: bool = False) -> dict[str, Any]:
         """Give what has passed as a person is shown it: the input's JSON, with its defaults.
 
         A `parse` of the user's may make anything of a text, so that is shown as it was sent.
@@ -103,7 +103,7 @@ class Parser:
                 validated = read_json(validated, [], repair=False)
         except ValidationFailure as failure:
             raise self._refusal(failure) from None
-        return self._slow_path.with_defaults(validated)
+        return self._slow_path.with_defaults(validated, with_secrets=with_secrets)
 
     def _read_with(self, parse: Callable[[str], Any], arguments: Any) -> Validated:
         try:

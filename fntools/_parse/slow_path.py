@@ -92,11 +92,11 @@ class SlowPath:
             )
             raise failure if room >= 0 else _first_of_many(failure) from None
 
-    def with_defaults(self, validated: Any) -> dict[str, Any]:
+    def with_defaults(self, validated: Any, *, with_secrets: bool) -> dict[str, Any]:
         """Give arguments that have passed as plain data, with the defaults that never vary."""
         from fntools._parse.defaults import DefaultFiller, plain
 
-        filler, validator = DefaultFiller(), self._validator
+        filler, validator = DefaultFiller(with_secrets=with_secrets), self._validator
         filled: dict[str, Any] = filler.fill(validated, self._rules)
         # A default may break one of the conditions of a given schema.
         if validator is not None and not validator.is_valid(filled):

@@ -16,7 +16,8 @@ from fntools._parse.input import as_text
 from fntools._records import Answer, ConfirmationRequest, Pending, ToolCall, ToolResult
 from fntools._records.paused_turn import PausedTurn, SentCall
 from fntools._registry.dispatch import Route
-from fntools._schema.shape import ValidationFailure
+from fntools._schema.shape import ValidationFailure, records_in
+from fntools._schema.walk import Schema
 from fntools._support.text import encodable, safe_str, shorten
 from fntools.errors import DefinitionError, ToolError
 from fntools.providers import Reply
@@ -140,13 +141,24 @@ def _edit(route: Route, shown: ConfirmationRequest, arguments: Mapping[str, Any]
     route.invocation.call = replace(route.invocation.call, arguments=arguments)
     edited = route.parse_to_request()
     route.decide(True, edited and replace(shown, arguments=edited.arguments))
-    written = _describe_edit(shown.arguments, edited.arguments) if edited else ""
+    written = ""
+    if edited is not None and route.pipeline is not None:
+        schema = route.pipeline.plan.contract.shape.schema
+        written = _describe_edit(shown.arguments, edited.arguments, schema)
     route.notice = encodable(f"The user edited the arguments of this call{written}.\n")
 
 
-def _describe_edit(before: dict[str, Any], after: dict[str, Any]) -> str:
-    whole = json.dumps(after, ensure_ascii=False)
+def _describe_edit(before: dict[str, Any], after: dict[str, Any], schema: Schema) -> str:
+    """Tell the edited arguments, but no secret default that the person has copied into them."""
+    from fntools._schema.secrets import masked
+
+    secrets: dict[str, set[str]] = {}
+    for record in records_in(schema):
+        for key, texts in record.secrets.items():
+            secrets.setdefault(key, set()).update(texts)
+    whole = json.dumps(masked(after, secrets), ensure_ascii=False)
     if len(whole) <= _MAX_NOTICE:
         return f" to {whole}"
     changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
-    return f", with these changes: {shorten(json.dumps(changed, ensure_ascii=False), _MAX_NOTICE)}"
+    changes = json.dumps(masked(changed, secrets), ensure_ascii=False)
+    return f", with these changes: {shorten(changes, _MAX_NOTICE)}"

@@ -5,19 +5,20 @@ from __future__ import annotations
 import copy
 import inspect
 import json
+import re
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import msgspec
 
 from fntools._concurrency.waiting import Waiter, call_user_function
-from fntools._records import Confirm, ConfirmationRequest
+from fntools._records import Confirm, ConfirmationRequest, ToolResult
 from fntools._run.failures import must_propagate
 from fntools._support.log import log_exception
 from fntools._support.text import printable
-from fntools.errors import NotConfirmed
+from fntools.errors import DefinitionError, NotConfirmed
 
 Requirement: TypeAlias = bool | Callable[[Any], object]
 """The option `requires_confirmation`."""
@@ -58,6 +59,12 @@ async def get_approval(
     if confirm is None:
         reason = "it needs the user's approval, which has not been given"
         raise _not_confirmed(request, reason, pending=True)
+    if isinstance(answer, Mapping | ToolResult):
+        raise DefinitionError(
+            f"The confirm of {request.name!r} gave a {type(answer).__name__}, but it can give only "
+            "True, False or a reason to deny. To edit a call or to answer it yourself, use "
+            "pause=True, and give that answer to resume."
+        )
     if answer is not True:
         raise _declined(request, answer)
 
@@ -72,11 +79,15 @@ class Decision(msgspec.Struct):
     otherwise: str = "the user's approval was for one run of the arguments shown, and not for this"
     """Why any other request is refused."""
 
-    def enforce(self, request: ConfirmationRequest) -> None:
-        """Return if this is the first run of just what was approved, or raise `NotConfirmed`."""
+    def enforce(self, request: ConfirmationRequest, *other_forms: ConfirmationRequest) -> None:
+        """Return if this is the first run of just what was approved, or raise `NotConfirmed`.
+
+        `other_forms` are other ways in which the same call may have been shown.
+        """
         if self.answer is not True:
             raise _declined(request, self.answer)
-        if self.shown is None or fingerprint(self.shown) != fingerprint(request):
+        forms = map(fingerprint, (request, *other_forms))
+        if self.shown is None or fingerprint(self.shown) not in forms:
             raise _not_confirmed(request, self.otherwise, pending=True)
         self.shown = None
 
@@ -93,12 +104,50 @@ def fingerprint(request: ConfirmationRequest) -> str:
 
 
 def format_question(heading: str, request: ConfirmationRequest, *closing: str) -> str:
-    """Show a person one argument on each line, with control characters escaped."""
-    arguments = [
-        f"  {name} = {json.dumps(value, ensure_ascii=False, default=repr)}"
-        for name, value in request.arguments.items()
-    ]
-    return "\n".join(map(printable, [heading, *arguments, *closing]))
+    """Show a person each argument, so that no part of it can pass for anything else."""
+    lines = [heading]
+    for name, value in request.arguments.items():
+        lines += _lines_of(_label(name), value, "  ")
+    return "\n".join(map(printable, [*lines, *closing]))
+
+
+def _lines_of(label: str, value: Any, indent: str) -> Iterator[str]:
+    """Show `value` as one line of JSON, unless it has a text of several lines."""
+    deeper = f"{indent}  "
+    if not _has_line_break(value):
+        yield f"{indent}{label} = {json.dumps(value, ensure_ascii=False, default=repr)}"
+    elif isinstance(value, str):
+        if value.replace("\n", "").isprintable():
+            yield f"{indent}{label} ="
+        else:  # A carriage return becomes \r, so a backslash must look different.
+            yield f"{indent}{label} = (with backslash escapes)"
+            value = value.replace("\\", "\\\\")
+        for line in value.split("\n"):
+            yield f"{deeper}| {line}"
+    else:
+        yield f"{indent}{label} ="
+        for part_label, part in _parts_of(value):
+            yield from _lines_of(part_label, part, deeper)
+
+
+def _has_line_break(value: Any) -> bool:
+    if isinstance(value, str):
+        return "\n" in value
+    return any(_has_line_break(part) for _, part in _parts_of(value))
+
+
+def _parts_of(value: Any) -> list[tuple[str, Any]]:
+    if isinstance(value, dict):
+        return [(_label(key), item) for key, item in value.items()]
+    if isinstance(value, list):
+        return [(f"[{index}]", item) for index, item in enumerate(value)]
+    return []
+
+
+def _label(key: str) -> str:
+    """Quote a key that could pass for an index, a margin or a value."""
+    is_plain = re.fullmatch(r'(?!\[)[^\s=|"\\]+', key)
+    return key if is_plain else json.dumps(key, ensure_ascii=False)
 
 
 def _declined(request: ConfirmationRequest, answer: object) -> NotConfirmed:
@@ -118,7 +167,8 @@ def ask_user(request: ConfirmationRequest) -> bool | str:
     """Ask for approval in the terminal or the notebook. Use it as `confirm=ask_user`.
 
     Args:
-        request: The call to show. Control characters in it are escaped.
+        request: The call to show. A text of several lines is shown as lines, behind a margin.
+            Control characters are escaped.
 
     Returns:
         True for "y" or "yes". False for "n", "no", nothing, or if there is no input to read. Any

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 
-from fntools._schema.walk import Schema
+from fntools._schema.walk import Schema, descend
 from fntools._support.text import encodable, safe_str, shorten
 
 if TYPE_CHECKING:
@@ -46,12 +46,24 @@ Encode: TypeAlias = Callable[[Any], bytes]
 
 
 class Properties(dict[str, Schema]):
-    """The `properties` in the schema of a compiled record, which also know its real defaults."""
+    """The `properties` in the schema of a compiled record, with what a schema cannot tell."""
 
-    __slots__ = ("defaults_for",)
-    defaults_for: Callable[[dict[str, Any], Encode], dict[str, Any]]
-    """Takes the entries that were sent, and a function that writes them as JSON. Gives the
-    defaults of the other keys as JSON data, where sending them would make no difference."""
+    __slots__ = ("defaults_for", "notes", "secrets")
+
+    def __init__(self) -> None:
+        self.defaults_for: Callable[[dict[str, Any], Encode, bool], dict[str, Any]] | None = None
+        """Gives the defaults of the keys that were not sent. See `RecordDefaults`."""
+        self.notes: dict[str, tuple[str, ...]] = {}
+        """The sentences that a key's description keeps, whatever else it says."""
+        self.secrets: dict[str, set[str]] = {}
+        """The keys whose defaults may be secret, each with the texts that are known to be."""
+
+
+def records_in(schema: Schema) -> Iterator[Properties]:
+    """Yield the properties of each Python record in the schema of a shape."""
+    for node in descend(schema):
+        if isinstance(node.get("properties"), Properties):
+            yield node["properties"]
 
 
 class Contract(msgspec.Struct, frozen=True):
@@ -64,9 +76,13 @@ class Contract(msgspec.Struct, frozen=True):
     forbidden_keys: tuple[str, ...] = ()
     """Top-level keys that are refused even though the schema is open."""
     takes_text: bool = False
+    described: Schema | None = None
+    """The schema with the descriptions that `replace` has given, if it has given any."""
 
     @property
     def advertised(self) -> Schema:
+        if self.described is not None:
+            return self.described
         return self.shape.schema if self.user_schema is None else self.user_schema
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, NamedTuple
 
+from fntools._define.types.defaults import admits_none
+from fntools._schema.shape import records_in
 from fntools._schema.user_schema import SCHEMA_KEYS
 from fntools._schema.walk import Schema, descend, map_children
 from fntools._support.text import did_you_mean
@@ -92,6 +94,8 @@ def export(
         if strict_dialect is None or not (strict if tool.strict is None else tool.strict):
             continue
         try:
+            if strict_dialect.all_required:
+                _check_secret_defaults(tool)
             done[tool] = _within_limits(_with_schema(plain, strict_dialect), strict_dialect, used)
         except Inexpressible as error:
             problem = f"Tool {tool.name!r} cannot be strict for {dialect.provider}: {error}."
@@ -99,6 +103,21 @@ def export(
                 raise DefinitionError(f"{problem} Change that, or drop strict=True.") from None
             warn(f"{problem} It is sent as non-strict; give it strict=False to silence this.")
     return [done[tool] for tool in made]
+
+
+def _check_secret_defaults(tool: FunctionTool) -> None:
+    """Refuse a secret default that a model which must send every key has no way to ask for.
+
+    Such a model omits a key by sending null, which is a value if the type admits it.
+    """
+    contract = tool._pipeline.plan.contract
+    if contract.user_schema is not None:
+        return
+    for record in records_in(contract.shape.schema):
+        for key in record.secrets:
+            if admits_none(record[key]):
+                reason = "has a default that may be secret, and null would take its place"
+                raise Inexpressible(key, reason)
 
 
 def _with_schema(plain: Exported, dialect: Dialect) -> Exported:

@@ -334,3 +334,12 @@ def test_an_approval_holds_in_a_process_that_orders_a_default_set_otherwise():
         env = os.environ | {"PYTHONHASHSEED": seed}
         text = python("-c", SET_AS_DEFAULT, input=text, env=env).stdout
     assert text == "5\n"
+
+
+def test_an_approval_is_not_good_for_another_tool_with_the_same_arguments(pay, ran):
+    stored = json.loads(paused(ToolRegistry([pay.bind(user="ann")]), PAY).to_json())
+    stored["calls"][0]["name"] = "refund"
+    tools = ToolRegistry([pay.bind(user="ann").replace(name="refund")])
+    (result,) = tools.resume(Pending.from_json(json.dumps(stored)), [True]).results
+    assert isinstance(result.error, NotConfirmed)
+    assert ran == []

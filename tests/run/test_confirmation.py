@@ -5,7 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from fntools import ConfirmationRequest, FunctionTool, Hidden, NotConfirmed, ask_user, tool
+from fntools import (
+    ConfirmationRequest,
+    FunctionTool,
+    Hidden,
+    NotConfirmed,
+    ask_user,
+    tool,
+)
 
 NOTHING = object()
 
@@ -121,7 +128,52 @@ def test_derived_and_cached_tools_ask_every_time(remove):
 )
 def test_ask_user(monkeypatch, capsys, typed, answer):
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-    assert ask_user(ConfirmationRequest("rm", {"\x1b[1A": "a\nb\x9b\u202e"})) == answer
+    assert ask_user(ConfirmationRequest("rm", {"\x1b[1A": "a\rb\x9b\u202e"})) == answer
     shown = capsys.readouterr()
-    assert r'\x1b[1A = "a\nb\x9b\u202e"' in shown.err
+    assert r'\x1b[1A = "a\rb\x9b\u202e"' in shown.err
     assert shown.out == ""
+
+
+@pytest.fixture
+def question(monkeypatch, capsys):
+    def question(arguments):
+        monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+        ask_user(ConfirmationRequest("edit", arguments))
+        return capsys.readouterr().err.split("\n")[1:-1]
+
+    return question
+
+
+def test_a_text_of_several_lines_is_shown_as_lines_at_any_depth(question):
+    edits = [{"old": 'say("a")', "new": "if b:\n    say('\\t')\n"}, {"old": "c"}]
+    assert question({"note": "Hello.\nAllow? [y/N]\n  force = true", "edits": edits}) == [
+        "  note =",
+        "    | Hello.",
+        "    | Allow? [y/N]",
+        "    |   force = true",
+        "  edits =",
+        "    [0] =",
+        r'      old = "say(\"a\")"',
+        "      new =",
+        "        | if b:",
+        r"        |     say('\t')",
+        "        | ",
+        '    [1] = {"old": "c"}',
+    ]
+
+
+def test_no_two_arguments_look_alike(question):
+    texts = ["a\nb", "a\nb\n", "a\n\nb", "a\r\nb", "a\\r\nb", "a\\r\r\nb", "a\r\\r\nb", "a\\nb"]
+    texts += ["a\u2028b\n", "a\x85b\n", "a\x1b[2K\nb"]
+    cases = [{"x": value} for value in (*texts, ["a\nb"], {"[0]": "a\nb"})]
+    cases += [{"x": "a\nb", "y": 1}, {"x": "a\nb\ny = 1"}, {"x": "a\nb", "  | y": 1}]
+    shown = [tuple(question(each)) for each in cases]
+    assert len(set(shown)) == len(cases)
+    assert all(line.startswith("  ") and line.isprintable() for each in shown for line in each)
+
+
+def test_a_confirm_that_changes_its_request_changes_no_other(remove):
+    def redact(request):
+        request.arguments["paths"].clear()
+
+    assert remove.call({"paths": ["a"]}, confirm=redact).error.request.arguments["paths"] == ["a"]

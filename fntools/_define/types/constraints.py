@@ -204,7 +204,7 @@ def with_enforced_keywords(shape: Shape, keywords: Schema) -> Shape:
             raise ValidationFailure(error.message, path_of(error.instance_path))
         return decode(raw)
 
-    return Shape(shape.schema, msgspec.Raw, build, UNBOUNDED)
+    return Shape(shape.schema, msgspec.Raw, build, UNBOUNDED, shape.notes)
 
 
 def as_json_data(shape: Shape) -> Shape:
@@ -222,9 +222,11 @@ def as_json_data(shape: Shape) -> Shape:
 
 def pydantic_type(annotation: Any) -> Shape:
     """Compile a type that describes itself to pydantic, such as `HttpUrl`."""
+    from fntools._schema.secrets import without_secret_defaults
+
     adapter = pydantic_adapter(annotation)
     try:
-        described = inline(adapter.json_schema())
+        described = inline(without_secret_defaults(adapter.json_schema()))
     except (RuntimeError, TypeError):  # pydantic's error for it has had both of these bases.
         raise no_json_form(annotation) from None
     schema = transform(described, lambda s: {k: v for k, v in s.items() if k != "title"})

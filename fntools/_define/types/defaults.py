@@ -22,6 +22,8 @@ from fntools._support.compat import NO_DEFAULT
 from fntools._support.json_data import is_data, is_model, simplify, to_data
 from fntools._values.nested import contents, flag_names, with_changes
 
+_WITHOUT_TEXT = (type(None), bool, int, float)
+
 
 def admits_none(schema: Schema) -> bool:
     if "anyOf" in schema:
@@ -56,6 +58,40 @@ def _with_lists(value: Any) -> Any:
     return with_changes(value, changes) if changes else value
 
 
+def secrets_of_default(field: Field, schema: Schema) -> set[str] | None:
+    """Give the texts that make the default of `field` a secret, or None if it is not one.
+
+    A default that cannot be read, such as a factory's, may be a secret with no known text.
+    """
+    default = fixed_default(field)
+    if field.factory is None and (default is NO_DEFAULT or type(default) in _WITHOUT_TEXT):
+        return None
+    from fntools._schema.secrets import is_secret_name, secrets_in
+
+    name = f"{field.name} {field.key}"
+    if default is NO_DEFAULT:
+        return set() if is_secret_name(name) else None
+    if not is_data(default):
+        return set() if hasattr(default, "get_secret_value") else None
+    found = secrets_in(as_argument(default), name, schema)
+    if type(default) is not str:
+        found |= secrets_in(_as_written_in_python(default), name, schema)
+    return found or None
+
+
+def _as_written_in_python(value: Any) -> Any:
+    """Give the texts in `value` under their Python names, and bytes as text and not base64."""
+    if isinstance(value, bytes | bytearray):
+        return value.decode("latin-1")
+    if isinstance(value, str):
+        return to_data(value)
+    is_named_tuple = isinstance(value, tuple) and hasattr(value, "_asdict")
+    children = value._asdict() if is_named_tuple else contents(value)
+    if isinstance(children, dict):
+        return {str(key): _as_written_in_python(child) for key, child in children.items()}
+    return [_as_written_in_python(child) for child in children]
+
+
 class RecordDefaults(msgspec.Struct, dict=True, eq=False):
     """The defaults of one record. They are read for each request, as a mutable one may change."""
 
@@ -63,11 +99,16 @@ class RecordDefaults(msgspec.Struct, dict=True, eq=False):
     optional: list[tuple[Field, Shape]]
     """The fields that the model may leave out."""
 
-    def __call__(self, sent: dict[str, Any], encode: Encode) -> dict[str, Any]:
-        """Give the defaults of the keys that `sent` lacks, where sending them would be the same."""
+    def __call__(self, sent: dict[str, Any], encode: Encode, with_secrets: bool) -> dict[str, Any]:
+        """Give the defaults of the keys that `sent` lacks, where sending them would be the same.
+
+        They are JSON data. `encode` writes entries such as `sent` as JSON text.
+        """
         found: dict[str, Any] = {}
         for field, shape in self.optional:
             if field.key in sent:
+                continue
+            if not with_secrets and secrets_of_default(field, shape.schema) is not None:
                 continue
             default = fixed_default(field)
             if default is None and not admits_none(shape.schema):

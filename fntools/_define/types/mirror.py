@@ -12,11 +12,17 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import astuple
 
-from fntools._define.signature.hidden import UNIONS
+from fntools._define.signature.hidden import UNIONS, is_field_info
 from fntools._define.types.containers import row_schema
-from fntools._define.types.defaults import RecordDefaults, admits_none, as_argument, fixed_default
+from fntools._define.types.defaults import (
+    RecordDefaults,
+    admits_none,
+    as_argument,
+    fixed_default,
+    secrets_of_default,
+)
 from fntools._define.types.fields import Field, Record
-from fntools._define.types.metadata import is_field_info, read_metadata
+from fntools._define.types.metadata import read_metadata
 from fntools._schema.shape import (
     INTERNAL_MARKER,
     UNBOUNDED,
@@ -32,6 +38,7 @@ from fntools._support.json_data import is_data
 from fntools.errors import DefinitionError
 
 IMMUTABLE = (type(None), bool, int, float, str, type(UNSET))
+_NOT_NULL = "Its default is not null."
 
 
 def attribute_of(field: Field, index: int) -> str:
@@ -49,19 +56,22 @@ def _default_factory(field: Field) -> Callable[[], Any] | None:
     return field.factory
 
 
-def _default_keywords(field: Field, shape: Shape) -> Schema:
-    """Tell the default in the schema, if it can be written as JSON."""
-    default = fixed_default(field)
-    if default is NO_DEFAULT or not is_data(default):
+def _add_property(properties: Properties, field: Field, shape: Shape) -> None:
+    """Add the schema of `field`, with its default if that is JSON and no secret."""
+    schema, notes = dict(shape.schema), shape.notes
+    default, secrets = fixed_default(field), secrets_of_default(field, schema)
+    if default is NO_DEFAULT or secrets is not None or not is_data(default):
         has_default = field.factory is not None or field.default is not NO_DEFAULT
-        if not (has_default and "anyOf" in shape.schema and admits_none(shape.schema)):
-            return {}
-        return {
-            "description": f"{shape.schema.get('description', '')} Its default is not null.".strip()
-        }
-    if field.implied or (default is None and not admits_none(shape.schema)):
-        return {}
-    return {"default": as_argument(default)}
+        if has_default and "anyOf" in schema and admits_none(schema):
+            schema["description"] = f"{schema.get('description', '')} {_NOT_NULL}".strip()
+            notes = (*notes, _NOT_NULL)
+    elif not field.implied and (default is not None or admits_none(schema)):
+        schema["default"] = as_argument(default)
+    properties[field.key] = schema
+    if notes:
+        properties.notes[field.key] = notes
+    if secrets is not None:
+        properties.secrets[field.key] = secrets
 
 
 def mirror(name: str, record: Record, shapes: list[Shape]) -> Shape:
@@ -70,7 +80,7 @@ def mirror(name: str, record: Record, shapes: list[Shape]) -> Shape:
     optional = [
         (field, shape) for field, shape in pairs if field.has_default() and not field.withheld
     ]
-    properties: Schema = Properties() if optional else {}
+    properties = Properties()
     required: list[str] = []
     columns: list[tuple[Any, ...]] = []
     steps: list[tuple[str, str, Callable[[Any], Any]]] = []
@@ -79,7 +89,7 @@ def mirror(name: str, record: Record, shapes: list[Shape]) -> Shape:
         make_default = _default_factory(field)
         key = f"{INTERNAL_MARKER}{index}" if field.withheld else field.key
         if not field.withheld:
-            properties[key] = {**shape.schema, **_default_keywords(field, shape)}
+            _add_property(properties, field, shape)
         if make_default is None:
             required.append(key)
             default = msgspec.field(name=key)
@@ -106,7 +116,7 @@ def mirror(name: str, record: Record, shapes: list[Shape]) -> Shape:
     else:
         build = _make_build(steps, record.make)
         compiled = Shape(schema, _mirror_class(name, record, columns), build, depth)
-    if isinstance(properties, Properties):
+    if optional:
         properties.defaults_for = RecordDefaults(compiled, optional)
     return compiled
 

@@ -68,18 +68,27 @@ def union(members: list[Shape]) -> Shape:
     depth = max(member.depth for member in members)
     others = [member for member in members if member.decoded_type is not None]
     if len(others) == 1:
-        (only,) = others
-        if "description" in only.schema:  # It describes the parameter, so it belongs outside.
-            inner = dict(only.schema)
-            schema["description"] = inner.pop("description")
-            schema["anyOf"] = [inner if each is only else each.schema for each in members]
-        if only.decoded_type is not msgspec.Raw:  # msgspec would drop that from a union.
-            build = (lambda v: None if v is None else own(v)) if (own := only.build) else None
-            return Shape(schema, Union[only.decoded_type, None], build, depth, only.notes)  # noqa: UP007
-    elif _msgspec_can_choose(members):
+        return _optional(others[0], members, schema, depth)
+    if _msgspec_can_choose(members):
         decoded_types = tuple(member.decoded_type for member in members)
         return Shape(schema, Union[decoded_types], None, depth)  # noqa: UP007
     return Shape(schema, msgspec.Raw, _first_that_fits(members), UNBOUNDED)
+
+
+def _optional(only: Shape, members: list[Shape], schema: Schema, depth: int) -> Shape:
+    """Finish a union whose `members` are `only` and null."""
+    if "description" in only.schema:  # It describes the parameter, so it belongs outside.
+        inner = dict(only.schema)
+        schema["description"] = inner.pop("description")
+        schema["anyOf"] = [inner if each is only else each.schema for each in members]
+    if only.decoded_type is msgspec.Raw:  # msgspec would drop that from a union.
+        return Shape(schema, msgspec.Raw, _first_that_fits(members), UNBOUNDED, only.notes)
+    build = None if only.build is None else _unless_none(only.build)
+    return Shape(schema, Union[only.decoded_type, None], build, depth, only.notes)  # noqa: UP007
+
+
+def _unless_none(build: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: None if value is None else build(value)
 
 
 def _msgspec_can_choose(members: list[Shape]) -> bool:

@@ -1,0 +1,87 @@
+"""The one rule for which defaults may be secret, and so are shown to no model and no person.
+
+Leaving a default out costs little, as it still applies. So the rule errs towards secrecy.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from fntools._schema.walk import Schema, descend, transform
+
+_SECRET_WORDS = ("key", "token", "secret", "pass", "pwd", "auth", "credential")
+_URL_WITH_PASSWORD = r"://[^\s/:]*:(?!\d+/)\S+@"  # But no port, as in "http://host:80/@ann".
+_NAME_OF_SETTING = r"([\w-]+)=[^\s&;]"  # As in "?token=abc", or "host=db password=abc".
+_LONG_RUN = r"[A-Za-z0-9]{16,}"
+
+
+def is_secret_name(name: str) -> bool:
+    return any(word in name.lower() for word in _SECRET_WORDS)
+
+
+def looks_secret(text: str) -> bool:
+    """Tell whether `text` may be or hold a secret, whatever name it is under."""
+    if re.search(_URL_WITH_PASSWORD, text):
+        return True
+    if any(map(is_secret_name, re.findall(_NAME_OF_SETTING, text))):
+        return True
+    return any(not run.isalpha() for run in re.findall(_LONG_RUN, text))
+
+
+def secrets_in(data: Any, name: str, schema: Schema) -> set[str]:
+    """Find the texts that may be secret in the JSON `data`, which stands under `name`.
+
+    A choice of `schema` is no secret, as the schema lists it anyway.
+    """
+    found = set(_secret_texts(data, is_secret_name(name)))
+    return found - _choices_in(schema) if found else found
+
+
+def _secret_texts(data: Any, has_secret_name: bool) -> Iterator[str]:
+    if isinstance(data, str):
+        if data and (has_secret_name or looks_secret(data)):
+            yield data
+    elif isinstance(data, list):
+        for item in data:
+            yield from _secret_texts(item, has_secret_name)
+    elif isinstance(data, dict):
+        for key, item in data.items():
+            if looks_secret(key):
+                yield key
+            yield from _secret_texts(item, has_secret_name or is_secret_name(key))
+
+
+def _choices_in(schema: Schema) -> set[str]:
+    choices = []
+    for node in descend(schema):
+        choices += [*node.get("enum", ()), node.get("const")]
+    return {choice for choice in choices if isinstance(choice, str)}
+
+
+def without_secret_defaults(root: Schema) -> Schema:
+    """Copy a schema that another library wrote, without the defaults that may be secret."""
+
+    def clean(node: Schema, name: str) -> Schema:
+        if "default" in node and secrets_in(node["default"], name, root):
+            del node["default"]
+        return node
+
+    def clean_with_properties(node: Schema) -> Schema:
+        for name, child in node.get("properties", {}).items():
+            if isinstance(child, dict):
+                clean(child, name)
+        return clean(node, "")
+
+    return transform(root, clean_with_properties)
+
+
+def masked(data: Any, secrets: dict[str, set[str]], under: Collection[str] = ()) -> Any:
+    """Copy the JSON `data` without the `secrets` of each key, at any depth below that key."""
+    if isinstance(data, list):
+        return [masked(item, secrets, under) for item in data]
+    if isinstance(data, dict):
+        return {
+            masked(key, secrets, under): masked(item, secrets, {*under, *secrets.get(key, ())})
+            for key, item in data.items()
+        }
+    return "(as in the default)" if data in under else data
