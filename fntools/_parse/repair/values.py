@@ -181,6 +181,8 @@ class ValueRepairer:
                 repaired[key] = self._walk(item, child, place)
             elif self._means_omitted(item, child, place):
                 self._repairs.append((place, "took null as omitted", ()))
+            elif self._is_blank(item, child, place):
+                self._repairs.append((place, 'took "" as omitted', ()))
             else:
                 repaired[key] = self._walk_optional(item, child, place)
         for key in rules.required:
@@ -203,6 +205,13 @@ class ValueRepairer:
         may_be_word = self._may_repair and isinstance(item, str) and len(item) < 10
         is_null = item is None or (may_be_word and item.strip().lower() == "null")
         return is_null and bool(self.attempt(item, rules, path).violations)
+
+    def _is_blank(self, item: Any, rules: Rules, path: Path) -> bool:
+        """Tell whether `item` is "" where no free text fits. Text that is too short is not."""
+        if not self._may_repair or item != "":
+            return False
+        violations = self.attempt(item, rules, path).violations
+        return bool(violations) and all(each.kind == "mismatch" for each in violations)
 
     def _walk_optional(self, item: Any, rules: Rules, path: Path) -> Any:
         """Walk the value of an optional key, and note on its violation that it may be left out."""
