@@ -88,16 +88,27 @@ def resolve(root: Schema, reference: str) -> Any:
     return node
 
 
-def declared(root: Schema) -> list[str]:
-    """List the names of the top-level arguments that `root` mentions."""
-    found = [root]  # The schemas that may apply to the same value as it does.
+def same_level(root: Schema) -> list[Schema]:
+    """List `root`, and the schemas in it that may apply to the same value as it does."""
+    found = [root]
     for node in found:
-        children = [child for keyword in COMBINATORS for child in node.get(keyword, ())]
+        children = []
+        for keyword in COMBINATORS:
+            children += node.get(keyword, ())
         children += [node.get("then"), node.get("else"), *node.get("dependentSchemas", {}).values()]
         if "$ref" in node:
             children.append(resolve(root, node["$ref"]))
-        found += [c for c in children if isinstance(c, dict) and not any(c is s for s in found)]
-    names = (n for s in found for n in (*s.get("properties", ()), *s.get("required", ())))
+        for child in children:
+            if isinstance(child, dict) and not any(child is seen for seen in found):
+                found.append(child)
+    return found
+
+
+def declared(root: Schema) -> list[str]:
+    """List the names of the top-level arguments that `root` mentions."""
+    names: list[str] = []
+    for node in same_level(root):
+        names += [*node.get("properties", ()), *node.get("required", ())]
     return list(dict.fromkeys(names))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ from fntools._define.signature.reader import (
 )
 from fntools._schema.user_schema import normalize_schema
 from fntools._schema.walk import declared
+from fntools._support.warn import warn
 from fntools._tool.compiling import compile_pipeline, find_inner_tool
 from fntools._tool.definition import ToolDefinition
 from fntools._tool.derivation import (
@@ -57,6 +59,11 @@ def from_signature(
             definition = definition.renamed(name)
         if description is not None:
             definition = replace(definition, description=description)
+        elif sys.flags.optimize >= 2 and not definition.description:
+            warn(
+                f"The tool {definition.name!r} has no description, as python -OO removes "
+                "docstrings. Run Python without -OO, or give description=."
+            )
         if parameters is not None:
             definition = _with_schema(definition, parameters)
         return compile_pipeline(with_options(definition, options))
@@ -67,7 +74,11 @@ def _read_function(function: Any, name: str | None) -> ToolDefinition:
     _refuse_unsafe(function, signature, named=True)
     name = name_of(function) if name is None else name
     definition = ToolDefinition(name=name, description="", signature=signature)
-    docstrings = list(map(read_docstring, docstrings_of(function)))
+    names = [each.name for each in signature.parameters] + list(signature.already_filled)
+    docstrings = [
+        read_docstring(text, names, of_class=not is_plain(function))
+        for text in docstrings_of(function)
+    ]
     summary = next(filter(None, (each.description for each in docstrings)), "")
     summary = summary or record_docstring(definition)
     entries = {k: v for each in reversed(docstrings) for k, v in each.parameters.items()}
@@ -173,24 +184,34 @@ def _compile_taking_one_value(definition: ToolDefinition, options: Mapping[str, 
 
 def _refuse_unsafe(function: Any, signature: Signature, *, named: bool) -> None:
     """Refuse the callables that look like ordinary functions, but would do harm as tools."""
-    classes = (
-        () if is_plain(function) else (c for each in layers(function) for c in type(each).__mro__)
-    )
-    if any(cls.__module__.partition(".")[0] in ("click", "typer") for cls in classes):
+    classes = [] if is_plain(function) else _library_classes(function)
+    if any(library in ("click", "typer") for library, _ in classes):
         raise DefinitionError(
             "A command reads this program's own command line, and then exits. Use the function "
             "inside it, which click keeps as its .callback."
         )
-    offers_context = named and "context" in [each.name for each in signature.parameters]
-    if offers_context and str(getattr(innermost(function), "__module__", "")).startswith(
-        "fntools."
-    ):
+    if named and ("smolagents", "Tool") in classes:
+        raise DefinitionError(
+            "A smolagents tool has no signature of its own. Use the function without smolagents' "
+            "decorator, or for a subclass tool(t.forward, name=t.name, description=t.description)."
+        )
+    offers_context = named and any(each.name == "context" for each in signature.parameters)
+    module = str(getattr(innermost(function), "__module__", ""))
+    if offers_context and module.startswith("fntools."):
         raise DefinitionError(
             "It would let the model choose the context, and so the hidden values. For an agent, "
             "use agent.as_tool(description)."
         )
 
 
+def _library_classes(function: Any) -> list[tuple[str, str]]:
+    """List the package and the name of each class of `function`, and of what it wraps."""
+    found = []
+    for layer in layers(function):
+        found += [(cls.__module__.partition(".")[0], cls.__name__) for cls in type(layer).__mro__]
+    return found
+
+
 def _with_schema(definition: ToolDefinition, schema: object) -> ToolDefinition:
     user_schema, wrapped = normalize_schema(schema)
-    return replace(definition, user_schema=user_schema, wrapped=wrapped)
+    return replace(definition, user_schema=user_schema, wrapped=wrapped, descriptions={})

@@ -25,6 +25,8 @@ from fntools._tool.pipeline import Pipeline
 from fntools.errors import DefinitionError
 
 _STAGES = ("parse", "run", "stringify")
+_OWN_FIELDS = ("name", "description", "descriptions", *_STAGES)
+"""The keywords of `replace` that are no options."""
 
 
 @contextlib.contextmanager
@@ -38,23 +40,31 @@ def defining(name: object) -> Iterator[None]:
 
 def with_changes(pipeline: Pipeline, changes: Mapping[str, Any]) -> Pipeline:
     """Give the tool another name, description, option or stage."""
-    definition, options = pipeline.definition, dict(changes)
-    own = {key: options.pop(key) for key in changes if key in ("name", "description", *_STAGES)}
+    definition = pipeline.definition
+    own = {key: value for key, value in changes.items() if key in _OWN_FIELDS}
+    options = {key: value for key, value in changes.items() if key not in _OWN_FIELDS}
     with defining(definition.name):
         for stage in own.keys() & _STAGES:
             _check_stage(stage, own[stage])
             check_inner_tool(own[stage], pipeline.hidden if stage == "run" else ())
+        if "descriptions" in own:
+            from fntools._define.binding.descriptions import by_key
+
+            given = by_key(own["descriptions"], pipeline.plan)
+            own["descriptions"] = definition.descriptions | given
         if "run" in own:
             bindings = definition.bindings
             own["bindings"] = replace(bindings, bound_before_run_replaced=(*bindings.bound_hidden,))
             own["steps"] = ()
         if own.keys() & {"run", "stringify"}:
             options.setdefault("output_schema", None)
-        # The schema of a tool that takes one value may hold the description.
-        has_same_input = "description" not in own or definition.style == "named"
+        # The schema of a tool that takes one value may hold the tool's description.
+        changes_schema = "descriptions" in own or (
+            "description" in own and definition.style != "named"
+        )
         renamed = definition.renamed(own.get("name", definition.name))
         changed = with_options(replace(renamed, **own), options)
-        return compile_pipeline(changed, pipeline.plan if has_same_input else None)
+        return compile_pipeline(changed, None if changes_schema else pipeline.plan)
 
 
 def _check_stage(stage: str, function: Any) -> None:

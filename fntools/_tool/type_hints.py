@@ -39,6 +39,7 @@ class Changes(OptionKeywords, total=False):
 
     name: str
     description: str
+    descriptions: Mapping[str, str]
     stringify: Callable[[Any], object]
 
 

@@ -35,3 +35,5 @@ class InputDefinition(msgspec.Struct, frozen=True, kw_only=True):
     wrapped: bool = False
     """Whether the user's schema was no object, and has moved under the key `input`."""
     bindings: Bindings = Bindings()
+    descriptions: dict[str, str] = {}
+    """Those that `replace` has given to top-level arguments, by their keys."""

@@ -6,7 +6,7 @@ from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.binding.named import named_plan
 from fntools._define.binding.plan import Plan
 from fntools._define.binding.whole import object_record, whole_plan
-from fntools._define.signature.docstrings import class_docstring, read_docstring
+from fntools._define.signature.docstrings import read_class_docstring
 from fntools._define.signature.reader import Parameter
 from fntools._define.types.annotations import split_metadata
 from fntools._schema.walk import declared
@@ -19,8 +19,14 @@ def make_plan(definition: InputDefinition) -> Plan:
     visible = [each for each in definition.signature.parameters if each.role == "argument"]
     # A wrapped schema has no keys of its own that could be matched to names.
     if definition.style != "named" or (definition.wrapped and visible) or _sole_record(definition):
-        return whole_plan(definition, visible, scope)
-    return named_plan(definition, [each for each in visible if each.kind != "*"], scope)
+        plan = whole_plan(definition, visible, scope)
+    else:
+        plan = named_plan(definition, [each for each in visible if each.kind != "*"], scope)
+    if not definition.descriptions:
+        return plan
+    from fntools._define.binding.descriptions import with_descriptions
+
+    return with_descriptions(plan, definition.descriptions)
 
 
 def _sole_record(definition: InputDefinition) -> Parameter | None:
@@ -38,7 +44,7 @@ def _sole_record(definition: InputDefinition) -> Parameter | None:
 def record_docstring(definition: InputDefinition) -> str:
     """Read the description of the lone record parameter, for a function that has none."""
     sole = _sole_record(definition)
-    record = sole and split_metadata(sole.annotation, definition.signature.scope())[0]
-    return (
-        read_docstring(class_docstring(get_origin(record) or record)).description if record else ""
-    )
+    if sole is None:
+        return ""
+    record = split_metadata(sole.annotation, definition.signature.scope())[0]
+    return read_class_docstring(get_origin(record) or record).description

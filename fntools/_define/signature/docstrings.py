@@ -1,43 +1,49 @@
-"""A description, and one for each parameter, from a Google, NumPy or Sphinx docstring."""
+"""A description, and one for each parameter, from a Google, NumPy or Sphinx docstring.
 
-import functools
+The description is all of the docstring but the parameters' entries and what is for programmers
+alone: exceptions, further reading and doctests.
+"""
+
 import inspect
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
-_ENTRIES = "Args|Arguments|Parameters|Params|Keyword Args|Keyword Arguments|Attributes|Fields"
-_FIELDS = "param|parameter|arg|argument|key|keyword|[ic]?var"
-_OTHERS = "Returns?|Yields?|Raises|Exceptions|Examples?"
-_BLOCK = r"(?:\n(?:[ \t]*\n)*[ \t]+\S.*)*"  # The indented lines that follow.
-# The same, with lines that have lost their indentation between two that have kept theirs.
-_UNINDENTED = r"(?:\n(?:[^\sa-z][^:\n]*|[a-z].*)){1,3}(?<!:)(?=\n[ \t]+\S)"
-_LOOSE_BLOCK = rf"(?:\n(?:[ \t]*\n)*[ \t]+\S.*(?:{_UNINDENTED})?)*"
-_UNDERLINE = r":?[ \t]*\n-{3,}[ \t]*$"
+from fntools._support.compat import own_annotations
 
-_NAME = r"(?:[-*] )?[-*`\\\w.]+"
+_OF_PARAMETERS = ("args", "arguments", "parameters", "params", "other parameters")
+_OF_KEYWORDS = ("keyword args", "keyword arguments")
+_OF_FIELDS = ("attributes", "fields")
+_WITH_ENTRIES = (*_OF_PARAMETERS, *_OF_KEYWORDS, *_OF_FIELDS)
+_OF_EXAMPLES = ("example", "examples")
+_FOR_PROGRAMMERS = ("raises", "see also", "references")
+_FOR_THE_MODEL = ("return", "returns", "yield", "yields", "note", "notes", "warning", "warnings")
+_HEADINGS = frozenset((*_WITH_ENTRIES, *_OF_EXAMPLES, *_FOR_PROGRAMMERS, *_FOR_THE_MODEL))
 
-# The sections to take out of the description. The rest, notes and warnings too, is for the model.
-# Each has a mark that is quicker to look for, its pattern, and the pattern that starts an entry.
-_STYLES = (
-    (  # NumPy
-        "---",
-        rf"^(?:(?P<entries>{_ENTRIES}|Other Parameters)|{_OTHERS}|See Also|References){_UNDERLINE}"
-        rf"(?P<body>(?:\n(?!.*{_UNDERLINE}).*)*)",
-        r"^(?=\S)(.*?)(?: *:.*)?$",
-    ),
-    (  # Sphinx. A type before the name may have a role, as in ":param :class:`int` x:".
-        ":",
-        rf"^(?P<body>:(?:(?P<entries>{_FIELDS})|\w*type|returns?|raises?|yields?)\b.*{_BLOCK})",
-        r":\w+(?:[^:\n]|(?::\w+)+:(?=`))*? ([^\s:]+) *:",
-    ),
-    (  # Google. A type in parentheses may be wrapped.
-        ":",
-        rf"^(?:(?P<entries>{_ENTRIES}):[ \t]*$(?P<body>{_LOOSE_BLOCK})"
-        rf"|(?<=\n)(?:{_OTHERS}):.*{_BLOCK})",
-        rf"({_NAME}(?:, ?{_NAME})*) *(?:\(.*?\) *|\[.*?\] *|\s*\([^:()]*\) *)?:(?!//)",
-    ),
-)
-_RETURNS = rf"(?::returns?:|Returns?:|Returns{_UNDERLINE})(.*(?:\n.+)*)"
+_START_OF_ENTRY = r"""(?mx)
+    ^(?P<indent>[ ]*) (?P<dash>[-*][ ]+)?
+    (?P<names> [-*`\\\w.]+ (?:,[ ]?[-*`\\\w.]+)* ) [ ]*
+"""
+# "x (int): Steps.", "- `x`, `y`: Steps." or "x -- Steps."
+_GOOGLE_ENTRY = rf"""{_START_OF_ENTRY}
+    (?: \(.*?\)[ ]* | \[.*?\][ ]* | \s*\([^:()]*\)[ ]* )?  # Its type, which may be wrapped.
+    (?: :(?!//) | (?<=[ ])--?[ ] )
+"""
+# "x, y : int" or "x", with the text below it.
+_NUMPY_ENTRY = rf"""{_START_OF_ENTRY}
+    (?: \(.*\)[ ]* )?
+    (?: :(?(dash)|.*) | $(?=\n(?P=indent)[ ]) )  # After a dash, the text is on the same line.
+"""
+# ":param x:", ":param int x:" or ":param :class:`int` x:"
+_SPHINX_ENTRY = r"""(?x)
+    :(?:param|parameter|arg|argument|key|keyword|[ic]?var)\b
+    (?: [^:\n] | (?::\w+)+:(?=`) )*?  # Its type.
+    [ ](?P<name>[^\s:]+)[ ]*:
+"""
+_FIELD_FOR_PROGRAMMERS = r":(?:var|kw)?type\b|:raises?\b|Raises: +\S*(?:Error|Exception)\b"
+_ONLY_RETURNS = r"(?::returns?:|Returns?:\n|Returns\n-{3,})((?:.|\n(?![\n:]))+)(?:\n:rtype:.*)?"
+# A paragraph that is neither "ValueError", nor "ValueError : If...", nor indented.
+_PROSE_AFTER_EXCEPTIONS = r"\n\n(?=\w+ [^:\n]*(?:\n(?! )|\Z))"
 _LIBRARIES = ("builtins", "typing", "msgspec", "pydantic", "abc", "enum")
 
 
@@ -46,48 +52,198 @@ class Docstring(NamedTuple):
     parameters: dict[str, str]
 
 
-def read_docstring(text: object) -> Docstring:
-    """Split a docstring into its description and its parameters' descriptions."""
+def read_docstring(
+    text: object, names: Collection[str] = (), *, of_class: bool = False
+) -> Docstring:
+    """Split a docstring into its description and its parameters' descriptions.
+
+    Args:
+        text: The docstring.
+        names: The parameters. They tell an entry from prose where the layout does not.
+        of_class: Whether it may be a class's, whose fields are its parameters.
+    """
     if not isinstance(text, str):
         return Docstring("", {})
-    starts_with_section = re.match(rf"[ \t]*({_ENTRIES}):\s*\n", text)
-    text = inspect.cleandoc(text)
-    if starts_with_section and not re.match(r".*\n\s", text):  # It has lost its indentation.
-        text = text.replace("\n", "\n  ")
-    parameters: dict[str, str] = {}
-    description = text
-    for mark, section, entry in _STYLES:
-        if mark in description:
-            read = functools.partial(_read_section, entry, parameters)
-            description = re.sub(section, read, description, flags=re.M)
-    description = re.sub(r"\n{3,}", "\n\n", description).strip()
-    return Docstring(description or _what_is_returned(text), parameters)
+    reader = _Reader(inspect.cleandoc(text).split("\n"), names, of_class)
+    description = re.sub(r"\n{3,}", "\n\n", "\n".join(reader.read())).strip()
+    if description.startswith((":return", "Return")):
+        returned = re.fullmatch(_ONLY_RETURNS, description)
+        if returned:
+            description = " ".join(["Returns", *returned[1].split()])
+    return Docstring(description, reader.parameters)
 
 
-def _what_is_returned(text: str) -> str:
-    """Make a description from the section on the return value, for want of any other."""
-    section = re.search(f"^{_RETURNS}", text, flags=re.M)
-    said = re.split(r"\n:|\n\w+:$", section[1], flags=re.M)[0].split() if section else []
-    return " ".join(["Returns", *said]) if said else ""
+class _Reader:
+    """One pass over the lines of a docstring."""
 
+    def __init__(self, lines: list[str], names: Collection[str], of_class: bool) -> None:
+        self._lines = [*map(str.rstrip, lines), ""]  # So that each line has one after it.
+        self._names = names
+        self._of_class = of_class
+        self.parameters: dict[str, str] = {}
 
-def _read_section(entry: str, parameters: dict[str, str], section: re.Match[str]) -> str:
-    """Add the entries of `section` to `parameters`, and give what stays in the description."""
-    if not section["entries"]:
-        return ""
-    # A line that is indented further than the first one goes on with the entry above it.
-    body = section["body"]
-    margin = next((len(line) - len(line.lstrip()) for line in body.split("\n") if line.strip()), 0)
-    before, *parts = re.split(rf"^ {{0,{margin}}}{entry}", body, flags=re.M)
-    prose = [line.strip() for line in before.split("\n") if line.strip()]
-    for names, text in zip(parts[::2], parts[1::2], strict=True):
-        # Wrapped lines are joined; the items of a list stay on their own.
+    def read(self) -> list[str]:
+        """Fill in `parameters`, and give the lines of the description."""
+        prose, start = [], 0
+        while start < len(self._lines) - 1:
+            heading = self._heading_at(start)
+            if heading in _HEADINGS and heading not in _FOR_THE_MODEL:
+                end, kept = self._read_section(start, heading)
+            else:
+                end, kept = self._read_line(start)
+            prose += kept
+            start = end
+        return prose
+
+    def _heading_at(self, index: int) -> str | None:
+        """Give the line's words in lower case, if it is underlined or is a heading with a colon."""
+        line = self._lines[index]
+        if line and (self._is_underlined(index) or line.endswith(":")):
+            words = line.strip(" :").lower()
+            if self._is_underlined(index) or (words in _HEADINGS and line.lstrip()[0].isupper()):
+                return words
+        return None
+
+    def _is_underlined(self, index: int) -> bool:
+        below = self._lines[index + 1]
+        return below.endswith("---") and not below.strip(" -")
+
+    def _read_line(self, start: int) -> tuple[int, list[str]]:
+        """Read a line, or the field that it starts. Give where that ends, and what is kept."""
+        line = self._lines[start].lstrip()
+        if line.startswith((":", "Raises:")):
+            end = self._end_of_block(start)
+            entry = re.match(_SPHINX_ENTRY, line)
+            if entry:
+                text = "\n".join([line[entry.end() :], *self._lines[start + 1 : end]])
+                self._add(entry["name"], text)
+            if entry or re.match(_FIELD_FOR_PROGRAMMERS, line):
+                return end, []
+        return start + 1, [self._lines[start]]
+
+    def _read_section(self, start: int, heading: str) -> tuple[int, list[str]]:
+        """Read the section under a heading. Give where it ends, and what is kept of it."""
+        is_numpy = self._is_underlined(start)
+        if is_numpy:
+            first, end = start + 2, self._next_heading(start)
+        else:
+            first, end = start + 1, self._end_of_google_section(start, heading)
+        body = "\n".join(self._lines[first:end])
+        kept = None
+        if heading in _WITH_ENTRIES:
+            entries = self._entries_in(body, _NUMPY_ENTRY if is_numpy else _GOOGLE_ENTRY)
+            # In a function's docstring, "Fields" may as well be those of its result.
+            is_certain = self._of_class or heading not in _OF_FIELDS
+            if entries and (is_certain or any(map(self._is_known, entries))):
+                kept = self._read_entries(body, entries)
+        elif heading == "raises" and is_numpy:
+            kept = re.split(_PROSE_AFTER_EXCEPTIONS, body, maxsplit=1)[1:]
+        elif ">>>" in body or (body and heading in _FOR_PROGRAMMERS):
+            kept = []
+        if kept is None:
+            return start + 1, [self._lines[start]]
+        return end, [*kept, ""] if is_numpy else kept
+
+    def _next_heading(self, start: int) -> int:
+        margin = _indent(self._lines[start])
+        for index in range(start + 2, len(self._lines) - 1):
+            if _indent(self._lines[index]) <= margin and self._heading_at(index):
+                return index
+        return len(self._lines) - 1
+
+    def _end_of_block(self, start: int) -> int:
+        """Find the end of the lines that are indented under the one at `start`."""
+        margin, end = _indent(self._lines[start]), start + 1
+        for index in range(start + 1, len(self._lines)):
+            if self._lines[index]:
+                if _indent(self._lines[index]) <= margin:
+                    break
+                end = index + 1
+        return end
+
+    def _end_of_google_section(self, start: int, heading: str) -> int:
+        """Do as `_end_of_block`, but take in the section's lines that lack their indentation."""
+        lines, end = self._lines, self._end_of_block(start)
+        is_unindented = end == start + 1
+        for index in range(end, len(lines) - 1):
+            if index < end or not lines[index]:
+                continue
+            if self._heading_at(index) or lines[index].startswith(":"):
+                break
+            follows_text = bool(lines[index - 1])
+            is_stray = follows_text and (is_unindented or self._interrupts_block(index))
+            if not (is_stray or self._continues(heading, lines[index])):
+                break
+            end = self._end_of_block(index)
+        return end
+
+    def _interrupts_block(self, start: int) -> bool:
+        """Tell whether a few wrapped lines start here, after which the indented ones go on."""
+        margin = _indent(self._lines[start])
+        for index, line in enumerate(self._lines[start : start + 3], start):
+            is_label = line.endswith(":") or (":" in line and not line.lstrip()[0].islower())
+            if not line or is_label:
+                return False
+            if _indent(self._lines[index + 1]) > margin:
+                return True
+        return False
+
+    def _continues(self, heading: str, line: str) -> bool:
+        """Tell whether `line` belongs under `heading`, wherever it stands."""
+        if heading in _OF_EXAMPLES:
+            return line.lstrip().startswith(">>>")
+        entry = re.match(_GOOGLE_ENTRY, line) if heading in _WITH_ENTRIES else None
+        return entry is not None and self._is_known(entry)
+
+    def _is_known(self, entry: re.Match[str]) -> bool:
+        return any(name in self._names for name in _split_names(entry["names"]))
+
+    def _entries_in(self, body: str, pattern: str) -> list[re.Match[str]]:
+        """Find where each entry starts. A line within an entry's text may look like one too."""
+        candidates = list(re.finditer(pattern, body))
+        names = [each["names"] for each in candidates]
+        entries: list[re.Match[str]] = []
+        for each in candidates:
+            above = entries[-1] if entries else each
+            is_in_line = len(each["indent"]) <= len(above["indent"])
+            is_sub_item = each["dash"] and not above["dash"]
+            is_only_one = self._is_known(each) and names.count(each["names"]) == 1
+            if (is_in_line and not is_sub_item) or is_only_one:
+                entries.append(each)
+        return entries
+
+    def _read_entries(self, body: str, entries: list[re.Match[str]]) -> list[str]:
+        """Add the `entries` of a section, and give the prose that stands among them."""
+        prose = [inspect.cleandoc(body[: entries[0].start()])]
+        ends = [each.start() for each in entries[1:]] + [len(body)]
+        for entry, end in zip(entries, ends, strict=True):
+            label = entry["names"]
+            if label.istitle() and label.lower() in _HEADINGS and not self._is_known(entry):
+                if label != "Raises":
+                    prose.append(inspect.cleandoc("\n" + body[entry.start() : end]))
+                continue
+            margin = f" {{0,{len(entry['indent'])}}}"
+            start_of_prose = rf"\n\n+(?={margin}\S)"
+            if entry["dash"]:  # A list ends at a sentence, with or without a blank line.
+                start_of_prose += rf"|\n(?={margin}[A-Z])"
+            text, *rest = re.split(start_of_prose, body[entry.end() : end], maxsplit=1)
+            self._add(label, text)
+            prose += [inspect.cleandoc("\n" + each) for each in rest]
+        return [each for each in prose if each]
+
+    def _add(self, names: str, text: str) -> None:
+        # Wrapped lines are joined. The items of a list stay on their own.
         description = re.sub(r"\s*\n\s*(?![\s*-])", " ", inspect.cleandoc(text)).strip()
         if description:
-            parameters.update((name.strip(" *-`\\"), description) for name in names.split(","))
-        elif " " in names:  # NumPy's style has no end to a section, so this is the prose after it.
-            prose.append(names)
-    return "\n".join(prose) if parts else section[0]
+            self.parameters.update(dict.fromkeys(_split_names(names), description))
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _split_names(names: str) -> list[str]:
+    return [name.strip(" *-`\\") for name in names.split(",")]
 
 
 def without_signature(text: str, function: object) -> str:
@@ -98,11 +254,16 @@ def without_signature(text: str, function: object) -> str:
 
 def read_class_docstring(cls: type) -> Docstring:
     """Read the description of `cls`, and those of its fields from its bases as well."""
-    description, parameters = read_docstring(class_docstring(cls))
+    description, parameters = _read_own_docstring(cls)
     for base in cls.__mro__[1:]:
         if base.__module__.partition(".")[0] not in _LIBRARIES:
-            parameters = read_docstring(class_docstring(base)).parameters | parameters
+            parameters = _read_own_docstring(base).parameters | parameters
     return Docstring(description, parameters)
+
+
+def _read_own_docstring(cls: type) -> Docstring:
+    text = class_docstring(cls)
+    return read_docstring(text, own_annotations(cls) if text else (), of_class=True)
 
 
 def class_docstring(cls: type) -> str | None:

@@ -6,22 +6,32 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
+import fastapi
 import numpy
 import pydantic
 import pytest
+import smolagents
+import uncalled_for
 from agents import RunContextWrapper
 from agents.tool_context import ToolContext
+from fastmcp import dependencies
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import InjectedToolArg, InjectedToolCallId
 from langgraph.prebuilt import InjectedState, ToolRuntime
+from mcp.server.context import ServerRequestContext
 from mcp.server.mcpserver import Context
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai import RunContext
 
-from fntools import DefinitionError, FunctionTool, InvalidArguments, tool
+from fntools import DefinitionError, FunctionTool, Hidden, InvalidArguments, tool
 from tests.define.support import taking
 
-Depends = type("Depends", (), {"__module__": "fastapi.params"})
+Depends = type("Depends", (), {"__module__": "any_library"})
+# Stand-ins, as these frameworks are large. ADK's `ToolContext` is another name for its `Context`.
+AgnoContext = type("RunContext", (), {"__module__": "agno.run.base"})
+StrandsContext = type("ToolContext", (), {"__module__": "strands.types.tools"})
+AdkBase = type("ReadonlyContext", (), {"__module__": "google.adk.agents.readonly_context"})
+AdkContext = type("Context", (AdkBase,), {"__module__": "google.adk.agents.context"})
 
 
 class Url:
@@ -49,7 +59,15 @@ def refuses(made, arguments):
         RunnableConfig | None,
         ToolRuntime,
         Context,
+        ServerRequestContext[None],
+        AgnoContext,
+        StrandsContext,
+        AdkContext | None,
         Annotated[str, Depends()],
+        Annotated[str, fastapi.Security(str)],
+        Annotated[str, fastapi.Header()],
+        Annotated[str, fastapi.Cookie()] | None,
+        Annotated[str, dependencies.Depends(str)],
         SkipJsonSchema[str],
         "RunContext[Undefined]",
     ],
@@ -62,15 +80,80 @@ def test_a_parameter_that_a_framework_injects_is_hidden(annotation):
     assert refuses(made.bind(v="mine"), {"v": "theirs"})
 
 
-def test_a_default_that_asks_for_injection_is_not_passed_as_a_value():
-    marker = Depends()
-
-    def whoami(user: str = marker):
+def whoami_with(annotation, default):
+    def whoami(user: annotation = default):
         return user
 
+    return tool(whoami)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "marker"),
+    [
+        (str, Depends()),
+        (str, fastapi.Depends(str)),
+        (str, fastapi.Header()),
+        (str, fastapi.Cookie(...)),
+        (str, dependencies.Depends(str)),
+        (str, dependencies.TokenClaim("sub")),
+        (dict, dependencies.CurrentHeaders()),
+        (Annotated[str, dependencies.Depends(str)], uncalled_for.Provided),
+        (Hidden[str], pydantic.Field(description="Who asks.")),
+    ],
+)
+def test_a_default_that_asks_for_injection_is_not_passed_as_a_value(annotation, marker):
+    whoami = whoami_with(annotation, marker)
+    assert offered(whoami) == []
     with pytest.raises(DefinitionError, match="hidden parameter 'user'"):
-        tool(whoami).call()
-    assert tool(whoami).bind(user="ann").execute() == "ann"
+        whoami.call()
+    assert whoami.bind(user="ann").execute() == "ann"
+
+
+@pytest.mark.parametrize(
+    ("annotation", "default", "value"),
+    [
+        (str, fastapi.Header("guest"), "guest"),
+        (str | None, fastapi.Cookie(default=None), None),
+        (Annotated[str, fastapi.Header()], "guest", "guest"),
+        (Hidden[str], pydantic.Field("guest"), "guest"),
+    ],
+)
+def test_the_function_gets_a_markers_own_default(call, annotation, default, value):
+    whoami = whoami_with(annotation, default)
+    assert call(whoami, {}).unwrap() == value
+    assert whoami.execute(context={"user": "ann"}) == "ann"
+    assert refuses(whoami, {"user": "ann"})
+
+
+def test_what_only_resembles_a_marker_is_offered():
+    record = dataclass(type("Depends", (), {"__annotations__": {"on": str}}))
+    assert offered(taking(record)) == ["v", "_other"]
+    assert whoami_with(str, fastapi.Query("guest")).execute({"user": "ann"}) == "ann"
+
+
+@pytest.mark.parametrize("marker", [Depends(), dependencies.TokenClaim("sub"), fastapi.Header()])
+def test_a_field_whose_default_is_a_marker_is_refused(marker):
+    for record in (
+        pydantic.create_model("Note", owner=(str, marker)),
+        dataclass(type("Note", (), {"__annotations__": {"owner": str}, "owner": marker})),
+    ):
+        with pytest.raises(DefinitionError, match=r"Note\.owner.*Hidden"):
+            taking(record)
+
+
+def test_a_smolagents_tool_is_refused_with_advice_that_works():
+    class Tides(smolagents.Tool):
+        name, description, output_type = "tides", "Give the tides.", "string"
+        inputs = {"port": {"type": "string", "description": "A port."}}  # noqa: RUF012
+
+        def forward(self, port: str):
+            return port
+
+    theirs = Tides()
+    with pytest.raises(DefinitionError, match=r"smolagents.*tool\(t\.forward"):
+        tool(theirs)
+    made = tool(theirs.forward, name=theirs.name, description=theirs.description)
+    assert made.execute({"port": "Bergen"}) == "Bergen"
 
 
 @pytest.mark.parametrize(

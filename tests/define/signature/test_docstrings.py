@@ -2,8 +2,10 @@ from typing import Annotated
 
 import pytest
 
-from fntools import tool
+from fntools import Hidden, tool
+from tests.support import python
 
+SUMMARY = "Find things.\n\nIn depth: all of them.\n\n"
 GOOGLE = """Find things.
 
     In depth: all of them.
@@ -64,9 +66,9 @@ def documented(docstring):
 @pytest.mark.parametrize(
     ("docstring", "description"),
     [
-        (GOOGLE, "Find things.\n\nIn depth: all of them.\n\nWarning:\n    Slow."),
-        (NUMPY, "Find things.\n\nIn depth: all of them."),
-        (SPHINX, "Find things.\n\nIn depth: all of them."),
+        (GOOGLE, f"{SUMMARY}Returns:\n    The things.\n\nWarning:\n    Slow."),
+        (NUMPY, f"{SUMMARY}Returns\n-------\nlist\n    The things."),
+        (SPHINX, f"{SUMMARY}:returns: The things."),
         (BARE, ""),
     ],
 )
@@ -181,3 +183,113 @@ def test_the_type_of_an_entry_is_passed_over(section):
     made = tool(move)
     assert made.parameters["properties"]["x"]["description"] == "Right."
     assert made.description == "Move."
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "Returns:\n    The length in miles, or -1 over land.",
+        "Yields\n------\nstr\n    One line at a time.",
+        ":returns: The length.\n:rtype: float",
+        'Examples:\n    find("tea") gives teas.',
+        "Example: 'tea AND green'",
+        "Examples\n--------\nSend two words for a phrase.",
+        "Exceptions: holidays are not counted.",
+        "Exceptions:\n    Holidays.",
+        "Raises: the price, by a tenth.",
+        "References: each hit has a list of them.",
+        "Fields:\n    title: The hit's title.\n    url: Its address.",
+        "Fields:\n- title: The hit's title.",
+        "Parameters: none are needed.",
+        "Raises:\n\nNothing, ever.",
+    ],
+)
+def test_what_tells_the_model_something_stays_in_the_description(section):
+    assert documented(f"Find.\n\n{section}").description == f"Find.\n\n{section}"
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "Raises:\n    KeyError: For an unknown word.\n\n    OSError: Rarely.",
+        "Raises:\nKeyError: For an unknown word.",
+        "Raises:\n- KeyError: For an unknown word.",
+        "Raises: KeyError if the word\n    is unknown.",
+        "Raises\n------\nKeyError\n    For an unknown word.\n\nOSError\n    Rarely.",
+        ":raises KeyError: For an unknown\n    word.",
+        "See Also:\n    search",
+        "References:\n    The manual.",
+        "Example:\n    With tea:\n\n    >>> find('tea')\n    3",
+        "Examples:\n\n>>> find('tea')\n3\n\n>>> find('')\n0",
+    ],
+)
+def test_what_is_for_programmers_goes_and_the_prose_after_it_stays(section):
+    assert documented(f"Find.\n\n{section}\n\nIt is slow.").description == "Find.\n\nIt is slow."
+
+
+@pytest.mark.parametrize("section", ["See Also", "References", "Examples"])
+def test_an_underlined_section_for_programmers_ends_at_the_next(section):
+    notes = "Notes\n-----\nIt is slow."
+    made = documented(f"Find.\n\n{section}\n--------\n>>> search()\n\nAnd more.\n\n{notes}")
+    assert made.description == f"Find.\n\n{notes}"
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "Args:\nx: Steps to\nthe right.\ny: Up.\nuser: Staff only.",
+        "Args:\n\nx: Steps to the right.\n\ny (int): Up.\n\nuser: Staff only.",
+        "Parameters:\n- x: Steps to\n  the right.\n- y: Up.\n- user: Staff only.",
+        "Parameters:\n\n* `x` (int): Steps to the right.\n* **y**: Up.\n* user: Staff only.",
+        "Keyword arguments:\nx -- Steps to the right.\ny -- Up.\nuser -- Staff only.",
+        "Args:\n    x: Steps to the right.\n        y: Up.\n      user: Staff only.",
+        "Args:\n        x: Steps to the right.\n    y: Up.\n    user: Staff only.",
+        "    Args:\n        x: Steps to the right.\n        y: Up.\n        user: Staff only.",
+        "  :param x: Steps to\n     the right.\n  :param y: Up.\n  :param user: Staff only.",
+        "Parameters\n---\n  x : int\n    Steps to the right.\n  y\n    Up.\n  user\n    Staff.",
+        "Parameters\n---\nx : int\nSteps to the right.\ny : int\nUp.\nuser : str\nStaff only.",
+        "Parameters\n---\n- x: Steps to the right.\n- y: Up.\n- user: Staff only.",
+    ],
+)
+@pytest.mark.parametrize("after", ["It is slow.", "Returns:\n    The place."])
+def test_entries_are_read_however_they_are_laid_out(section, after):
+    def move(x: int, y: int, user: Hidden[str]): ...
+
+    move.__doc__ = f"Move.\n\n{section}\n\n{after}"
+    made = tool(move)
+    described = [each["description"] for each in made.parameters["properties"].values()]
+    assert described == ["Steps to the right.", "Up."]
+    assert made.description == f"Move.\n\n{after}"
+
+
+@pytest.mark.parametrize(
+    ("section", "entry", "kept"),
+    [
+        ("Args:\n  query: Of:\n  - a: All.\n  - b: Both.", "Of:\n- a: All.\n- b: Both.", ""),
+        ("Args:\n  query: Keys:\n    limit: 3\n  limit: Most.", "Keys: limit: 3", ""),
+        ("Args:\n  query: Words.\n  Returns:\n    Hits.", "Words.", "Returns:\n  Hits."),
+        ("Args:\nquery: Words.\nNote: It is slow.", "Words.", "Note: It is slow."),
+        ("Args:\n- query: Words.\nIt is slow.", "Words.", "It is slow."),
+    ],
+)
+def test_a_line_that_only_looks_like_an_entry_is_not_lost(section, entry, kept):
+    made = documented(f"Find.\n\n{section}")
+    assert made.parameters["properties"]["query"]["description"] == entry
+    assert made.description == f"Find.\n\n{kept}".strip()
+
+
+@pytest.mark.parametrize(("options", "is_warned"), [("", True), ("description='Tides.'", False)])
+def test_a_description_that_python_has_removed_is_warned_of(monkeypatch, options, is_warned):
+    monkeypatch.setenv("PYTHONOPTIMIZE", "2")
+    source = f"""
+import warnings
+from fntools import ToolRegistry, tool
+
+def tide(port: str):
+    "Give the tide."
+
+with warnings.catch_warnings(record=True) as warned:
+    ToolRegistry([tool(tide, {options})]).searchable()
+print([(each.filename == "<string>", "-OO" in str(each.message)) for each in warned])
+"""
+    assert python("-c", source).stdout.strip() == ("[(True, True)]" if is_warned else "[]")
