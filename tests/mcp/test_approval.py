@@ -64,7 +64,8 @@ def test_the_user_is_asked_once_and_decides(tools, paid, mode, action, transport
     with transport(served) as target:
         result = pay(target, mode, user, amount="50", note="a\nb\x1b")
     assert user.questions == [
-        'Allow pay to run with these arguments?\n  amount = 50\n  note = "a\\nb\\u001b"'
+        "Allow pay to run with these arguments?\n  amount = 50\n"
+        "  note = (with backslash escapes)\n    | a\n    | b\\x1b"
     ]
     assert (hooked, seen, paid) == ([1], [1], [50] if action == "accept" else [])
     assert ("declined" in result.content[0].text) == (action != "accept")
