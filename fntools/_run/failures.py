@@ -76,27 +76,55 @@ def as_tool_error(
         return None
     if isinstance(error, Exception):
         error = only_member(error)
+    elif not is_own_cancellation(error):
+        return None
     if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
         error = error.__cause__  # Python wraps a StopIteration that passes through a coroutine.
-    if isinstance(error, ToolError):
-        if not error._is_refusal:
-            return error
-        if isinstance(error, ToolFailed):  # Another tool's, which has told its message.
-            if on_error == "raise" or may_tell(on_error, error.__cause__):
-                return error
-        elif not running:
-            return error
-    elif not isinstance(error, Exception) and not is_own_cancellation(error):
-        return None
-    if on_error == "raise":
-        return None
-    message, is_told = safe_str(error), may_tell(on_error, error)
-    hint = _THREAD_HINT if "thread" in message.lower() else ""
-    log_exception(f"The tool {name!r} failed.{hint}{'' if is_told else _MASK_HINT}", error)
-    detail = f": {message}" if message and is_told else "."
-    failure = ToolFailed(f'"{name}" failed with {type(error).__name__}{detail}')
+    told = _as_told(error, on_error, running=running)
+    if told is not None or on_error == "raise":
+        return told
+    hint = _THREAD_HINT if "thread" in safe_str(error).lower() else ""
+    summary = _log_and_summarise(error, on_error, f"The tool {name!r} failed.{hint}")
+    failure = ToolFailed(f'"{name}" failed with {summary}')
     failure.__cause__ = error
-    return failure._mark_as_refusal() if is_told else failure
+    return failure._mark_as_refusal() if may_tell(on_error, error) else failure
+
+
+def text_in_value(name: str, on_error: OnError, error: BaseException) -> str:
+    """Return what the model is told of an exception that the function returned, and log it."""
+    error = only_member(error)
+    told = _as_told(error, on_error, running=True)
+    if told is not None:
+        return safe_str(told)
+    summary = _log_and_summarise(error, on_error, f"The tool {name!r} returned an exception.")
+    return f"[Failed with {summary}]"
+
+
+def _as_told(error: BaseException, on_error: OnError, *, running: bool) -> ToolError | None:
+    """Return `error` as a `ToolError` if its message is meant for this tool's model."""
+    if not isinstance(error, ToolError):
+        from fntools._values.exceptions import is_meant_for_model  # Only a failure loads it.
+
+        if not is_meant_for_model(error):
+            return None
+        told = ToolError(safe_str(error))
+        told.__cause__ = error
+        return told
+    if not error._is_refusal:
+        return error
+    if isinstance(error, ToolFailed):  # Another tool's, which has told its message.
+        return error if on_error == "raise" or may_tell(on_error, error.__cause__) else None
+    return None if running else error
+
+
+def _log_and_summarise(error: BaseException, on_error: OnError, heading: str) -> str:
+    """Log an unexpected exception. Return its type, and its message if that may be told."""
+    from fntools._values.exceptions import error_name
+
+    is_told = may_tell(on_error, error)
+    log_exception(heading if is_told else heading + _MASK_HINT, error)
+    message = safe_str(error) if is_told else ""
+    return f"{error_name(error)}: {message}" if message else f"{error_name(error)}."
 
 
 def as_masked_error(error: Exception, name: str, on_error: OnError, outcome: str) -> ToolError:
@@ -107,8 +135,9 @@ def as_masked_error(error: Exception, name: str, on_error: OnError, outcome: str
     reported = as_tool_error(error, name, "raise" if on_error == "raise" else "mask", running=True)
     if reported is None:
         raise error
-    is_own = reported is only_member(error)
-    return reported if is_own else reported._with_message(f"{reported} {outcome}".rstrip())
+    if reported is only_member(error) or not isinstance(reported, ToolFailed):
+        return reported
+    return reported._with_message(f"{reported} {outcome}".rstrip())
 
 
 def only_member(error: BaseException) -> BaseException:

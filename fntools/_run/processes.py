@@ -21,8 +21,11 @@ from fntools._run.clock import Clock
 from fntools._run.failures import only_member
 from fntools._run.pickling import pack
 from fntools._run.steps import apply_sync_steps
+from fntools._support.log import log_exception
 from fntools._support.text import safe_str
+from fntools._values.exceptions import keep_verdict
 from fntools._values.iterators import holds_async_iterator, read_nested, read_nested_async
+from fntools._values.survey import is_plain_data, survey
 from fntools.errors import ToolError
 
 
@@ -99,10 +102,36 @@ def run_in_worker(
             value = run_blocking(await_with_timeout(BLOCKING, read))
     except Exception as error:
         text = f"{type(error).__name__}: {safe_str(error)}"
+        keep_verdict(only_member(error))
         is_refusal = getattr(only_member(error), "_is_refusal", False)
         return WorkerOutcome(_try_pack(error, by_value), text, traceback.format_exc(), is_refusal)
+    return _returned(value, by_value, stringify)
+
+
+def _returned(value: Any, by_value: bool, stringify: Callable[[Any], str]) -> WorkerOutcome:
+    """Pack a value. If it cannot make the trip, write its text and log its exceptions here."""
+    errors = [] if is_plain_data(value) else survey(value).objects(_is_exception)
+    for error in errors:
+        keep_verdict(only_member(error))
     packed = _try_pack(value, by_value)
-    return WorkerOutcome(packed, f"<{type(value).__name__}>" if packed else stringify(value))
+    if packed and (not errors or _can_unpickle(packed)):
+        return WorkerOutcome(packed, f"<{type(value).__name__}>")
+    for error in errors:
+        log_exception("A tool returned an exception in a value that cannot be pickled.", error)
+    return WorkerOutcome(b"", stringify(value))
+
+
+def _is_exception(kind: type) -> bool:
+    return issubclass(kind, BaseException)
+
+
+def _can_unpickle(data: bytes) -> bool:
+    """Try it, since an exception with an `__init__` of its own often fails only then."""
+    try:
+        pickle.loads(data)
+    except Exception:
+        return False
+    return True
 
 
 def _try_pack(outcome: object, by_value: bool) -> bytes:

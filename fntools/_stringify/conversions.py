@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
+from fntools._stringify.notes import Notes
+from fntools._stringify.objects import is_described, text_or_note
 from fntools._support.json_data import is_model, simplify
-from fntools._support.text import safe_str
 from fntools._values.nested import field_names, flag_names, is_row
 
 
@@ -32,6 +33,12 @@ def dump_model(model: Any, **options: Any) -> Any:
         return model.model_dump(mode="json", **options)
     except Exception:
         return model.model_dump(**options)
+
+
+@functools.lru_cache(maxsize=512)
+def adapter(annotation: Any) -> Any:
+    """Return pydantic's `TypeAdapter` for `annotation`."""
+    return sys.modules["pydantic"].TypeAdapter(annotation)
 
 
 def convert_any(value: Any) -> Any:
@@ -62,16 +69,20 @@ def json_writer(kind: Any) -> Any:
     return kind.__pydantic_serializer__.to_json if is_unchanged else None
 
 
-def _convert_or_str(value: Any) -> Any:
+def encode_converted(value: Any, notes: Notes | None) -> str:
+    """Let msgspec write `value`, with each object that it does not know converted."""
+    return msgspec.json.encode(value, enc_hook=functools.partial(_convert_or_str, notes)).decode()
+
+
+def _convert_or_str(notes: Notes | None, value: Any) -> Any:
     kind: Any = type(value)
     to_json = json_writer(kind)
+    if to_json is None and is_described(kind):
+        raise TypeError(f"a {kind.__name__} is left to the writer")
     try:
         return convert(value) if to_json is None else msgspec.Raw(to_json(value))
     except Exception:  # The `str` of a model would show the fields that it excludes.
-        return dump_model(value) if is_model(kind) else safe_str(value)
-
-
-encode_converted = msgspec.json.Encoder(enc_hook=_convert_or_str).encode
+        return dump_model(value) if is_model(kind) else text_or_note(value, notes)
 
 
 def _columns(row: Any) -> dict[str, Any]:

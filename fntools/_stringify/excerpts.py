@@ -21,8 +21,19 @@ def cap(text: str, limit: int) -> str:
     about = "" if length == len(text) else "about "
     room = limit - len(f"\n{_note(about, length)}\n")
     kept = room if room >= 16 else limit
-    tail = kept // 3
-    return f"{text[: kept - tail]}\n{_note(about, length - kept)}\n{text[len(text) - tail :]}"
+    head, tail = _whole_lines(text, kept)
+    if len(head) + len(tail) < kept / 2:
+        in_tail = kept // 3
+        head, tail = text[: kept - in_tail], text[len(text) - in_tail :]
+    return f"{head}\n{_note(about, length - len(head) - len(tail))}\n{tail}"
+
+
+def _whole_lines(text: str, room: int) -> tuple[str, str]:
+    """Return the first lines that fit two thirds of `room`, and the last ones that fit the rest."""
+    head, _, _ = text[: room - room // 3 + 1].rpartition("\n")
+    left = room - len(head)
+    _, _, tail = text[-left - 1 :].partition("\n")
+    return head, tail
 
 
 def was_cut(text: str) -> bool:

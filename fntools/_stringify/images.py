@@ -1,17 +1,25 @@
 """Recognising and drawing the pictures in a tool's value."""
 
+import base64
 import functools
 import io
 from typing import Any
 
 from fntools._records import Image, media_type_of
+from fntools._support.classes import derives_from
 from fntools._values.survey import Survey
+
+_MCP_HELPERS = ("mcp.Image", "fastmcp.Image")
+_MCP_BLOCKS = ("mcp.ImageContent", "mcp_types.ImageContent")
+_AGENTS_OUTPUTS = ("agents.ToolOutputImage",)
 
 
 @functools.lru_cache(maxsize=512)
 def may_be_picture(kind: Any) -> bool:
     """Tell whether instances of `kind` can be pictures."""
     if issubclass(kind, Image | bytes | bytearray):
+        return True
+    if derives_from(kind, _MCP_HELPERS + _MCP_BLOCKS + _AGENTS_OUTPUTS):
         return True
     return any(hasattr(kind, name) for name in ("_repr_png_", "savefig", "get_figure"))
 
@@ -67,8 +75,22 @@ def _whole_figure(value: Any) -> Any:
 def _as_image(value: Any) -> Image | None:
     if isinstance(value, Image):
         return value
+    if derives_from(type(value), _MCP_HELPERS):
+        value = value.to_image_content()
+    if derives_from(type(value), _MCP_BLOCKS):
+        return Image(base64.b64decode(value.data), value.mime_type)
+    if derives_from(type(value), _AGENTS_OUTPUTS):
+        return _from_data_url(value.image_url or "")
     data = value if isinstance(value, bytes | bytearray) else _draw(value)
     return Image(bytes(data)) if data and media_type_of(data) else None
+
+
+def _from_data_url(url: str) -> Image | None:
+    """Return the picture that `url` holds. Any other address is not fetched."""
+    head, is_base64, data = url.partition(";base64,")
+    if not (head.startswith("data:") and is_base64):
+        return None
+    return Image(base64.b64decode(data), head.removeprefix("data:"))
 
 
 def _draw(value: Any) -> bytes | None:
@@ -80,7 +102,5 @@ def _draw(value: Any) -> bytes | None:
     # IPython adds metadata, and may use base64.
     data = data[0] if isinstance(data, tuple) else data
     if isinstance(data, str):
-        import base64
-
         return base64.b64decode(data)
     return bytes(data) if data else None

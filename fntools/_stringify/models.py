@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, get_args, get_origin
 
-from fntools._stringify.conversions import dump_model
+from fntools._stringify.conversions import adapter, dump_model
+from fntools._stringify.exclusions import Exclusions, exclusions, without_empty
+from fntools._stringify.serializers import WHOLE_MODEL, output_of, plain_serializers
 from fntools._support.json_data import is_model
 from fntools._values.iterators import is_iterator
 from fntools._values.nested import (
     SCALAR_TYPES,
+    computed_names,
     contents,
-    field_names,
     hidden_names,
+    hides_fields,
     layout_of,
     shown_fields,
 )
+from fntools._values.survey import survey
 
 
 class ModelDumper:
@@ -26,26 +30,24 @@ class ModelDumper:
         # One for each pair, so that the writer knows a model that it has met before.
         self._as_base: dict[tuple[int, type], tuple[Any, Any]] = {}
 
-    def dump_one_level(self, model: Any, hiding: frozenset[type]) -> Any:
+    def dump_one_level(self, model: Any) -> Any:
         """Dump a model, but leave the objects that it links to as they are.
 
-        A field with a serializer is dumped whole, since that may hide something. It loses the
-        hidden fields of the classes `hiding`.
+        A field with a serializer is dumped whole, since that may hide something.
         """
         kind: Any = type(model)
         fields = shown_fields(model)
         links = {}
         for name, value in fields.items():
-            if type(value) not in SCALAR_TYPES and (declared := _declared(kind, name)):
+            declared = None if type(value) in SCALAR_TYPES else _declared(kind, name)
+            if declared is not None:
                 links[name] = self._as_declared(value, *declared)
-        if kind.__pydantic_root_model__ and links:
-            return links["root"]
-        dumped = dump_model(model, exclude=set(links) or None)
-        strip = without_hidden_entries(hiding)
+        if kind.__pydantic_root_model__ and (links or not fields):
+            return links.get("root")
+        dumped = _dump_without(model, links.keys())
         if kind.__pydantic_root_model__ or kind.__pydantic_decorators__.model_serializers:
-            return strip(dumped)
-        merged = {key: strip(value) for key, value in dumped.items()}
-        merged |= {_key(kind, name): value for name, value in links.items()}
+            return dumped
+        merged = dumped | {_key(kind, name): value for name, value in links.items()}
         keys = (*(_key(kind, name) for name in fields), *dumped)
         return {key: merged[key] for key in keys if key in merged}
 
@@ -69,9 +71,62 @@ class ModelDumper:
 
 
 def _as_base(model: Any, base: Any) -> Any:
+    """Copy `model` as an instance of `base`, without the fields that only its own class hides."""
+    state = model.__getstate__()
+    kind: Any = type(model)
+    hidden = hidden_names(kind) - hidden_names(base)
+    fields = {name: value for name, value in state["__dict__"].items() if name not in hidden}
     instance = base.__new__(base)
-    instance.__setstate__(model.__getstate__())
+    instance.__setstate__(state | {"__dict__": fields})
     return instance
+
+
+def _dump_without(model: Any, links: Collection[str]) -> Any:
+    """Dump a model without the fields `links`, and without hidden fields at any depth."""
+    kind: Any = type(model)
+    serialized = plain_serializers(kind)
+    exclude: Exclusions = dict.fromkeys([*links, *hidden_names(kind)], True)
+    if WHOLE_MODEL not in serialized:
+        values = shown_fields(model) | {name: getattr(model, name) for name in computed_names(kind)}
+        for name in values.keys() - links - serialized.keys():
+            exclude[name] = _hidden_in(values[name])
+    tree = exclude.get("root") if kind.__pydantic_root_model__ else without_empty(exclude)
+    dumped = dump_model(model, exclude=tree or None)
+    for name in serialized:
+        if name == WHOLE_MODEL or kind.__pydantic_root_model__:
+            return _as_far_as_shown(dumped, output_of(model, name))
+        key = _key(kind, name)
+        if key in dumped:
+            dumped[key] = _as_far_as_shown(dumped[key], output_of(model, name))
+    return dumped
+
+
+def _as_far_as_shown(dumped: Any, output: Any) -> Any:
+    """Take out of the dump of a plain serializer's `output` what the records in that hide."""
+    exclude = _hidden_in(output)
+    if not exclude:
+        return dumped
+    shown = adapter(Any).dump_python(output, mode="json", exclude=exclude, fallback=id)
+    return _within(dumped, shown)
+
+
+def _within(data: Any, shown: Any) -> Any:
+    """Copy `data` with only the keys that `shown` has in the same place."""
+    if isinstance(data, dict) and isinstance(shown, dict):
+        return {key: _within(data[key], shown[str(key)]) for key in data if str(key) in shown}
+    if isinstance(data, list | tuple) and isinstance(shown, list):
+        return list(map(_within, data, shown))
+    return data
+
+
+def _hidden_in(value: Any) -> Exclusions:
+    """Return the exclusions of any value. Raise `TypeError` if something hidden would be left."""
+    found = survey(value)
+    if not found.is_linked():
+        return exclusions(value)
+    if found.holds(hides_fields):
+        raise TypeError("the hidden fields of linked objects cannot be excluded")
+    return {}
 
 
 @functools.lru_cache(maxsize=512)
@@ -81,10 +136,10 @@ def _declared(kind: Any, name: str) -> tuple[tuple[type, ...], int] | None:
     Returns None if only pydantic can tell what the dump of the field shows.
     """
     decorators = kind.__pydantic_decorators__
-    serialized = {
-        name for each in decorators.field_serializers.values() for name in each.info.fields
-    }
-    if decorators.model_serializers or {name, "*"} & serialized:
+    serialized: set[str] = set()
+    for serializer in decorators.field_serializers.values():
+        serialized.update(serializer.info.fields)
+    if decorators.model_serializers or name in serialized or "*" in serialized:
         return None
     field = kind.__pydantic_fields__.get(name)
     parts = () if field is None else (*field.metadata, *_parts(field.annotation))
@@ -103,29 +158,6 @@ def _key(kind: Any, name: str) -> str:
     """Return the key of a field in the dump of a model."""
     alias = getattr(kind.__pydantic_fields__.get(name), "serialization_alias", None)
     return alias if alias and kind.model_config.get("serialize_by_alias") else name
-
-
-@functools.lru_cache(maxsize=512)
-def without_hidden_entries(hiding: frozenset[type]) -> Callable[[Any], Any]:
-    """Make a function that takes the hidden fields of the dataclasses `hiding` out of a dump.
-
-    pydantic writes all of their fields, even where a serializer returns one, and its `exclude` does
-    not reach there. So each is known by its keys: those of its class, or of the declared base.
-    """
-    hidden_by_keys = {
-        frozenset(field_names(base) or ()): hidden_names(kind)
-        for kind in hiding
-        for base in kind.__mro__
-        if hasattr(base, "__dataclass_fields__")
-    }
-
-    def visit(data: Any) -> Any:
-        if type(data) is dict:
-            hidden = hidden_by_keys.get(frozenset(data), ())
-            return {key: visit(item) for key, item in data.items() if key not in hidden}
-        return list(map(visit, data)) if type(data) in (list, tuple) else data
-
-    return visit
 
 
 def _parts(annotation: Any) -> Iterator[Any]:

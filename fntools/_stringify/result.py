@@ -1,10 +1,12 @@
 """Making a result of a tool's value: its pictures set apart, the rest as text within the cap."""
 
+from __future__ import annotations
+
 import functools
 import sys
 from collections.abc import Callable, Sequence
 from math import isfinite
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from fntools._concurrency.waiting import (
     BLOCKING,
@@ -15,17 +17,21 @@ from fntools._concurrency.waiting import (
 )
 from fntools._records import Image, ToolResult
 from fntools._stringify.excerpts import cap
-from fntools._stringify.images import Pictures, has_pictures
+from fntools._stringify.notes import Notes
 from fntools._stringify.rendered import Rendered
 from fntools._stringify.text import encode, encode_plain, encode_records, write
 from fntools._support.text import encodable
 from fntools._values.iterators import (
     is_async_iterator,
     is_iterator,
+    is_query,
     read_nested,
     read_nested_async,
 )
 from fntools._values.survey import Survey, survey
+
+if TYPE_CHECKING:
+    from fntools._stringify.images import Pictures
 
 _CONTAINER_TYPES = frozenset((dict, list, tuple))
 
@@ -33,7 +39,7 @@ _CONTAINER_TYPES = frozenset((dict, list, tuple))
 class Stringifier:
     """The stringify stage of one tool."""
 
-    __slots__ = ("_custom", "_is_inline", "_limit", "_name", "_window")
+    __slots__ = ("_custom", "_is_inline", "_limit", "_name", "_notes", "_window")
 
     def __init__(
         self,
@@ -41,6 +47,7 @@ class Stringifier:
         custom: Callable[[Any], object] | None,
         limit: int | None,
         is_inline: bool,
+        notes: Notes | None = None,
         *,
         cuts: bool = True,
     ) -> None:
@@ -55,6 +62,13 @@ class Stringifier:
         """How much of the head and of the tail of a long sequence is written."""
         self._limit = self._window if cuts else sys.maxsize
         self._is_inline = is_inline
+        self._notes = notes
+
+    def uncut(self) -> Stringifier:
+        """Return the same stage without `cuts`."""
+        return Stringifier(
+            self._name, self._custom, self._window, self._is_inline, self._notes, cuts=False
+        )
 
     def to_result(self, value: Any, call_id: str | None, repairs: tuple[str, ...]) -> ToolResult:
         """Return the result of a call that gave `value`, and block for what must be waited for.
@@ -101,7 +115,10 @@ class Stringifier:
         if text is not None:
             return ToolResult(cap(text, self._limit), value, self._name, call_id, repairs)
         if found.holds(is_iterator):
-            value = read_nested(value)
+            if found.holds(is_query) and not self._is_inline:
+                value = await call_user_function(waiter, read_nested, value, may_block=True)
+            else:
+                value = read_nested(value)
             found = survey(value)
         if found.holds(is_async_iterator):
             value = await await_with_timeout(waiter, functools.partial(read_nested_async, value))
@@ -113,11 +130,15 @@ class Stringifier:
 
     def _is_for_worker(self, found: Survey) -> bool:
         """Tell whether a value would hold up the event loop, and can be written off its thread."""
-        if self._is_inline or self._custom is not None or has_pictures(found):
-            return False
-        from fntools._stringify.tables import has_many_cells  # Plain results never load it.
+        # Plain results never load these.
+        from fntools._stringify.images import has_pictures
+        from fntools._stringify.tables import has_many_cells
 
-        return has_many_cells(found)
+        if self._is_inline:
+            return False
+        if found.holds(is_query):  # It is inside a model, and is read as that is written.
+            return True
+        return self._custom is None and not has_pictures(found) and has_many_cells(found)
 
     def _rendered_result(
         self, rendered: Rendered, call_id: str | None, repairs: tuple[str, ...]
@@ -133,6 +154,8 @@ class Stringifier:
     def _surveyed_result(
         self, value: Any, found: Survey, call_id: str | None, repairs: tuple[str, ...]
     ) -> ToolResult:
+        from fntools._stringify.images import Pictures, has_pictures
+
         pictures = Pictures()
         # Where pictures are a list's own items, each other item gets a line.
         items = value if type(value) in (list, tuple) else (value,)
@@ -148,11 +171,13 @@ class Stringifier:
 
     def _write(self, value: Any, found: Survey, pictures: Pictures) -> str:
         if self._custom is None:
-            return write(value, self._window, pictures, found)
+            return write(value, self._window, pictures, self._notes, found)
+        from fntools._stringify.images import has_pictures
+
         custom_value = self._custom(value)
         if has_pictures(found):
-            write(value, self._window, pictures, found)  # Only to collect them.
-        return write(custom_value, self._window, pictures)
+            write(value, self._window, pictures, None, found)  # Only to collect them.
+        return write(custom_value, self._window, pictures, self._notes)
 
 
 def _count_images(images: Sequence[Image]) -> str:

@@ -1,5 +1,6 @@
 """Writing a DataFrame of pandas or Polars as CSV, without the part that the cap would cut."""
 
+import json
 import math
 import sys
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from typing import Any
 
 from fntools._stringify.conversions import has_labels, is_array, is_table
 from fntools._stringify.excerpts import join
+from fntools._stringify.objects import has_no_text, is_described
 from fntools._values.nested import layout_of
 from fntools._values.survey import Survey
 
@@ -67,10 +69,13 @@ def _with_safe_cells(
 
     def is_safe(array: Any) -> bool:
         cells = array.tolist() if array.dtype.kind == "O" else []
-        return not any(map(is_container, set(map(type, cells)))) or may_use_str(cells)
+        return not any(map(may_spoil_str, set(map(type, cells)))) or may_use_str(cells)
 
     def safe_cell(cell: Any) -> Any:
-        return cell if may_use_str(cell) else write(cell)
+        if may_use_str(cell):
+            return cell
+        text = write(cell)
+        return json.loads(text) if text.startswith('"') else text  # A note needs no quotes.
 
     if not is_safe(frame.index):
         frame = frame.rename(index=safe_cell)
@@ -83,6 +88,6 @@ def _with_safe_cells(
     return frame
 
 
-def is_container(kind: Any) -> bool:
-    """Tell whether the `str` of an instance of `kind` would show the objects that it holds."""
-    return layout_of(kind) is not None or is_table(kind)
+def may_spoil_str(kind: Any) -> bool:
+    """Tell whether an instance of `kind` must be looked at before its `str` is shown."""
+    return layout_of(kind) is not None or is_table(kind) or is_described(kind) or has_no_text(kind)

@@ -1,27 +1,32 @@
 """Turning any value into text, by the quickest way that is safe for it."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import json
 import math
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from fntools._stringify.images import Pictures, may_be_picture
 from fntools._stringify.rendered import as_answer, is_outcome
 from fntools._support.json_data import is_model, simplify
 from fntools._support.text import encodable
 from fntools._values.nested import PLAIN_TYPES, layout_of, needs_copy
 from fntools._values.survey import Survey, is_plain_data, survey
 
+if TYPE_CHECKING:
+    from fntools._stringify.images import Pictures
+    from fntools._stringify.notes import Notes
+
 encode = msgspec.json.Encoder().encode
 
 
 def stringify(value: Any) -> str:
     """Return a `str` as it is, other values as compact JSON, and the rest by `str`."""
-    return write(value, sys.maxsize, None)
+    return write(value, sys.maxsize, None, None)
 
 
 def encode_plain(value: Any) -> str | None:
@@ -47,33 +52,42 @@ def _is_ordinary(kind: Any) -> bool:
     """Tell whether `kind` is a plain container, or a record that is written as its fields."""
     if layout_of(kind) != "record":
         return kind in PLAIN_TYPES
+    from fntools._stringify.images import may_be_picture  # Plain results never load it.
+
     is_special = (
         is_model(kind) or is_outcome(kind) or hasattr(kind, "columns") or hasattr(kind, "dtype")
     )
     return not (is_special or needs_copy(kind) or may_be_picture(kind) or issubclass(kind, str))
 
 
-def write(value: Any, limit: int, pictures: Pictures | None, found: Survey | None = None) -> str:
+def write(
+    value: Any,
+    limit: int,
+    pictures: Pictures | None,
+    notes: Notes | None,
+    found: Survey | None = None,
+) -> str:
     """Return the text of `value`.
 
     Args:
         value: Any value.
         limit: The cap. It is not applied, but whole items that it would cut may be skipped.
         pictures: Takes the pictures in `value`.
+        notes: The tool's notes. Without them exceptions are masked, and nothing is logged.
         found: The survey of `value`, if it is known to be no plain data.
 
     Raises:
         Exception: If an iterator in `value` cannot be read.
     """
     if is_outcome(type(value)):
-        return write(as_answer(value), limit, pictures)
+        return write(as_answer(value), limit, pictures, notes)
     text = _as_bare_text(value)
     if text is None and found is None:
         text = encode_plain(value)
     if text is None:
         from fntools._stringify.writer import write_object  # Plain results never load it.
 
-        return write_object(value, found or survey(value), limit, pictures)
+        return write_object(value, found or survey(value), limit, pictures, notes)
     return text
 
 

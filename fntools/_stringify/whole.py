@@ -7,7 +7,6 @@ copied first, a column at a time, so that the work for each class is done once.
 import contextlib
 import enum
 import functools
-import sys
 from collections.abc import Iterable
 from itertools import chain, islice
 from operator import attrgetter
@@ -16,20 +15,22 @@ from typing import Any
 import msgspec
 
 from fntools._stringify.conversions import (
+    adapter,
     dump_model,
     encode_converted,
     is_series,
     is_table,
     json_writer,
 )
+from fntools._stringify.exclusions import exclusions
 from fntools._stringify.images import has_pictures
-from fntools._stringify.models import without_hidden_entries
+from fntools._stringify.notes import Notes
+from fntools._stringify.objects import has_no_text, is_described
 from fntools._stringify.rendered import is_outcome
 from fntools._stringify.tables import has_many_cells
 from fntools._values.iterators import is_async_iterator, is_iterator
 from fntools._values.nested import (
     conditions,
-    field_names,
     flag_names,
     hides_fields,
     is_pydantic_model,
@@ -40,7 +41,7 @@ from fntools._values.nested import (
 from fntools._values.survey import Survey, group_by_type
 
 
-def encode_whole(value: Any, found: Survey) -> str | None:
+def encode_whole(value: Any, found: Survey, notes: Notes | None) -> str | None:
     """Return the JSON of a surveyed value, or None if it must be written piece by piece."""
     if (
         not found.is_complete
@@ -49,15 +50,15 @@ def encode_whole(value: Any, found: Survey) -> str | None:
         or has_many_cells(found)
     ):
         return None
-    kinds = frozenset(filter(needs_copy, found.by_type))
-    if found.holds(hides_fields) and (found.has_container_keys or found.holds(_may_use_str)):
+    if found.holds(is_spoiled_by_str) and (found.has_container_keys or found.holds(_may_use_str)):
         return None
-    models = filter(is_pydantic_model, found.by_type)
-    if any(_is_lost_in_dump(kind, model) for model in models for kind in kinds):
-        return None
+    if found.holds(is_pydantic_model) and found.holds(_is_flag):
+        return None  # pydantic would write it as a number.
     try:
-        shown = _as_shown([value], kinds)[0] if kinds else _with_models_written(value)
-        return encode_converted(shown).decode()
+        shown = _with_models_written(value, found)
+        if shown is value and found.holds(needs_copy):
+            [shown] = _as_shown([value])
+        return encode_converted(shown, notes)
     except Exception:
         return None
 
@@ -65,9 +66,15 @@ def encode_whole(value: Any, found: Survey) -> str | None:
 @functools.lru_cache(maxsize=512)
 def needs_writer(kind: Any) -> bool:
     """Tell whether neither msgspec nor `str` writes all that instances of `kind` hold."""
-    if is_iterator(kind) or is_async_iterator(kind):
+    if is_iterator(kind) or is_async_iterator(kind) or is_described(kind):
         return True
     return is_table(kind) or is_series(kind) or kind is range or is_outcome(kind)
+
+
+@functools.lru_cache(maxsize=512)
+def is_spoiled_by_str(kind: Any) -> bool:
+    """Tell whether a container's `str` would show of a `kind` what it must not, or too little."""
+    return hides_fields(kind) or has_no_text(kind) or needs_writer(kind)
 
 
 def _may_use_str(kind: Any) -> bool:
@@ -77,55 +84,65 @@ def _may_use_str(kind: Any) -> bool:
     return not issubclass(kind, dict | list | tuple | set | frozenset)
 
 
-def _is_lost_in_dump(kind: Any, model: Any) -> bool:
-    """Tell whether an instance of `kind` cannot be told again in the dump of a `model`."""
-    is_alike = set(field_names(kind) or ()) == set(field_names(model) or ())
-    return is_alike or issubclass(kind, enum.Flag) or hasattr(kind, "__pydantic_fields__")
+def _is_flag(kind: Any) -> bool:
+    return issubclass(kind, enum.Flag)
 
 
-def _with_models_written(value: Any) -> Any:
+def _with_models_written(value: Any, found: Survey) -> Any:
     """Let pydantic write a list of models of one class at once. The encoder would ask for each."""
-    kinds = set(map(type, value)) if type(value) is list else set()
-    if len(kinds) == 1 and json_writer(kind := kinds.pop()):
+    if type(value) is not list or len(set(map(type, value))) != 1:
+        return value
+    kind: Any = type(value[0])
+    if json_writer(kind):
         with contextlib.suppress(Exception):
-            return msgspec.Raw(_list_adapter(kind).dump_json(value))
+            exclude = exclusions(value) if found.holds(needs_copy) else None
+            return msgspec.Raw(adapter(list[kind]).dump_json(value, exclude=exclude or None))
     return value
 
 
-@functools.lru_cache(maxsize=512)
-def _list_adapter(model: Any) -> Any:
-    return sys.modules["pydantic"].TypeAdapter(list[model])
-
-
-def _as_shown(items: list[Any], hiding: frozenset[type]) -> list[Any]:
-    """Copy `items` with flags as names, and without the hidden fields of the classes `hiding`."""
+def _as_shown(items: list[Any]) -> list[Any]:
+    """Copy `items` with flags as names, and without hidden fields."""
     groups = group_by_type(items)
-    copies = {kind: iter(_alike_as_shown(group, kind, hiding)) for kind, group in groups.items()}
+    copies = {kind: iter(_alike_as_shown(group, kind)) for kind, group in groups.items()}
     if not copies:
         return items
-    if groups.get(type(items[0])) is items:
-        return list(copies[type(items[0])])
+    first_kind = type(items[0])
+    if groups.get(first_kind) is items:  # All are of one class.
+        return list(copies[first_kind])
     return [next(copies[type(item)]) if type(item) in copies else item for item in items]
 
 
-def _alike_as_shown(items: list[Any], kind: Any, hiding: frozenset[type]) -> Iterable[Any]:
+def _alike_as_shown(items: list[Any], kind: Any) -> Iterable[Any]:
     """Do as `_as_shown`, for items of one `kind`. Raise `TypeError` if that cannot be copied."""
-    if issubclass(kind, enum.Flag):
+    if _is_flag(kind):
         return map(flag_names, items)
     if layout_of(kind) is None:
         return items
     if issubclass(kind, dict):
-        values = iter(_as_shown([value for each in items for value in each.values()], hiding))
+        values = iter(_as_shown([value for each in items for value in each.values()]))
         return [dict(zip(each, values, strict=False)) for each in items]
     if issubclass(kind, list | tuple | set | frozenset):
-        members = iter(_as_shown(list(chain.from_iterable(items)), hiding))
+        members = iter(_as_shown(list(chain.from_iterable(items))))
         return [list(islice(members, len(each))) for each in items]
     if is_pydantic_model(kind):
-        return _as_shown(without_hidden_entries(hiding)(list(map(dump_model, items))), hiding)
+        return _models_as_shown(items, kind)
     if not shown_names(kind) or conditions(kind) or issubclass(kind, msgspec.Struct):
         raise TypeError(f"a {kind.__name__} is not copied")
     columns = [list(map(attrgetter(name), items)) for name in shown_names(kind)]
-    return map(_stand_in(kind), *(_as_shown(column, hiding) for column in columns))
+    return map(_stand_in(kind), *map(_as_shown, columns))
+
+
+def _models_as_shown(models: list[Any], kind: Any) -> Iterable[Any]:
+    exclude = exclusions(models)
+    if json_writer(kind):
+        with contextlib.suppress(Exception):
+            text = adapter(list[kind]).dump_json(models, exclude=exclude or None)
+            return msgspec.json.decode(text, type=list[msgspec.Raw])
+    dumps = []
+    for index, model in enumerate(models):
+        own = exclude.get("__all__") or exclude.get(index)
+        dumps.append(dump_model(model, exclude=own) if own else dump_model(model))
+    return _as_shown(dumps)  # They may hold objects that pydantic cannot write.
 
 
 @functools.lru_cache(maxsize=512)

@@ -21,18 +21,19 @@ from fntools._stringify.conversions import encode_converted, is_array, is_series
 from fntools._stringify.excerpts import join
 from fntools._stringify.images import Pictures, has_pictures
 from fntools._stringify.models import ModelDumper
+from fntools._stringify.notes import Notes
+from fntools._stringify.objects import describe, is_described, text_or_note
 from fntools._stringify.rendered import as_answer, is_outcome
-from fntools._stringify.tables import FEW_CELLS, is_container, write_table
-from fntools._stringify.whole import encode_whole, needs_writer
+from fntools._stringify.tables import FEW_CELLS, may_spoil_str, write_table
+from fntools._stringify.whole import encode_whole, is_spoiled_by_str
 from fntools._support.compat import struct_fields
 from fntools._support.json_data import is_model, simplify
-from fntools._support.text import encodable, safe_str
+from fntools._support.text import encodable
 from fntools._values import iterators
 from fntools._values.nested import (
     SCALAR_TYPES,
     contents,
     field_names,
-    hides_fields,
     is_pydantic_model,
     layout_of,
     shown_fields,
@@ -51,25 +52,32 @@ _MAX_REPEATED = 60_000_000
 """How many characters go to repeating longer texts. Each level that copies one counts it again."""
 
 
-def write_object(value: Any, found: Survey, limit: int, pictures: Pictures | None) -> str:
+def write_object(
+    value: Any, found: Survey, limit: int, pictures: Pictures | None, notes: Notes | None
+) -> str:
     """Return the text of a surveyed value that is no string and no plain data."""
-    text = encode_whole(value, found)
+    kind: Any = type(value)
+    if is_described(kind):
+        return encodable(describe(value, pictures, notes))
+    text = encode_whole(value, found, notes)
     if text is None:
-        writer = _Writer(value, found, limit, pictures)
+        writer = _Writer(value, found, limit, pictures, notes)
         with contextlib.suppress(Exception):
             table = conversions.as_table(value)
             if table is not None:
                 return write_table(table, limit, writer.may_use_str, writer.write, encodable)
         text = writer.write(value)
     if text.startswith('"') and not conversions.has_json_form(value):
-        return encodable(safe_str(value))  # On its own it needs no quotes.
+        return encodable(text_or_note(value, notes))  # On its own it needs no quotes.
     return text
 
 
 class _Writer:
     """Writes one value. Each object in it is visited about once, however often it is used."""
 
-    def __init__(self, value: Any, found: Survey, limit: int, pictures: Pictures | None) -> None:
+    def __init__(
+        self, value: Any, found: Survey, limit: int, pictures: Pictures | None, notes: Notes | None
+    ) -> None:
         """Prepare to write a value.
 
         Args:
@@ -77,13 +85,14 @@ class _Writer:
             found: Its survey.
             limit: The cap.
             pictures: Takes the pictures. Without it they are written like other objects.
+            notes: The tool's notes. Without them exceptions are masked, and nothing is logged.
         """
         self._root, self._found = value, found
         self._limit = limit
         self._pictures = pictures
+        self._notes = notes
         self._models = ModelDumper()
         self._is_linked = found.is_linked()
-        self._hiding = frozenset(filter(hides_fields, found.by_type))
         self._has_pictures = pictures is not None and has_pictures(found)
         self._tries_whole_slices = True
         self._parents: set[int] = set()
@@ -132,11 +141,12 @@ class _Writer:
             return self._found
         found = Survey({}, False, False) if self._is_linked else survey(part)
         self._is_linked = self._is_linked or found.is_linked()
-        self._hiding = self._hiding.union(filter(hides_fields, found.by_type))
         return found
 
     def _object(self, value: Any) -> str:
         kind: Any = type(value)
+        if is_described(kind):
+            return _scalar(describe(value, self._pictures, self._notes))
         if isinstance(value, dict):
             return "{" + self._sequence(list(value.items()), self._entries) + "}"
         if isinstance(value, list | tuple | set | frozenset):
@@ -174,25 +184,27 @@ class _Writer:
         kind: Any = type(value)
         if is_model(kind):  # Its `str` would show the fields that it excludes.
             return f"<unprintable {kind.__name__}>"
+        if conversions.is_table(kind) and hasattr(kind, "to_dicts"):
+            return value.to_dicts()  # Polars has no CSV for a column of lists, say.
         if layout_of(kind) and not self.may_use_str(value):
             with contextlib.suppress(Exception):  # A container of the user's cannot be read.
                 return contents(value)
-        return safe_str(value)
+        return text_or_note(value, self._notes)
 
     def may_use_str(self, value: Any) -> bool:
         """Tell whether `str(value)` shows no hidden field, and costs about what it holds."""
         kind: Any = type(value)
-        if not is_container(kind):
+        if not may_spoil_str(kind):
             return True
         found = self._survey(value)
-        return found.is_complete and not (found.holds(hides_fields) or found.holds(needs_writer))
+        return found.is_complete and not found.holds(is_spoiled_by_str)
 
     def _simpler(self, value: Any) -> Any:
         if isinstance(value, range):
             return iter(value)
         if is_pydantic_model(type(value)):
-            whole = encode_whole(value, self._survey(value))
-            return msgspec.Raw(whole) if whole else self._models.dump_one_level(value, self._hiding)
+            whole = encode_whole(value, self._survey(value), self._notes)
+            return msgspec.Raw(whole) if whole else self._models.dump_one_level(value)
         return conversions.convert_any(value)
 
     def _struct(self, value: msgspec.Struct) -> str:
@@ -202,7 +214,7 @@ class _Writer:
             for name, item in shown_fields(value).items()
             if not _may_be_omitted(item, name, type(value))
         }
-        return encode_converted(with_changes(value, fields)).decode()
+        return encode_converted(with_changes(value, fields), self._notes)
 
     def _sequence(self, items: Sequence[Any], write: Callable[[Any], str]) -> str:
         if self._has_pictures or len(items) <= _SHORT_SEQUENCE:
@@ -219,7 +231,7 @@ class _Writer:
 
     def _whole_slice(self, part: Any) -> str | None:
         """Let msgspec write a slice, without its brackets. Stop trying once that has failed."""
-        text = encode_whole(part, survey(part)) if self._tries_whole_slices else None
+        text = encode_whole(part, survey(part), self._notes) if self._tries_whole_slices else None
         self._tries_whole_slices = text is not None
         return text and text[1:-1]
 
@@ -228,7 +240,7 @@ class _Writer:
             return _scalar(str.__str__(key))
         if self.may_use_str(key):
             with contextlib.suppress(Exception):
-                return encode_converted({key: 0}).decode()[1:-3]
+                return encode_converted({key: 0}, self._notes)[1:-3]
         text = self.write(key)
         return _CUT if _TOO_MANY_ESCAPES in text else _scalar(text.strip('"'))
 

@@ -32,6 +32,13 @@ def is_model(kind: type) -> bool:
     return hasattr(kind, "model_dump")
 
 
+def can_simplify(kind: type) -> bool:
+    """Tell whether `simplify` has a way for instances of `kind`."""
+    if is_model(kind) or issubclass(kind, tuple(_CONVERSIONS)):
+        return True
+    return hasattr(kind, "tolist") or hasattr(kind, "isoformat")
+
+
 def simplify(value: Any) -> Any:
     """Take a value that msgspec does not encode one step towards JSON, or raise `TypeError`."""
     kind = type(value)

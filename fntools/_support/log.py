@@ -3,6 +3,12 @@
 from fntools._support.text import printable
 
 
+def log_warning(message: str) -> None:
+    import logging
+
+    logging.getLogger("fntools").warning(printable(message))
+
+
 def log_exception(message: str, error: BaseException) -> None:
     """Log `error` with its traceback, so that no text in them can steer a terminal or forge a line.
 

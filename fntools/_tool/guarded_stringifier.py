@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
-from fntools._run.failures import DID_RUN, as_masked_error
+from fntools._run.failures import DID_RUN, as_masked_error, text_in_value
+from fntools._stringify.notes import Notes
 from fntools._stringify.result import Stringifier
 from fntools._tool.definition import ToolDefinition
 
@@ -14,7 +16,9 @@ def make_stringifier(definition: ToolDefinition, *, cuts: bool = True) -> String
     options = definition.options
     is_inline = options.executor == "inline"
     custom = _guarded_stringify(definition)
-    return Stringifier(definition.name, custom, options.max_output, is_inline, cuts=cuts)
+    tell = functools.partial(text_in_value, definition.name, options.on_error)
+    notes = Notes(definition.name, tell)
+    return Stringifier(definition.name, custom, options.max_output, is_inline, notes, cuts=cuts)
 
 
 def _guarded_stringify(definition: ToolDefinition) -> Callable[[Any], object] | None:

@@ -1,4 +1,7 @@
-"""Reading the iterators that a function returns, each once, into a list."""
+"""Reading the iterators that a function returns, each once, into a list.
+
+A query counts as one: an object that gives its items only when it is iterated, and may block.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
+from fntools._support.classes import derives_from
 from fntools._support.json_data import is_model
 from fntools._values.nested import SCALAR_TYPES, contents, field_names, layout_of, with_changes
 from fntools._values.survey import is_plain_data, survey
@@ -25,10 +29,19 @@ _MAX_ITEMS_WITH_TIMEOUT = 10_000_000
 _MAX_NESTING = 100
 _SAMPLED_ITEMS = 4
 """How many of an iterator's first items are searched for iterators that must be read at once."""
+_QUERIES = ("django.QuerySet", "django.RawQuerySet", "sqlalchemy.Query", "polars.Series")
+
+
+@functools.lru_cache(maxsize=512)
+def is_query(kind: Any) -> bool:
+    """Tell whether instances of `kind` are read as iterators are, but never on an event loop."""
+    return derives_from(kind, _QUERIES)
 
 
 @functools.lru_cache(maxsize=512)
 def _reads_as(kind: Any) -> type | None:
+    if is_query(kind):
+        return Iterator
     # Files, records, containers and pictures are values, even if they also have a `__next__`.
     is_value = (
         issubclass(kind, Collection)
@@ -54,7 +67,9 @@ def has_own_methods(iterator: object) -> bool:
     """Tell whether `iterator` offers more than iteration, as a database cursor does."""
     if isinstance(iterator, types.GeneratorType | types.AsyncGeneratorType):
         return False
-    kind = type(iterator)
+    kind: Any = type(iterator)
+    if is_query(kind):
+        return True
     members = (inspect.getattr_static(kind, name) for name in dir(kind) if name[0] != "_")
     return any(
         inspect.isfunction(each) or type(each) is types.MethodDescriptorType for each in members
@@ -74,12 +89,27 @@ def read_for_step(iterator: Iterator[Any], check: TimeCheck) -> Any:
 
 def read_nested(value: Any, check: TimeCheck = None) -> Any:
     """Return `value` with its sync iterators read. Only the containers that hold one are copied."""
-    return _Reader(check).visit(value, 0) if _holds(value, is_iterator) else value
+    return _Reader(check).visit(value, 0) if holds_iterator(value) else value
+
+
+def holds_iterator(value: Any) -> bool:
+    """Tell whether `value` needs `read_nested`."""
+    return _holds(value, is_iterator)
 
 
 def holds_async_iterator(value: Any) -> bool:
     """Tell whether `value` needs `read_nested_async`."""
     return _holds(value, is_async_iterator)
+
+
+def holds_query(value: Any) -> bool:
+    """Tell whether `read_nested` may block for `value`."""
+    return _holds(value, is_query)
+
+
+def _is_fleeting(kind: type) -> bool:
+    """Tell whether `kind` is an iterator that may end early, if it is not read at once."""
+    return is_iterator(kind) and not is_query(kind)
 
 
 def _holds(value: Any, is_wanted: Callable[[type], bool]) -> bool:
@@ -99,7 +129,7 @@ async def read_async(iterator: Any, check: TimeCheck = None, *, for_step: bool =
             if len(items) == limit:
                 return [*items, MORE]
             if not is_nested and len(items) < _SAMPLED_ITEMS:
-                is_nested = _holds(item, is_iterator)
+                is_nested = _holds(item, _is_fleeting)
             items.append(reader.visit(item, 1) if is_nested else item)
             if check is not None:
                 check()
@@ -155,7 +185,7 @@ class _Reader:
             # An item may hold an iterator that ends when the next item is taken, as in `groupby`.
             for item in limited:
                 if not is_nested and len(items) < _SAMPLED_ITEMS:
-                    is_nested = _holds(item, is_iterator)
+                    is_nested = _holds(item, _is_fleeting)
                 items.append(self.visit(item, depth + 1) if is_nested else item)
                 if self._check is not None:
                     self._check()

@@ -49,18 +49,48 @@ def _pydantic_settings(kind: Any) -> Iterator[tuple[str, Any]]:
                 yield name, each
 
 
+def _computed_fields(kind: Any) -> dict[str, Any]:
+    """Return the settings of each of pydantic's computed fields, by name."""
+    if hasattr(kind, "__pydantic_decorators__"):
+        decorators = kind.__pydantic_decorators__.computed_fields
+        return {name: each.info for name, each in decorators.items()}
+    computed = {}
+    for base in reversed(kind.__mro__):  # A plain dataclass has them only as its members.
+        for name, member in vars(base).items():
+            is_decorator = type(member).__name__ == "PydanticDescriptorProxy"
+            if is_decorator and hasattr(member.decorator_info, "wrapped_property"):
+                computed[name] = member.decorator_info
+    return computed
+
+
 @functools.lru_cache(maxsize=512)
 def hidden_names(kind: Any) -> frozenset[str]:
-    """Return the fields of a record that are never written.
+    """Return the fields of a record that are never written, computed ones included.
 
-    Those are the ones that pydantic's `Field` excludes, and in a dataclass or an attrs class also
-    the ones that are private or have `repr=False`.
+    Those are the ones that have `repr=False` or that pydantic's `Field` excludes, and in a
+    dataclass or an attrs class also the private ones.
     """
+    declared = field_names(kind)
+    if declared is None:
+        return frozenset()
     fields = [*getattr(kind, "__dataclass_fields__", {}).values()]
     fields += getattr(kind, "__attrs_attrs__", ())
     names = {field.name for field in fields if not field.repr or field.name.startswith("_")}
-    names |= {name for name, each in _pydantic_settings(kind) if getattr(each, "exclude", None)}
-    return frozenset(names.intersection(field_names(kind) or ()))
+    for name, settings in _pydantic_settings(kind):
+        if getattr(settings, "exclude", None) or not getattr(settings, "repr", True):
+            names.add(name)
+    computed = [name for name, settings in _computed_fields(kind).items() if not settings.repr]
+    return frozenset(names.intersection(declared).union(computed))
+
+
+@functools.lru_cache(maxsize=512)
+def computed_names(kind: Any) -> tuple[str, ...]:
+    """Return the computed fields of a record that are shown, and may hold more than a scalar."""
+    return tuple(
+        name
+        for name, settings in _computed_fields(kind).items()
+        if settings.repr and settings.return_type not in tuple(SCALAR_TYPES)
+    )
 
 
 @functools.lru_cache(maxsize=512)
@@ -77,10 +107,18 @@ def hides_fields(kind: Any) -> bool:
 
 @functools.lru_cache(maxsize=512)
 def needs_copy(kind: Any) -> bool:
-    """Tell whether msgspec would write a flag as a number, or show a hidden field, for `kind`."""
-    if hasattr(kind, "__attrs_attrs__"):  # It leaves out their private fields itself.
+    """Tell whether an encoder would write a `kind` wrongly: with a hidden field, or as a number."""
+    if hasattr(kind, "__attrs_attrs__"):  # msgspec leaves out their private fields itself.
         return any(not name.startswith("_") for name in hidden_names(kind))
-    return issubclass(kind, enum.Flag) or (hides_fields(kind) and not is_pydantic_model(kind))
+    if is_pydantic_model(kind):
+        return not all(_is_always_excluded(kind, name) for name in hidden_names(kind))
+    return issubclass(kind, enum.Flag) or hides_fields(kind)
+
+
+def _is_always_excluded(model: Any, name: str) -> bool:
+    """Tell whether pydantic leaves out a field, whichever base it takes the `model` for."""
+    fields = [getattr(base, "__pydantic_fields__", {}).get(name) for base in model.__mro__]
+    return fields[0] is not None and all(field.exclude for field in fields if field is not None)
 
 
 @functools.lru_cache(maxsize=512)
@@ -96,12 +134,13 @@ def shown_fields(record: Any) -> dict[str, Any]:
     for name, is_left_out in conditions(kind).items():
         if name in fields and is_left_out(fields[name]):
             del fields[name]
-    if _allows_extra(kind):
+    if allows_extra(kind):
         fields.update(record.__pydantic_extra__ or {})
     return fields
 
 
-def _allows_extra(kind: Any) -> bool:
+def allows_extra(kind: Any) -> bool:
+    """Tell whether `kind` is a pydantic model that keeps keys which it does not declare."""
     return is_pydantic_model(kind) and kind.model_config.get("extra") == "allow"
 
 
@@ -129,6 +168,8 @@ Layout: TypeAlias = Literal["mapping", "items", "record", "namespace", "array", 
 @functools.lru_cache(maxsize=512)
 def layout_of(kind: Any) -> Layout | None:
     """Return the layout of instances of `kind`, or None if they are no containers."""
+    if issubclass(kind, BaseException):  # Even if it is a dataclass, its fields are not shown.
+        return None
     if issubclass(kind, dict):
         return "mapping"
     if issubclass(kind, list | tuple | deque | UserList | Set | ValuesView) or is_row(kind):
@@ -166,16 +207,15 @@ def children_getter(kind: Any) -> Callable[[Any], Iterable[Any]] | None:
 
 
 def _field_getter(kind: Any) -> Callable[[Any], Iterable[Any]]:
-    computed = getattr(kind, "__pydantic_computed_fields__", {})
-    computed = [name for name in computed if computed[name].return_type not in tuple(SCALAR_TYPES)]
-    if conditions(kind) or _allows_extra(kind):
+    computed = computed_names(kind)
+    if conditions(kind) or allows_extra(kind):
         return lambda record: [*shown_fields(record).values(), *_attributes(record, computed)]
     names = [*shown_names(kind), *computed]
     # `attrgetter` is quicker, but gives a tuple only for several names.
     return attrgetter(*names) if len(names) > 1 else functools.partial(_attributes, names=names)
 
 
-def _attributes(record: Any, names: list[str]) -> list[Any]:
+def _attributes(record: Any, names: Iterable[str]) -> list[Any]:
     return [getattr(record, name) for name in names]
 
 

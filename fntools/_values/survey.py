@@ -111,9 +111,12 @@ def survey(value: Any) -> Survey:
 
 
 def _container_keys(mappings: list[Any]) -> list[Any]:
-    """Return the keys of the mappings that are containers themselves."""
-    kinds = set(filter(layout_of, set(map(type, set().union(*mappings)))))
-    return [key for key in chain.from_iterable(mappings) if type(key) in kinds] if kinds else []
+    """Return the keys of the mappings that are containers themselves, or exceptions."""
+    key_types: set[Any] = set(map(type, set().union(*mappings)))
+    wanted = {kind for kind in key_types if layout_of(kind) or issubclass(kind, BaseException)}
+    if not wanted:
+        return []
+    return [key for key in chain.from_iterable(mappings) if type(key) in wanted]
 
 
 def group_by_type(items: list[Any]) -> dict[Any, list[Any]]:

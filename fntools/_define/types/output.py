@@ -33,10 +33,10 @@ from fntools._define.types.metadata import description_in
 from fntools._define.types.references import Definitions
 from fntools._define.types.unions import choice, union
 from fntools._schema.shape import Shape
-from fntools._schema.user_schema import without
 from fntools._schema.walk import Schema, transform
 from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools._support.json_data import is_model
+from fntools._values.iterators import is_query
 from fntools._values.nested import conditions, hidden_names
 from fntools.errors import DefinitionError
 
@@ -153,7 +153,7 @@ class _Describer(Definitions):
             return {"type": "object", **({"additionalProperties": values} if values else {})}
         if cls is tuple and arguments and arguments[-1] is not ...:
             return row_schema([self.schema(each, scope) for each in arguments], len(arguments))
-        if cls in _ABSTRACT_ARRAYS or issubclass(cls, _ARRAYS):
+        if cls in _ABSTRACT_ARRAYS or issubclass(cls, _ARRAYS) or is_query(cls):
             return {"type": "array", "items": self.schema((*arguments, Any)[0], scope)}
         if cls.__module__.startswith("pydantic"):  # A URL or a secret is written by its `str`.
             return {"type": "string"}
@@ -207,16 +207,17 @@ def pydantic_schema(model: Any, definitions: Definitions) -> Schema:
     class AsDumped(GenerateJsonSchema):
         def model_schema(self, schema: Any) -> Any:
             """Use aliases where each model's own configuration says so, as a dump does."""
+            if schema.get("root_model") and hidden_names(schema["cls"]) & {"root"}:
+                return {"type": "null"}
             outer = self.by_alias
             self.by_alias = schema["cls"].model_config.get("serialize_by_alias", False)
             try:
-                return super().model_schema(schema)
+                return super().model_schema(_without_fields(schema, hidden_names(schema["cls"])))
             finally:
                 self.by_alias = outer
 
         def dataclass_schema(self, schema: Any) -> Any:
-            described, hidden = super().dataclass_schema(schema), hidden_names(schema["cls"])
-            return without(described, hidden) if hidden else described
+            return super().dataclass_schema(_without_fields(schema, hidden_names(schema["cls"])))
 
         def enum_schema(self, schema: Any) -> Any:
             is_flag = issubclass(schema["cls"], enum.Flag)
@@ -230,6 +231,23 @@ def pydantic_schema(model: Any, definitions: Definitions) -> Schema:
         reason = str(error).partition("\n")[0]
         raise DefinitionError(f"{model.__name__} has no JSON form. {reason}.") from None
     return definitions.adopt(transform(schema, _as_written))
+
+
+def _without_fields(schema: Any, hidden: frozenset[str]) -> Any:
+    """Copy pydantic's core schema of a record without the `hidden` fields."""
+    if not hidden:
+        return schema
+    if schema["type"] == "model-fields":
+        fields: Any = {name: each for name, each in schema["fields"].items() if name not in hidden}
+    elif schema["type"] == "dataclass-args":
+        fields = [each for each in schema["fields"] if each["name"] not in hidden]
+    elif "schema" in schema and not schema.get("root_model"):  # The record, or a validator of it.
+        return {**schema, "schema": _without_fields(schema["schema"], hidden)}
+    else:
+        return schema
+    computed = schema.get("computed_fields", ())
+    computed = [each for each in computed if each["property_name"] not in hidden]
+    return {**schema, "fields": fields, "computed_fields": computed}
 
 
 def _as_written(schema: Schema) -> Schema:
