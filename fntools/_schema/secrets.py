@@ -9,23 +9,23 @@ from typing import Any
 
 from fntools._schema.walk import Schema, descend, transform
 
-_SECRET_WORDS = ("key", "token", "secret", "pass", "pwd", "auth", "credential")
+_SECRET_WORD = re.compile("key|token|secret|pass|pwd|auth|credential")
 _URL_WITH_PASSWORD = r"://[^\s/:]*:(?!\d+/)\S+@"  # But no port, as in "http://host:80/@ann".
 _NAME_OF_SETTING = r"([\w-]+)=[^\s&;]"  # As in "?token=abc", or "host=db password=abc".
 _LONG_RUN = r"[A-Za-z0-9]{16,}"
 
 
 def is_secret_name(name: str) -> bool:
-    return any(word in name.lower() for word in _SECRET_WORDS)
+    return _SECRET_WORD.search(name.lower()) is not None
 
 
 def looks_secret(text: str) -> bool:
     """Tell whether `text` may be or hold a secret, whatever name it is under."""
-    if re.search(_URL_WITH_PASSWORD, text):
+    if "://" in text and re.search(_URL_WITH_PASSWORD, text):
         return True
-    if any(map(is_secret_name, re.findall(_NAME_OF_SETTING, text))):
+    if "=" in text and any(map(is_secret_name, re.findall(_NAME_OF_SETTING, text))):
         return True
-    return any(not run.isalpha() for run in re.findall(_LONG_RUN, text))
+    return len(text) >= 16 and any(not run.isalpha() for run in re.findall(_LONG_RUN, text))
 
 
 def secrets_in(data: Any, name: str, schema: Schema) -> set[str]:

@@ -98,10 +98,11 @@ class _Reader:
     def _heading_at(self, index: int) -> str | None:
         """Give the line's words in lower case, if it is underlined or is a heading with a colon."""
         line = self._lines[index]
-        if line and (self._is_underlined(index) or line.endswith(":")):
-            words = line.strip(" :").lower()
-            if self._is_underlined(index) or (words in _HEADINGS and line.lstrip()[0].isupper()):
-                return words
+        words = line.strip(" :")
+        if words and self._is_underlined(index):
+            return words.lower()
+        if line.endswith(":") and words.lower() in _HEADINGS and words[0].isupper():
+            return words.lower()
         return None
 
     def _is_underlined(self, index: int) -> bool:
@@ -207,35 +208,45 @@ class _Reader:
             above = entries[-1] if entries else each
             is_in_line = len(each["indent"]) <= len(above["indent"])
             is_sub_item = each["dash"] and not above["dash"]
-            is_only_one = self._is_known(each) and names.count(each["names"]) == 1
-            if (is_in_line and not is_sub_item) or is_only_one:
+            if is_in_line and not is_sub_item:
                 entries.append(each)
+            elif self._is_known(each) and names.count(each["names"]) == 1:
+                entries.append(each)  # Its parameter has no other, so it is only misplaced.
         return entries
 
     def _read_entries(self, body: str, entries: list[re.Match[str]]) -> list[str]:
         """Add the `entries` of a section, and give the prose that stands among them."""
-        prose = [inspect.cleandoc(body[: entries[0].start()])]
+        prose = [body[: entries[0].start()]]
         ends = [each.start() for each in entries[1:]] + [len(body)]
         for entry, end in zip(entries, ends, strict=True):
             label = entry["names"]
             if label.istitle() and label.lower() in _HEADINGS and not self._is_known(entry):
                 if label != "Raises":
-                    prose.append(inspect.cleandoc("\n" + body[entry.start() : end]))
+                    prose.append(body[entry.start() : end])
                 continue
-            margin = f" {{0,{len(entry['indent'])}}}"
-            start_of_prose = rf"\n\n+(?={margin}\S)"
-            if entry["dash"]:  # A list ends at a sentence, with or without a blank line.
-                start_of_prose += rf"|\n(?={margin}[A-Z])"
-            text, *rest = re.split(start_of_prose, body[entry.end() : end], maxsplit=1)
+            text, after = _split_off_prose(entry, body[entry.end() : end].rstrip())
             self._add(label, text)
-            prose += [inspect.cleandoc("\n" + each) for each in rest]
-        return [each for each in prose if each]
+            prose.append(after)
+        return [inspect.cleandoc(f"\n{each}") for each in prose if each.strip()]
 
     def _add(self, names: str, text: str) -> None:
-        # Wrapped lines are joined. The items of a list stay on their own.
-        description = re.sub(r"\s*\n\s*(?![\s*-])", " ", inspect.cleandoc(text)).strip()
-        if description:
-            self.parameters.update(dict.fromkeys(_split_names(names), description))
+        if "\n" in text:  # Wrapped lines are joined. The items of a list stay on their own.
+            text = re.sub(r"\s*\n\s*(?![\s*-])", " ", inspect.cleandoc(text))
+        if text.strip():
+            for name in _split_names(names):
+                self.parameters[name] = text.strip()
+
+
+def _split_off_prose(entry: re.Match[str], text: str) -> tuple[str, str]:
+    """Split the `text` after `entry` into its own, and any prose that is no longer under it."""
+    if "\n" not in text:
+        return text, ""
+    margin = f" {{0,{len(entry['indent'])}}}"
+    start_of_prose = rf"\n\n+(?={margin}\S)"
+    if entry["dash"]:  # A list ends at a sentence, with or without a blank line.
+        start_of_prose += rf"|\n(?={margin}[A-Z])"
+    own, *prose = re.split(start_of_prose, text, maxsplit=1)
+    return own, "".join(prose)
 
 
 def _indent(line: str) -> int:

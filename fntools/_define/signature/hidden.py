@@ -65,6 +65,8 @@ def is_marker(value: Any) -> bool:
 
     Many libraries have a `Depends`. As a parameter's type, a class of that name is no marker.
     """
+    if value is NO_DEFAULT:
+        return False
     if isinstance(value, HiddenDefault) or is_injected(value):
         return True
     return any(cls.__name__ == "Depends" for cls in _class_of(value).__mro__)
@@ -98,6 +100,8 @@ def is_alias(value: Any) -> bool:
 
 def reasons_to_hide(annotation: Any, scope: Scope, depth: int = 0) -> Iterator[Any]:
     """Yield the markers and classes in `annotation` that hide its parameter, from the outside."""
+    if type(annotation) is type and not is_injected(annotation):  # The usual case, quickly.
+        return
     annotation = scope.resolve(annotation)
     origin = typing.get_origin(annotation) or annotation
     if origin is Annotated:

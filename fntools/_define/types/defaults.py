@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import functools
+from collections.abc import Collection
 from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
@@ -71,11 +72,12 @@ def secrets_of_default(field: Field, schema: Schema) -> set[str] | None:
     name = f"{field.name} {field.key}"
     if default is NO_DEFAULT:
         return set() if is_secret_name(name) else None
+    if type(default) is str:
+        return secrets_in(default, name, schema) or None
     if not is_data(default):
         return set() if hasattr(default, "get_secret_value") else None
     found = secrets_in(as_argument(default), name, schema)
-    if type(default) is not str:
-        found |= secrets_in(_as_written_in_python(default), name, schema)
+    found |= secrets_in(_as_written_in_python(default), name, schema)
     return found or None
 
 
@@ -98,6 +100,7 @@ class RecordDefaults(msgspec.Struct, dict=True, eq=False):
     record: Shape
     optional: list[tuple[Field, Shape]]
     """The fields that the model may leave out."""
+    secret_keys: Collection[str]
 
     def __call__(self, sent: dict[str, Any], encode: Encode, with_secrets: bool) -> dict[str, Any]:
         """Give the defaults of the keys that `sent` lacks, where sending them would be the same.
@@ -108,7 +111,7 @@ class RecordDefaults(msgspec.Struct, dict=True, eq=False):
         for field, shape in self.optional:
             if field.key in sent:
                 continue
-            if not with_secrets and secrets_of_default(field, shape.schema) is not None:
+            if not with_secrets and self._is_secret(field, shape):
                 continue
             default = fixed_default(field)
             if default is None and not admits_none(shape.schema):
@@ -119,6 +122,11 @@ class RecordDefaults(msgspec.Struct, dict=True, eq=False):
                     if self._means_default(data, field, shape, sent, encode):
                         found[field.key] = data
         return found
+
+    def _is_secret(self, field: Field, shape: Shape) -> bool:
+        if isinstance(field.default, str):  # It cannot have changed since the schema was made.
+            return field.key in self.secret_keys
+        return secrets_of_default(field, shape.schema) is not None
 
     def _means_default(
         self, data: Any, field: Field, shape: Shape, sent: dict[str, Any], encode: Encode

@@ -117,7 +117,7 @@ def mirror(name: str, record: Record, shapes: list[Shape]) -> Shape:
         build = _make_build(steps, record.make)
         compiled = Shape(schema, _mirror_class(name, record, columns), build, depth)
     if optional:
-        properties.defaults_for = RecordDefaults(compiled, optional)
+        properties.defaults_for = RecordDefaults(compiled, optional, properties.secrets)
     return compiled
 
 
