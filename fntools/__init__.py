@@ -24,9 +24,11 @@ from fntools._run.confirm import ask_user
 from fntools._run.progress import on_progress, report_progress
 from fntools._tool.decorator import create_tool_from_function, tool
 from fntools._tool.function_tool import FunctionTool
+from fntools._tool.per_call import per_call
 from fntools._tool.tool_lists import Tools
 from fntools.errors import (
     DefinitionError,
+    HasRun,
     InvalidArguments,
     NotConfirmed,
     Problem,
@@ -49,6 +51,7 @@ __all__ = [
     "DefinitionError",
     "Event",
     "FunctionTool",
+    "HasRun",
     "Hidden",
     "Hook",
     "Image",
@@ -76,6 +79,7 @@ __all__ = [
     "create_tool_from_function",
     "load_tools",
     "on_progress",
+    "per_call",
     "report_progress",
     "tool",
     "tools_of",

@@ -15,13 +15,14 @@ A programmer's mistake raises. A model's mistake or a tool's failure is a result
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_checkable
 
 if TYPE_CHECKING:
     from fntools._records import ConfirmationRequest, Run
 
 __all__ = [
     "DefinitionError",
+    "HasRun",
     "InvalidArguments",
     "NotConfirmed",
     "Problem",
@@ -72,6 +73,9 @@ class InvalidArguments(ToolError):
     arguments as a whole.
     """
 
+    _schema: dict[str, Any] | None = None
+    """The schema that they do not fit, which tells a path's names from its data."""
+
     def __init__(self, message: str, problems: Iterable[tuple[str, str]] = ()) -> None:
         super().__init__(message)
         self.problems = tuple(map(Problem._make, problems))
@@ -117,3 +121,10 @@ class TurnLimit(Exception):
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (str(self), self.run)
+
+
+@runtime_checkable
+class HasRun(Protocol):
+    """Any exception that has ended an agent's run. Use it in `isinstance`, to get `run`."""
+
+    run: Run

@@ -15,27 +15,43 @@ class ScriptedModel:
     """A `Model` that plays a script: each turn is a text, some calls, or both.
 
     It speaks the `"openai"` format. `requests` holds the `system`, `messages` and `tools` of each
-    request that it got.
+    request that it got, and its `settings` if there were any.
     """
 
     provider = "openai"
 
-    def __init__(self, turns: Iterable[str | ToolCall | Sequence[str | ToolCall]]) -> None:
-        """Take the `turns` to play: each is a text, one call, or a list of calls and texts."""
+    def __init__(
+        self, turns: Iterable[str | ToolCall | Sequence[str | ToolCall] | BaseException]
+    ) -> None:
+        """Take the `turns`: each is a text, a call, a list of those, or an exception to raise.
+
+        Raises:
+            DefinitionError: If a turn is anything else.
+        """
         self._turns = [turns] if isinstance(turns, str) else list(turns)
+        for turn in self._turns:
+            _check_turn(turn)
         self.requests: list[dict[str, Any]] = []
 
-    def complete(self, system: str, messages: list[Any], tools: Any) -> dict[str, Any]:
+    def complete(
+        self, system: str, messages: list[Any], tools: Any, **settings: Any
+    ) -> dict[str, Any]:
         """Record the request, and give the next turn as a Chat Completions response.
 
         Raises:
             DefinitionError: If all turns have been played.
+            BaseException: The turn, if it is an exception.
         """
         number = len(self.requests)
-        self.requests.append({"system": system, "messages": list(messages), "tools": tools})
+        request = {"system": system, "messages": list(messages), "tools": tools}
+        if settings:
+            request["settings"] = settings
+        self.requests.append(request)
         if number >= len(self._turns):
             raise DefinitionError(f"The script has {len(self._turns)} turn(s), and all are played.")
         turn = self._turns[number]
+        if isinstance(turn, BaseException):
+            raise turn
         parts = [turn] if isinstance(turn, str | ToolCall) else list(turn)
         texts = [part for part in parts if isinstance(part, str)]
         calls = enumerate(part for part in parts if not isinstance(part, str))
@@ -48,6 +64,17 @@ class ScriptedModel:
             message["tool_calls"] = listed
         reason = "tool_calls" if listed else "stop"
         return {"choices": [{"index": 0, "message": message, "finish_reason": reason}]}
+
+
+def _check_turn(turn: object) -> None:
+    if isinstance(turn, BaseException):
+        return
+    parts = turn if isinstance(turn, list | tuple) else [turn]
+    if not all(isinstance(part, str | ToolCall) for part in parts):
+        raise DefinitionError(
+            "A turn of a script is a text, a ToolCall, a list of those, or an exception such as "
+            f"TimeoutError(), not {turn!r:.60}."
+        )
 
 
 def _on_the_wire(call: ToolCall, fallback_id: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import functools
 import inspect
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Generator
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from fntools._concurrency import loops, threads
@@ -24,13 +24,15 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # Seconds that a cancelled task gets to clean up before its caller moves on.
-_GRACE, _GRACE_AFTER_TIMEOUT = 5.0, 0.05
+GRACE, GRACE_AFTER_TIMEOUT = 5.0, 0.05
 
 
 class Waiter(Protocol):
     """A way to wait: by blocking the thread, or by suspending the task."""
 
-    blocks: bool
+    @property
+    def blocks(self) -> bool:
+        """Whether it blocks the thread."""
 
     async def wait(self, future: Future[Any], timeout: float | None = None) -> bool:
         """Wait for `future`, and tell whether it was done within `timeout` seconds."""
@@ -94,6 +96,16 @@ BLOCKING: Waiter = Blocking()
 AWAITING: Waiter = Awaiting()
 
 
+class Waitable:
+    """An awaitable that needs no event loop, if it is given a `Waiter` in place of an `await`."""
+
+    def __init__(self, run: Callable[[Waiter], Awaitable[Any]]) -> None:
+        self.run = run
+
+    def __await__(self) -> Generator[Any, Any, Any]:
+        return self.run(AWAITING).__await__()
+
+
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine that waits only through `BLOCKING`, and return its result."""
     try:
@@ -112,7 +124,7 @@ def shielded(waiter: Waiter) -> contextlib.AbstractContextManager[object]:
     return anyio.CancelScope(shield=True)
 
 
-async def stop(waiter: Waiter, tasks: Collection[Task], grace: float = _GRACE) -> None:
+async def stop(waiter: Waiter, tasks: Collection[Task], grace: float = GRACE) -> None:
     """Cancel `tasks`, and give them `grace` seconds in all to clean up."""
     for task in tasks:
         task.cancel()
@@ -144,7 +156,7 @@ async def wait_for_task(waiter: Waiter, task: Task, timeout: float | None = None
             raise DeadlineExceeded
     except BaseException as error:
         if not isinstance(error, GeneratorExit):
-            grace = _GRACE_AFTER_TIMEOUT if isinstance(error, DeadlineExceeded) else _GRACE
+            grace = GRACE_AFTER_TIMEOUT if isinstance(error, DeadlineExceeded) else GRACE
             await stop(waiter, [task], grace)
         raise
     return task.future.result()
@@ -162,14 +174,32 @@ async def wait_for_future(waiter: Waiter, future: Future[T], timeout: float | No
 
 
 async def call_user_function(
-    waiter: Waiter, function: Callable[..., Any], *args: Any, may_block: bool = False
+    waiter: Waiter,
+    function: Callable[..., Any],
+    *args: Any,
+    may_block: bool = False,
+    discard: Callable[[Any], object] | None = None,
 ) -> Any:
-    """Call a function of the user's, sync or async. One that `may_block` is kept off the loop."""
+    """Call a function of the user's, sync or async. One that `may_block` is kept off the loop.
+
+    A thread cannot be stopped. If the caller is cancelled, `discard` gets the value later.
+    """
     if may_block and not waiter.blocks and not inspect.iscoroutinefunction(function):
         context = loops.context_for_other_thread(blocking=False)
-        value = await wait_for_future(
-            waiter, threads.submit(functools.partial(context.run, function, *args))
-        )
+        future = threads.submit(functools.partial(context.run, function, *args))
+        try:
+            value = await wait_for_future(waiter, future)
+        except BaseException:
+            if discard is not None:
+                future.add_done_callback(functools.partial(_discard_result, discard))
+            raise
     else:
         value = function(*args)
-    return await await_with_timeout(waiter, lambda: value) if inspect.isawaitable(value) else value
+    if inspect.isawaitable(value):
+        return await await_with_timeout(waiter, lambda: value)
+    return value
+
+
+def _discard_result(discard: Callable[[Any], object], future: Future[Any]) -> None:
+    if not future.cancelled() and future.exception() is None:
+        discard(future.result())

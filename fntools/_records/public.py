@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Generator, Mapping
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -18,11 +18,13 @@ from typing import (
     runtime_checkable,
 )
 
+import msgspec
 from msgspec import Struct, field, structs, to_builtins
 
 from fntools._records.paused_turn import PausedTurn
+from fntools._support.json_data import to_data
 from fntools._support.text import shorten
-from fntools.errors import ToolError
+from fntools.errors import InvalidArguments, ToolError
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -36,7 +38,7 @@ else:  # Before Python 3.13, it has no default.
 W = TypeVar("W")
 
 Arguments: TypeAlias = str | bytes | Mapping[str, Any] | None
-Context: TypeAlias = Mapping[str, Any] | None
+Context: TypeAlias = Mapping[str, Any]
 
 _MAGIC_NUMBERS = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
@@ -96,6 +98,26 @@ class ToolCall(Struct, frozen=True):
     name: str
     arguments: Arguments = None
     id: str | None = None
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The arguments as a fresh dict of JSON data, without defaults. It is `{}` for none.
+
+        Raises:
+            InvalidArguments: If they are no JSON object.
+        """
+        sent = self.arguments
+        try:
+            if isinstance(sent, Mapping):
+                data: dict[str, Any] = to_data(dict(sent))
+                return data
+            if sent is None or (isinstance(sent, str | bytes) and not sent.strip()):
+                return {}
+            return msgspec.json.decode(sent, type=dict)
+        except (msgspec.DecodeError, TypeError, ValueError, RecursionError):
+            problem = "the arguments are not a JSON object"
+            error = InvalidArguments(f'In this call to "{self.name}", {problem}.', [("", problem)])
+            raise error._mark_as_refusal() from None
 
 
 class ConfirmationRequest(Struct, frozen=True):
@@ -157,6 +179,7 @@ class _ResultChanges(TypedDict, total=False):
     images: tuple[Image, ...]
     error: ToolError | None
     cached: bool
+    duration: float | None
 
 
 class ToolResult(Struct, Generic[V], frozen=True):
@@ -171,6 +194,8 @@ class ToolResult(Struct, Generic[V], frozen=True):
         images: The pictures in the value.
         error: Why the call was refused or failed, or None.
         cached: Whether the value came from an earlier or a concurrent equal call.
+        duration: The seconds that it took in a turn, a batch, a host or a server, without the wait
+            for `confirm` or for another call. None after a lone call. Equality ignores it.
     """
 
     text: str
@@ -181,6 +206,7 @@ class ToolResult(Struct, Generic[V], frozen=True):
     images: tuple[Image, ...] = ()
     error: ToolError | None = None
     cached: bool = False
+    duration: float | None = None
 
     @property
     def is_error(self) -> bool:
@@ -208,6 +234,20 @@ class ToolResult(Struct, Generic[V], frozen=True):
             TypeError: If a keyword is not a field.
         """
         return structs.replace(self, **changes)
+
+    def _without_duration(self) -> tuple[Any, ...]:
+        return structs.astuple(structs.replace(self, duration=None))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ToolResult):
+            return NotImplemented
+        return self._without_duration() == other._without_duration()
+
+    def __ne__(self, other: object) -> bool:  # A Struct has one of its own.
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self._without_duration())
 
     def __str__(self) -> str:
         return self.text
@@ -327,6 +367,7 @@ class Turn(Struct, frozen=True):
         unanswered: The provider's items that wait for the application, and that no tool here
             answers. If the turn is `done` with some, `stopped` is "unanswered".
         next_settings: Keywords that the next request must have, such as Anthropic's `container`.
+        calls: The calls as the model sent them, in the order of `results`.
     """
 
     messages: list[Any]
@@ -339,6 +380,7 @@ class Turn(Struct, frozen=True):
     usage: Usage | None = None
     unanswered: list[dict[str, Any]] = []
     next_settings: dict[str, Any] = {}
+    calls: list[ToolCall] = []
 
     def __repr__(self) -> str:
         return _summary(self, f"done={self.done}")
@@ -349,7 +391,7 @@ class Turn(Struct, frozen=True):
         return conversation_html("Turn", self)
 
 
-class Run(Struct, frozen=True):
+class Run(Struct, Generic[V], frozen=True):
     """An agent's conversation.
 
     Attributes:
@@ -358,9 +400,11 @@ class Run(Struct, frozen=True):
         results: One for each call that was answered, in order.
         stopped: The reason if the run ended abnormally, or "approval" if it is paused.
         pending: The paused turn, if there is one. `messages` then ends before that turn.
-        value: The value of the call to a `final` tool that ended the run, or None.
+        value: The typed answer, or the value of the `final` call that ended the run. Else None.
         usage: The tokens of all its turns and of the agents that were its tools, or None if there
             are no counts.
+        turns: Each turn of this run, a paused or an interrupted one too.
+        prompt: What the run began with, or None if it went on from a history or a pause.
     """
 
     text: str
@@ -368,8 +412,10 @@ class Run(Struct, frozen=True):
     results: list[ToolResult]
     stopped: str | None = None
     pending: Pending | None = None
-    value: Any = None
+    value: V = None  # type: ignore[assignment]
     usage: Usage | None = None
+    turns: list[Turn] = []
+    prompt: Prompt | None = None
 
     def __str__(self) -> str:
         return self.text
@@ -389,6 +435,7 @@ def _summary(record: Turn | Run, detail: str) -> str:
     return f"<{type(record).__name__} {text!r} results={len(record.results)} {detail}{stopped}>"
 
 
+Prompt: TypeAlias = str | Sequence[str | Image]
 Confirm: TypeAlias = Callable[[ConfirmationRequest], bool | str | Awaitable[bool | str]]
 Answer: TypeAlias = bool | str | Mapping[str, Any] | ToolResult
 OnResult: TypeAlias = Callable[[ToolCall, ToolResult], object]
@@ -396,4 +443,4 @@ OnText: TypeAlias = Callable[[str], object]
 OnEvent: TypeAlias = Callable[[Event], object]
 Emit: TypeAlias = Callable[[Event], Awaitable[None]]
 """Passes an event on to the user's `on_text` and `on_event`."""
-Hook: TypeAlias = Callable[[ToolCall, Mapping[str, Any]], Generator[Any, Any, ToolResult | None]]
+Hook: TypeAlias = Callable[[ToolCall, Context], Generator[Any, Any, ToolResult | None]]

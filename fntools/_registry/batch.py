@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import heapq
 import sys
+import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, InvalidStateError
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from fntools._concurrency.fibers import Fiber, in_own_context
 from fntools._concurrency.loops import Task
+from fntools._concurrency.turns import Place, TurnQueue
 from fntools._concurrency.waiting import Waiter, shielded, stop
 from fntools._records import ToolCall, ToolResult
 from fntools._registry.dispatch import Dispatcher, Route
-from fntools._tool.pipeline import Overlap
+from fntools._tool.general_path import needs_event_loop
 from fntools.errors import DefinitionError
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ async def run_routes(
 ) -> None:
     """Give each of `routes` its `result`."""
     if len(routes) == 1 and events is None:  # Nothing goes on beside it, so it needs no task.
-        await routes[0].report(await in_own_context(routes[0].run()))
+        await routes[0].report(await in_own_context(routes[0].run_and_record()))
     elif routes:
         await _Batch(waiter, routes, max_concurrency, events).run()
 
@@ -67,19 +69,28 @@ class _Batch:
         self._waiter, self._events = waiter, events
         self._routes = routes
         self._limit = max_concurrency or sys.maxsize
+        self._queue = TurnQueue()
+        self._places = [
+            Place(route.overlap(), functools.partial(self._mark_startable, index))
+            for index, route in enumerate(routes)
+        ]
+        self._startable: list[tuple[bool, int]] = []
+        """A heap of the calls whose turn has come, each with whether it blocks the caller."""
         self._suspended: dict[int, tuple[Fiber[ToolResult], Task]] = {}
-        self._ready: deque[int] = deque()
-        """The suspended calls whose tasks are done."""
-        self._having_turn: set[int] = set()
-        """The calls under way that are not free: one that runs in turn, or some readers."""
+        self._ready: deque[tuple[int, float]] = deque()
+        """The suspended calls whose tasks are done, and since when."""
         self._wakeup: Future[None] = Future()
         self._errors: dict[int, Exception] = {}
 
     async def run(self) -> None:
+        if len(self._routes) > 1:
+            self._share_questions()
+            if self._waiter.blocks and self._limit > 1:
+                self._mark_overlapping()
+        for place in self._places:
+            self._queue.join(place)
         try:
-            indexes = range(len(self._routes))
-            for _, group in groupby(indexes, lambda i: i if self._overlap(i) == "alone" else None):
-                await self._run_group(list(group))
+            await self._run_to_end()
         except GeneratorExit:
             raise
         except BaseException as cancellation:
@@ -89,48 +100,67 @@ class _Batch:
         if self._errors:
             raise self._errors[min(self._errors)]
 
-    def _overlap(self, index: int) -> Overlap:
-        pipeline = self._routes[index].pipeline
-        return "free" if pipeline is None else pipeline.overlap
+    def _share_questions(self) -> None:
+        """An agent's calls ask `confirm` from its own task, so all must queue for that."""
+        if any(route.pipeline and route.pipeline.involves_agent for route in self._routes):
+            questions = TurnQueue()
+            for route in self._routes:
+                route.invocation.questions = route.invocation.questions or questions
 
-    def _start_order(self, index: int) -> tuple[bool, int]:
-        """Put the calls last that block the caller, so that the async ones overlap with them."""
-        pipeline = self._routes[index].pipeline
-        return self._waiter.blocks and (pipeline is None or not pipeline.is_async), index
+    def _mark_overlapping(self) -> None:
+        """Take a free call off a sync caller's thread, if another can run beside it."""
+        for group in self._groups():
+            for index in group if len(group) > 1 else ():
+                route = self._routes[index]
+                is_inline = route.tool is not None and route.tool.executor == "inline"
+                route.invocation.overlaps = self._places[index].overlap == "free" and not is_inline
 
-    async def _run_group(self, indices: list[int]) -> None:
-        is_free = {index: self._overlap(index) == "free" for index in indices}
-        free = deque(sorted(filter(is_free.get, indices), key=self._start_order))
-        ordered = deque(index for index in indices if not is_free[index])
+    def _groups(self) -> Iterator[list[int]]:
+        """Yield the calls that reach a tool, between each two that run alone."""
+        group: list[int] = []
+        for index, route in enumerate(self._routes):
+            if self._places[index].overlap == "alone":
+                yield group
+                group = []
+            elif route.pipeline is not None and route.result is None:
+                group.append(index)
+        yield group
+
+    def _mark_startable(self, index: int) -> None:
+        """Start last the calls that block the caller, so that the others overlap with them."""
+        route = self._routes[index]
+        needs_loop = route.pipeline is not None and needs_event_loop(route.pipeline)
+        blocks_caller = self._waiter.blocks and not (needs_loop or route.invocation.overlaps)
+        heapq.heappush(self._startable, (blocks_caller, index))
+
+    async def _run_to_end(self) -> None:
         wait = self._waiter.wait if self._events is None else self._events.wait_and_report
-        while self._suspended or ((free or ordered) and not self._errors):
-            queues = [free] if free else []
-            if ordered and self._may_take_turn(ordered[0]):
-                queues.append(ordered)
+        while True:
+            may_start = bool(self._startable) and not self._errors
             if self._ready:
-                index = self._ready.popleft()
-                await self._resume(index, self._suspended.pop(index)[0])
-            elif queues and len(self._suspended) < self._limit and not self._errors:
-                await self._start(
-                    min(queues, key=lambda each: self._start_order(each[0])).popleft()
-                )
-            else:
+                index, since = self._ready.popleft()
+                self._routes[index].invocation.trace.waited += time.perf_counter() - since
+                fiber, _ = self._suspended.pop(index)
+                await self._resume(index, fiber)
+            elif may_start and len(self._suspended) < self._limit:
+                _, index = heapq.heappop(self._startable)
+                await self._start(index)
+            elif self._suspended:
                 self._wakeup = Future()
                 if not self._ready:  # One may have come just before the new future was there.
                     await wait(self._wakeup)
-
-    def _may_take_turn(self, index: int) -> bool:
-        other = next(iter(self._having_turn), None)
-        return other is None or self._overlap(index) == self._overlap(other) == "reader"
+            else:
+                return
 
     async def _start(self, index: int) -> None:
         route, events = self._routes[index], self._events
-        if events is not None:
+        if events is None:
+            fiber = Fiber(route.run_and_record())
+        else:
             route.invocation.waiter = events
             await events.started(route)
-        if self._overlap(index) != "free":
-            self._having_turn.add(index)
-        fiber = route.invocation.fiber = Fiber(events.listening(route) if events else route.run())
+            fiber = Fiber(events.listening(route))
+        route.invocation.fiber = fiber
         await self._resume(index, fiber)
 
     async def _resume(
@@ -148,13 +178,13 @@ class _Batch:
             return
         route = self._routes[index]
         route.invocation.waiter = self._waiter
-        self._having_turn.discard(index)
+        self._queue.leave(self._places[index])
         await route.report(fiber.result)
         if self._events is not None and fiber.cancellation is None:
             await self._events.ended(route, fiber.result)
 
     def _mark_ready(self, index: int, _: Future[Any]) -> None:
-        self._ready.append(index)
+        self._ready.append((index, time.perf_counter()))
         with contextlib.suppress(InvalidStateError):
             self._wakeup.set_result(None)
 

@@ -8,23 +8,29 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import time
 from collections.abc import Mapping
 
 import msgspec
 from msgspec.structs import replace
 
+from fntools._concurrency.turns import Overlap, TurnQueue
 from fntools._concurrency.waiting import Waiter, call_user_function
 from fntools._records import ConfirmationRequest, ToolCall, ToolResult
+from fntools._registry.call_log import log_call
 from fntools._registry.index import Entry, ToolIndex
 from fntools._registry.search.catalogue import Catalogue
 from fntools._run.confirm import Decision, needs_approval
 from fntools._run.failures import must_propagate
 from fntools._support.log import log_exception
+from fntools._tool.approval import parse_to_request
 from fntools._tool.function_tool import FunctionTool
+from fntools._tool.general_path import perform
 from fntools._tool.hooks import Hooked, run_hooks
-from fntools._tool.invocation import Attachment, Invocation
+from fntools._tool.invocation import Invocation
+from fntools._tool.overlap import overlap_of
 from fntools._tool.pipeline import Pipeline
-from fntools._tool.settings import NO_SETTINGS, Settings
+from fntools._tool.settings import NO_SETTINGS, Attachment, Settings
 from fntools.errors import InvalidArguments, ToolError
 
 
@@ -57,40 +63,71 @@ class Route(msgspec.Struct):
 
         It may not if a hook or the tool's own `stringify` has decided what the model reads.
         """
-        has_stringify = self.pipeline and self.pipeline.definition.stringify is not None
-        return not (result.is_error or has_stringify or self.invocation.trace.is_result_replaced)
+        if self.pipeline is not None and self.pipeline.definition.stringify is not None:
+            return False
+        return not (result.is_error or self.invocation.trace.is_result_replaced)
+
+    def overlap(self) -> Overlap:
+        """Tell which other calls may be under way beside this one."""
+        if self.pipeline is None:
+            return "free"
+        return overlap_of(self.pipeline, self.invocation.context)
 
     def read_hidden_values(self) -> None:
         """Take the hidden values from the context. One that is missing raises."""
-        if self.result is None and (pipeline := self.pipeline):
+        pipeline = self.pipeline
+        if self.result is None and pipeline is not None:
             self.invocation.hidden = pipeline.hidden_values(self.invocation.context)
 
     async def complete(self) -> ToolResult:
-        """Do all for a call that is alone. A batch takes these steps one by one."""
+        """Do all for a lone call. A batch takes these steps one by one."""
         self.read_hidden_values()
-        result = await self.run()
+        result = await self._run()
         await self.report(result)
         return result
 
-    async def run(self) -> ToolResult:
+    async def serve(self, queue: TurnQueue | None) -> ToolResult:
+        """Do all for a call from a host or a client, in turn with the others in its `queue`."""
+        self.read_hidden_values()
+        if queue is None:
+            result = await self.run_and_record()
+        else:
+            result = await queue.run(self.invocation.waiter, self.overlap(), self.run_and_record)
+        await self.report(result)
+        return result
+
+    async def run_and_record(self) -> ToolResult:
+        """Run the call, give its result a duration, and log it."""
+        started = time.perf_counter()
+        result = await self._run()
+        seconds = time.perf_counter() - started - self.invocation.trace.waited
+        self.result = replace(result, duration=max(seconds, 0.0))
+        log_call(self.result)
+        return self.result
+
+    async def _run(self) -> ToolResult:
         invocation = self.invocation
         if self.result is not None:
             return self.result
         if isinstance(self.target, Entry):
-            result = await self.target.pipeline.perform(invocation)
-        elif invocation.hooks:
-            result = await run_hooks(invocation.hooks, invocation, Hooked(self._refuse))
+            result = await perform(self.target.pipeline, invocation)
         else:
-            result = await self._refuse(invocation)
+            result = await self._refuse(self.refusal(self.target))
         if self.repairs or self.notice:
             repairs = self.repairs + result.repairs
             result = replace(result, text=self.notice + result.text, repairs=repairs)
-        self.result = result
         return result
 
-    async def _refuse(self, _: Invocation) -> ToolResult:
-        assert isinstance(self.target, ToolError)
-        return self.refusal(self.target)
+    async def _refuse(self, refusal: ToolResult) -> ToolResult:
+        """Take a call that reaches no tool through the registry's hooks, which see all calls."""
+        if not self.invocation.hooks:
+            return refusal
+
+        async def attempt(_: Invocation) -> ToolResult:
+            return refusal
+
+        hooked = Hooked(attempt, refusal=lambda _: refusal)
+        return await run_hooks(self.invocation.hooks, self.invocation, hooked)
 
     def refusal(self, error: ToolError) -> ToolResult:
         """Make the result of a call that reaches no tool."""
@@ -114,20 +151,22 @@ class Route(msgspec.Struct):
     async def approval_request(self) -> ConfirmationRequest | None:
         """Find what a person must approve, if anything. No hook and no function runs."""
         pipeline, trial = self.pipeline, replace(self.invocation)
-        if pipeline is None or (requirement := pipeline.options.requires_confirmation) is False:
+        if pipeline is None or pipeline.options.requires_confirmation is False:
             return None
         # If the parse or the predicate raises, it does so again when the call is made.
         with contextlib.suppress(Exception):
-            request = pipeline.parse_to_request(trial)
+            request = parse_to_request(pipeline.definition, pipeline.parser, trial)
+            requirement = pipeline.options.requires_confirmation
             if await needs_approval(trial.waiter, requirement, trial.input):
                 return request
         return None
 
     def parse_to_request(self) -> ConfirmationRequest | None:
         """Parse the call as a person would be shown it. Returns None if it is invalid."""
+        pipeline, trial = self.pipeline, replace(self.invocation)
         with contextlib.suppress(Exception):  # The call is refused with this when it is made.
-            if self.pipeline is not None:
-                return self.pipeline.parse_to_request(replace(self.invocation))
+            if pipeline is not None:
+                return parse_to_request(pipeline.definition, pipeline.parser, trial)
         return None
 
     def decide(self, answer: bool | str, shown: ConfirmationRequest | None) -> None:
@@ -144,8 +183,8 @@ class Dispatcher(msgspec.Struct, frozen=True):
     max_concurrency: int | None
     overrides: Settings = NO_SETTINGS
     """Those of the call, the agent or the server, which are laid over each entry's."""
-    fallback_confirm: Attachment | None = None
-    """For the tools that have no `confirm`: that of the call which this agent runs within."""
+    within: Invocation | None = None
+    """The call that this agent runs within. Its `confirm` serves the tools that have none."""
 
     def route(self, waiter: Waiter, call: ToolCall) -> Route:
         """Find the tool that `call` is for, and the settings that serve it."""
@@ -175,11 +214,10 @@ class Dispatcher(msgspec.Struct, frozen=True):
         catalogue = entry.front.catalogue
         if entry.front.kind == "call_tool":
             return self._unwrap(entry, catalogue, waiter, call)
-        tools = self.index.searchable(catalogue)
-        search = functools.partial(catalogue.searcher.search, tools, limit=catalogue.limit)
-        return self._route(
-            waiter, call, entry.with_tool(entry.tool.bind(search=search)), entry.settings
-        )
+        find = self.index.search(catalogue.searcher, catalogue).find
+        search = functools.partial(find, limit=catalogue.limit)
+        bound = entry.tool._of(entry.pipeline.with_hidden({"search": search}), vars(entry.tool))
+        return self._route(waiter, call, replace(entry, tool=bound), entry.settings)
 
     def _unwrap(self, front: Entry, catalogue: Catalogue, waiter: Waiter, call: ToolCall) -> Route:
         """Route the call inside a call to `call_tool`. A malformed one is left to be refused."""
@@ -209,6 +247,12 @@ class Dispatcher(msgspec.Struct, frozen=True):
     ) -> Route:
         settings = settings.overridden_by(self.overrides)
         own = call if isinstance(target, ToolError) else replace(call, name=target.tool.name)
-        confirm = settings.confirm or self.fallback_confirm
-        invocation = Invocation(own, waiter, settings.context(), confirm, hooks=settings.hooks)
+        invocation = Invocation(
+            own, waiter, settings.context(), settings.confirm, hooks=settings.hooks
+        )
+        outer = self.within
+        if outer is not None:
+            invocation.within, invocation.questions = outer, outer.questions
+            if invocation.confirm is None and outer.confirm is not None:
+                invocation.confirm = Attachment(outer.confirm.function)
         return Route(call, invocation, target, settings.observers)

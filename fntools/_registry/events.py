@@ -9,13 +9,13 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, InvalidStateError
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from fntools._concurrency.loops import Task
-from fntools._concurrency.waiting import Waiter, call_user_function, run_blocking
-from fntools._records import Emit, Event, OnEvent, OnText, ToolResult
+from fntools._concurrency.waiting import BLOCKING, Waiter, call_user_function, run_blocking
+from fntools._records import Arguments, Emit, Event, OnEvent, OnText, ToolResult
 from fntools._registry.dispatch import Route
 from fntools._run.progress import on_progress
 from fntools.errors import DefinitionError
@@ -48,38 +48,44 @@ class CallEvents:
     """
 
     def __init__(self, waiter: Waiter, emit: Emit, routes: list[Route]) -> None:
-        self.blocks = waiter.blocks
         self._waiter, self._emit = waiter, emit
-        self._calls = {id(route): _call_event(route, index) for index, route in enumerate(routes)}
+        self._indexes = {id(route): index for index, route in enumerate(routes)}
         self._reports: dict[int | None, Event] = {}
         self._wakeup: Future[None] = Future()
-        self._thread = threading.get_ident()
         self._error: Exception | None = None
         """The listener's. It may have been raised inside a call, which must not swallow it."""
 
+    @property
+    def blocks(self) -> bool:
+        return self._waiter.blocks
+
     async def started(self, route: Route) -> None:
-        await self._send(self._calls[id(route)])
+        arguments = route.invocation.call.arguments  # With a person's edit, if there was one.
+        await self._send(self._event("call", route, _as_json(arguments)))
 
     async def listening(self, route: Route) -> ToolResult:
         """Run the call, and hear its reports."""
-        call = self._calls[id(route)]
+        # A stream's reader gets an event by suspending the run, which a function cannot do.
+        sending_thread = threading.get_ident() if self._waiter is BLOCKING else None
 
         def hear(done: float, total: float | None, message: str | None) -> None:
-            amounts = {"done": _finite(done), "total": _finite(total)}
-            self._reports[call.index] = replace(
-                call, type="progress", text=str(message or ""), **amounts
-            )
-            if self.blocks and threading.get_ident() == self._thread:  # The caller is not waiting.
+            event = self._event("progress", route, str(message or ""))
+            self._reports[event.index] = replace(event, done=_finite(done), total=_finite(total))
+            if threading.get_ident() == sending_thread:  # The caller is not waiting.
                 run_blocking(self._send_reports())
             self._wake()
 
         with on_progress(hear):
-            return await route.run()
+            return await route.run_and_record()
 
     async def ended(self, route: Route, result: ToolResult) -> None:
         await self._send_reports()
-        call = self._calls[id(route)]
-        await self._send(replace(call, type="result", text=result.text, is_error=result.is_error))
+        event = self._event("result", route, result.text)
+        await self._send(replace(event, is_error=result.is_error))
+
+    def _event(self, kind: Literal["call", "progress", "result"], route: Route, text: str) -> Event:
+        call = route.invocation.call
+        return Event(kind, text, call.name, call.id, self._indexes[id(route)])
 
     def spawn(self, function: Callable[[], Awaitable[Any]]) -> Task:
         return self._waiter.spawn(function)
@@ -119,13 +125,10 @@ class CallEvents:
             raise
 
 
-def _call_event(route: Route, index: int) -> Event:
-    call = route.invocation.call
-    if isinstance(call.arguments, str):
-        text = arguments_as_text(call.arguments)
-    else:
-        text = json.dumps(arguments_as_object(call.arguments), ensure_ascii=False, default=str)
-    return Event("call", text, call.name, call.id, index)
+def _as_json(arguments: Arguments) -> str:
+    if isinstance(arguments, str):
+        return arguments_as_text(arguments)
+    return json.dumps(arguments_as_object(arguments), ensure_ascii=False, default=str)
 
 
 def _finite(amount: float | None) -> float | None:

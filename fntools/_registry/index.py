@@ -5,14 +5,18 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from fntools._registry.search.catalogue import Catalogue, Front
+from fntools._registry.search.catalogue import Catalogue, Front, FrontKind
+from fntools._registry.search.searcher import Search, Searcher
 from fntools._support.text import did_you_mean, encodable, printable, shorten
 from fntools._tool.function_tool import FunctionTool
+from fntools._tool.overlap import overlap_of
 from fntools._tool.pipeline import Pipeline
+from fntools._tool.quick_path import are_quick
 from fntools._tool.settings import NO_SETTINGS, Settings
 from fntools.errors import DefinitionError, UnknownTool
 
@@ -51,6 +55,9 @@ class Entry(msgspec.Struct, frozen=True):
         settings = new.settings.overridden_by(settings)
         return replace(self, tool=new.tool, settings=settings)
 
+    def with_settings(self, outer: Settings) -> Entry:
+        return replace(self, settings=self.settings.overridden_by(outer))
+
     def taken_out(self) -> FunctionTool:
         """Give the tool with its settings, so that it is as safe outside the registry as inside."""
         served = self.pipeline.served_by(self.settings)
@@ -65,11 +72,12 @@ class Entry(msgspec.Struct, frozen=True):
             front=other.front,
         )
 
-    def needs_dispatch(self) -> bool:
-        """Tell whether a call needs more of the registry than a context."""
-        settings = self.settings
-        may_confirm = self.tool.requires_confirmation is not False or self.pipeline.delegates
-        return bool(may_confirm or settings.hooks or settings.observers or self.front)
+    def is_quick(self) -> bool:
+        """Tell whether a lone call needs no more of the registry than a context."""
+        return self.pipeline.quick is not None and self.front is None and are_quick(self.settings)
+
+    def is_front(self, kind: FrontKind) -> bool:
+        return self.front is not None and self.front.kind == kind
 
 
 class ToolIndex:
@@ -82,6 +90,11 @@ class ToolIndex:
         self._by_wire_name: dict[str, Entry] = {}
         self.is_frozen = False
         """Set by a turn or a run that uses it. A change then gives a copy."""
+        self._searches: dict[Catalogue | None, tuple[Searcher, Search]] = {}
+        """The last search of each catalogue, and under None of all tools."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_searches": {}}
 
     def adding(self, entries: Iterable[Entry], *, replacing: bool = False) -> ToolIndex:
         """Add all of these, or none. `replacing` lets them take a name that is in use."""
@@ -120,7 +133,7 @@ class ToolIndex:
             self._remove(taken)
         self.quick.pop(name, None)
         self.by_name[name] = self._by_wire_name[wire_name] = entry
-        if not entry.needs_dispatch():
+        if entry.is_quick():
             self.quick[name] = entry
 
     def _remove(self, entry: Entry) -> None:
@@ -134,28 +147,44 @@ class ToolIndex:
         """List the tools that a model is told of."""
         return [each.tool for each in self.entries() if each.is_advertised]
 
-    def searchable(self, catalogue: Catalogue | None = None) -> tuple[FunctionTool, ...]:
-        """List the tools that a search covers: those of `catalogue`, or else all."""
-        entries = (each for each in self.entries() if each.front is None)
-        return tuple(e.tool for e in entries if catalogue is None or catalogue in e.catalogues)
+    def searchable(self, catalogue: Catalogue | None) -> dict[str, FunctionTool]:
+        """Give the tools that a search covers, by wire name: those of `catalogue`, or else all."""
+        tools = {}
+        for wire_name, entry in self._by_wire_name.copy().items():
+            if entry.front is None and (catalogue is None or catalogue in entry.catalogues):
+                tools[wire_name] = entry.tool
+        return tools
+
+    def search(self, searcher: Searcher, catalogue: Catalogue | None) -> Search:
+        """Give the search over those tools. It is kept, so the index is frozen."""
+        self.is_frozen = True
+        last_searcher, search = self._searches.get(catalogue, (None, None))
+        if search is None or last_searcher is not searcher:
+            by_wire_name = self.searchable(catalogue)
+            tools = list(by_wire_name.values())
+            by_name = {each.name: each for each in tools}
+            search = Search(searcher.index_for(tools), by_wire_name | by_name)
+            self._searches[catalogue] = searcher, search
+        return search
 
     def beyond_reach(self, offered: list[str]) -> list[str]:
         """Name the tools that are neither `offered`, nor behind a search that is."""
         entries = {name: self.by_name[name] for name in offered}
         searched = {each.front.catalogue for each in entries.values() if each.front}
-        return [
-            name
-            for name, each in self.by_name.items()
-            if name not in entries and (each.is_advertised or not each.catalogues & searched)
-        ]
+        names = []
+        for name, entry in self.by_name.items():
+            is_behind_search = not entry.is_advertised and entry.catalogues & searched
+            if name not in entries and not is_behind_search:
+                names.append(name)
+        return names
 
     def must_run_alone(self, name: str) -> bool:
-        """Tell whether a call to `name` can reach a tool that must not overlap with all others."""
-        entry = self.exactly(name)
-        reached = [] if entry is None else [entry]
-        if entry is not None and entry.front is not None and entry.front.kind == "call_tool":
+        """Tell whether a call to `name` can reach a tool that overlaps with no other."""
+        entry = self.entry_named(name)
+        reached = [entry]
+        if entry.front is not None and entry.is_front("call_tool"):
             reached = [each for each in self.entries() if entry.front.catalogue in each.catalogues]
-        return any(each.pipeline.overlap in ("alone", "in turn") for each in reached)
+        return any(overlap_of(each.pipeline, None) == "alone" for each in reached)
 
     def exactly(self, name: object) -> Entry | None:
         """Find the entry with this name or wire name."""
@@ -173,11 +202,13 @@ class ToolIndex:
 
     def resolve(self, name: object) -> Entry | None:
         """Find the entry that a model means by `name`. A near miss means none."""
-        if (entry := self.exactly(name)) or not isinstance(name, str):
+        entry = self.exactly(name)
+        if entry is not None or not isinstance(name, str):
             return entry
         # An open model may leak a control token, as in `search<|channel|>commentary`.
         bare = re.split(r"<[|\uff5c]", name)[0].removeprefix("functions.")
-        if entry := self.exactly(bare):
+        entry = self.exactly(bare)
+        if entry is not None:
             return entry
         folded = bare.casefold()
         alike = [
@@ -202,7 +233,7 @@ class ToolIndex:
             sentences.append(
                 f"The tools are: {shorten(listed, 1500)}." if listed else "There are no tools."
             )
-        searches = [k for k, e in reachable.items() if e.front and e.front.kind == "search_tools"]
+        searches = [key for key, entry in reachable.items() if entry.is_front("search_tools")]
         if searches:
             sentences.append(f"Find the right one with {shorten(' or '.join(searches), 300)}.")
         return UnknownTool(" ".join(sentences))._mark_as_refusal()

@@ -28,13 +28,13 @@ from fntools._records import (
 from fntools._registry.batch import run_calls
 from fntools._registry.dispatch import Dispatcher
 from fntools._registry.index import Entry
-from fntools._registry.search.catalogue import Rank, Searcher, check_limit
+from fntools._registry.search.catalogue import check_limit
+from fntools._registry.search.searcher import Rank, Searcher
 from fntools._registry.sets import ToolSet
 from fntools._support.text import shorten
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.hooks import check_hook
-from fntools._tool.invocation import Attachment
-from fntools._tool.settings import NO_SETTINGS, Settings
+from fntools._tool.settings import NO_SETTINGS, Attachment, Settings
 from fntools._tool.specs import is_spec
 from fntools._tool.tool_lists import ToolCollection, ToolLike, Tools, items_of, tools_in
 from fntools.errors import DefinitionError
@@ -60,7 +60,7 @@ class ToolRegistry:
         self,
         tools: Tools = (),
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         on_result: OnResult | None = None,
         max_concurrency: int | None = 32,
@@ -270,7 +270,7 @@ class ToolRegistry:
             searcher = tools.catalogue.searcher
         elif searcher is None or searcher.rank != rank:
             searcher = self._searcher = Searcher(rank)
-        found = searcher.search(tools.index.searchable(), query, limit)
+        found = tools.index.search(searcher, None).find(query, limit)
         entries = (tools.index.exactly(each.name) for each in found)
         return [entry.taken_out() for entry in entries if entry is not None]
 
@@ -309,7 +309,7 @@ class ToolRegistry:
         name: str,
         arguments: Arguments = None,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> ToolResult:
@@ -338,7 +338,7 @@ class ToolRegistry:
         name: str,
         arguments: Arguments = None,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> ToolResult:
@@ -355,7 +355,7 @@ class ToolRegistry:
         name: str,
         arguments: Arguments = None,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> Any:
@@ -368,7 +368,7 @@ class ToolRegistry:
         name: str,
         arguments: Arguments = None,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> Any:
@@ -379,11 +379,16 @@ class ToolRegistry:
         return result.unwrap()
 
     def call_many(
-        self, calls: Iterable[ToolCall], *, context: Context = None, confirm: Confirm | None = None
+        self,
+        calls: Iterable[ToolCall],
+        *,
+        context: Context | None = None,
+        confirm: Confirm | None = None,
     ) -> builtins.list[ToolResult]:
         """Give one result for each of `calls`, in order. `context` and `confirm` are as for `call`.
 
-        Async functions overlap. Sync ones run on this thread, in turn.
+        Async functions overlap. Sync ones run on this thread, in turn, unless they have
+        `sequential=False` or an `Executor`.
 
         Raises:
             DefinitionError: If a hidden value is missing. Nothing has run then.
@@ -392,7 +397,11 @@ class ToolRegistry:
         return run_blocking(run_calls(BLOCKING, dispatcher, calls))
 
     async def acall_many(
-        self, calls: Iterable[ToolCall], *, context: Context = None, confirm: Confirm | None = None
+        self,
+        calls: Iterable[ToolCall],
+        *,
+        context: Context | None = None,
+        confirm: Confirm | None = None,
     ) -> builtins.list[ToolResult]:
         """Do as `call_many`, on asyncio or trio. Sync functions run in turn, on worker threads."""
         return await run_calls(
@@ -416,7 +425,7 @@ class ToolRegistry:
         response: Any,
         provider: str,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         on_text: OnText | None = None,
         pause: bool = False,
@@ -461,7 +470,7 @@ class ToolRegistry:
         response: Any,
         provider: str,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         on_text: OnText | None = None,
         pause: bool = False,
@@ -488,7 +497,7 @@ class ToolRegistry:
         pending: Pending,
         answers: Sequence[Answer],
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         on_event: OnEvent | None = None,
     ) -> Turn:
@@ -517,7 +526,7 @@ class ToolRegistry:
         pending: Pending,
         answers: Sequence[Answer],
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         on_event: OnEvent | None = None,
     ) -> Turn:

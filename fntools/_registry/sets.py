@@ -15,11 +15,10 @@ from fntools._registry.index import Entry, ToolIndex
 from fntools._registry.search.catalogue import (
     Catalogue,
     Front,
-    Rank,
-    Searcher,
     check_limit,
     front_tool,
 )
+from fntools._registry.search.searcher import Rank, Searcher
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.settings import NO_SETTINGS, Settings
 from fntools._tool.tool_lists import tools_in
@@ -36,7 +35,7 @@ class ToolSet(msgspec.Struct, frozen=True):
 
     def adding(self, entries: Iterable[Entry], *, replacing: bool = False) -> ToolSet:
         """Add entries, with this set's settings laid over their own."""
-        served = [replace(e, settings=e.settings.overridden_by(self.settings)) for e in entries]
+        served = [each.with_settings(self.settings) for each in entries]
         if self.catalogue is not None:
             served = [_put_in(self.catalogue, each) for each in served]
         return replace(self, index=self.index.adding(served, replacing=replacing))
@@ -44,7 +43,8 @@ class ToolSet(msgspec.Struct, frozen=True):
     def check_no_conflict(self, entries: Iterable[Entry]) -> None:
         """Refuse to put this set's token or `confirm` in place of an arriving entry's own."""
         for entry in entries:
-            if conflict := entry.settings.conflict_with(self.settings):
+            conflict = entry.settings.conflict_with(self.settings)
+            if conflict is not None:
                 raise DefinitionError(
                     f"The tool {entry.tool.name!r} has its own {conflict}, and this registry has "
                     "another. Merge the two into a new one, which keeps each one's settings: "
@@ -57,9 +57,7 @@ class ToolSet(msgspec.Struct, frozen=True):
 
     def with_settings(self, outer: Settings) -> ToolSet:
         """Lay `outer` over the settings of the set and of each entry."""
-        entries = (
-            replace(e, settings=e.settings.overridden_by(outer)) for e in self.index.entries()
-        )
+        entries = [each.with_settings(outer) for each in self.index.entries()]
         return replace(self.with_entries(entries), settings=self.settings.overridden_by(outer))
 
     def limited_to(self, *bounds: int | None) -> ToolSet:
@@ -69,8 +67,9 @@ class ToolSet(msgspec.Struct, frozen=True):
 
     def cleared(self) -> ToolSet:
         """Remove all but the set's own front tools, without which nothing added could be found."""
-        fronts = ((each, each.front) for each in self.index.entries() if each.front)
-        return self.with_entries(e for e, front in fronts if front.catalogue is self.catalogue)
+        entries = self.index.entries()
+        own = [each for each in entries if each.front and each.front.catalogue is self.catalogue]
+        return self.with_entries(own)
 
     def selected(
         self,
@@ -93,13 +92,19 @@ class ToolSet(msgspec.Struct, frozen=True):
                 and (where is None or bool(where(tool)))
             )
 
-        return self.with_entries(e for e in self.index.entries() if e.front or passes(e.tool))
+        entries = self.index.entries()
+        # Each search learns of the whole, so that one index serves all that is selected from it.
+        for catalogue in {each.front.catalogue for each in entries if each.front}:
+            catalogue.searcher.index_for(list(self.index.searchable(catalogue).values()))
+        return self.with_entries(each for each in entries if each.front or passes(each.tool))
 
     def mapped(self, change: Callable[[FunctionTool], Any]) -> ToolSet:
         """Replace each tool but the front tools by what `change` makes of it."""
         _check_function("map's argument", change)
 
         def changed(entry: Entry) -> Entry:
+            if entry.front is not None:
+                return entry
             made = change(entry.tool)
             if made is None or isinstance(made, Iterable):
                 raise DefinitionError(
@@ -108,7 +113,7 @@ class ToolSet(msgspec.Struct, frozen=True):
                 )
             return entry.with_tool(*tools_in([made]))
 
-        return self.with_entries(e if e.front else changed(e) for e in self.index.entries())
+        return self.with_entries(map(changed, self.index.entries()))
 
     def prefixed(self, prefix: str) -> ToolSet:
         """Name each tool `prefix_name`, the front tools too."""

@@ -50,7 +50,8 @@ async def respond(
         waiter, provider, response, dispatcher.find_tool, emit, text_calls=text_calls
     )
     turn = OpenTurn(waiter, dispatcher, provider, reply, None if on_event is None else emit)
-    return (await turn.pause() if pause else None) or await turn.answer()
+    paused = await turn.pause() if pause else None
+    return paused or await turn.answer()
 
 
 async def resume(
@@ -78,9 +79,10 @@ class OpenTurn:
         self._pause_id: str | None = None
         self._answered_beforehand = 0
         for position, route in enumerate(self.routes):
+            problem = reply.unreadable.get(position)
             if reply.stopped is not None:
                 route.result = route.refusal(ToolError(_CUT_OFF.format(reply.stopped)))
-            elif problem := reply.unreadable.get(position):
+            elif problem:
                 route.result = route.refusal(InvalidArguments(problem, [("", problem)]))
 
     @classmethod
@@ -125,7 +127,8 @@ class OpenTurn:
         requests = {}
         for position, route in enumerate(self.routes):
             is_open = route.result is None and route.invocation.confirm is None
-            if is_open and (request := await route.approval_request()):
+            request = await route.approval_request() if is_open else None
+            if request is not None:
                 requests[position] = request
         if not requests:
             return None
@@ -149,49 +152,67 @@ class OpenTurn:
                     route.result = _not_accepted(route)
                 await run_routes(self._waiter, [route], self._limit, self._events)
         except BaseException as error:
-            traces = (route.invocation.trace for route in self.routes)
-            has_effect = any(trace.outcome and trace.raised is not error for trace in traces)
-            if len(self.results()) == self._answered_beforehand and not has_effect:
+            if not self._has_effect(error):
                 pausing.release(self._pause_id)
             raise
+        return self._answered(self._final_result(finals))
+
+    def _has_effect(self, error: BaseException) -> bool:
+        """Tell whether a call has ended, or a function has begun that did not raise `error`."""
+        if len(self.results()) > self._answered_beforehand:
+            return True
+        traces = [route.invocation.trace for route in self.routes]
+        return any(trace.outcome and trace.raised is not error for trace in traces)
+
+    def _final_result(self, finals: list[Route]) -> ToolResult | None:
+        """Find the first `final` call that has succeeded, if the other calls let it stand."""
         if not finals or any(map(_spoils_answer, self.routes)):
-            return self._answered([])
-        return self._answered(
-            [r.result.value for r in finals if r.result and not r.result.is_error]
-        )
+            return None
+        for route in finals:
+            if route.result is not None and not route.result.is_error:
+                return route.result
+        return None
 
     def results(self) -> list[ToolResult]:
         """List the results of the calls that have ended."""
         return [route.result for route in self.routes if route.result is not None]
 
-    def interrupted_messages(self) -> list[Any]:
-        """Write a valid turn of what has happened so far. It is empty if nothing has."""
+    def interrupted(self) -> Turn | None:
+        """Make a valid turn of what has happened so far. Returns None if nothing has."""
         has_started = any(route.invocation.trace.outcome for route in self.routes)
         if not has_started and len(self.results()) == self._answered_beforehand:
-            return []
+            return None
         results = []
         for route in self.routes:
             reason = _INTERRUPTED if route.invocation.trace.outcome else _NOT_BEGUN
             results.append(route.result or route.refusal(ToolError(reason)))
-        return self._messages(results)
+        reply, messages = self.reply, self._messages(results)
+        return Turn(
+            messages, results, reply.text, True, "interrupted", usage=reply.usage, calls=reply.calls
+        )
 
     def _messages(self, results: list[ToolResult]) -> list[Any]:
         answers = provider_named(self._provider).format.messages(results, self.reply)
         return [*self.reply.turn, *answers]
 
-    def _answered(self, final_values: list[Any]) -> Turn:
+    def _answered(self, final: ToolResult | None) -> Turn:
         reply, results = self.reply, self.results()
-        done = bool(final_values) or reply.refused or not (results or reply.paused)
+        expects_more = bool(results) or reply.paused
+        done = final is not None or reply.refused or not expects_more
+        stopped = reply.stopped
+        if not stopped and done and reply.unanswered:
+            stopped = "unanswered"
         return Turn(
             self._messages(results),
             results,
             reply.text,
             done,
-            stopped=reply.stopped or ("unanswered" if done and reply.unanswered else None),
-            value=final_values[0] if final_values else None,
+            stopped=stopped,
+            value=None if final is None else final.value,
             usage=reply.usage,
             unanswered=reply.unanswered,
             next_settings=reply.next_settings,
+            calls=reply.calls,
         )
 
 
@@ -205,8 +226,9 @@ def _may_be_denied(route: Route) -> bool:
 
 def _spoils_answer(route: Route) -> bool:
     """Tell whether a call was denied, or else has failed and is no attempt at the answer."""
-    error = None if route.result is None else route.result.error
-    return isinstance(error, NotConfirmed) or (error is not None and not _is_final(route))
+    if route.result is None or route.result.error is None:
+        return False
+    return isinstance(route.result.error, NotConfirmed) or not _is_final(route)
 
 
 def _not_accepted(route: Route) -> ToolResult:

@@ -11,6 +11,7 @@ import msgspec
 from fntools._concurrency import loops, threads
 from fntools._concurrency.waiting import (
     DeadlineExceeded,
+    Waitable,
     Waiter,
     await_with_timeout,
     wait_for_future,
@@ -44,7 +45,9 @@ class Job(msgspec.Struct, dict=True, eq=False, weakref=True):
         executor, check = self._executor, clock.time_check()
         may_block = waiter.blocks and check is None
         if executor == "inline" or (executor is None and may_block):
-            value, steps = apply_sync_steps(self._call(), self._steps)
+            value, steps = apply_sync_steps(self._call(), self._steps, check)
+            while type(value) is Waitable:
+                value, steps = apply_sync_steps(await value.run(waiter), steps, check)
         else:
             self._clock = clock
             self._context = loops.context_for_other_thread(blocking=waiter.blocks)
@@ -54,7 +57,9 @@ class Job(msgspec.Struct, dict=True, eq=False, weakref=True):
                 raise clock.timeout_error(
                     "It could not be stopped, so its work may still finish."
                 ) from None
-        if not is_pending(value) and (check is None or not iterators.holds_async_iterator(value)):
+        # Without a timeout, the stringify stage reads the async iterators inside the value.
+        has_more_to_time = check is not None and iterators.holds_async_iterator(value)
+        if not (is_pending(value) or has_more_to_time):
             return value
         return await _await_in_time(waiter, clock, lambda: apply_steps(value, steps, check))
 

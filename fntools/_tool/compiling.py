@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from fntools._define.binding.ordered_call import compile_ordered_call
 from fntools._define.binding.plan import Plan
 from fntools._define.binding.planner import make_plan
-from fntools._define.signature.reader import Parameter, is_async, layers
+from fntools._define.signature.reader import is_async, layers
 from fntools._stringify.rendered import RenderingFunction
 from fntools._support.names import check_name
 from fntools._tool.definition import ToolDefinition
+from fntools._tool.delegation import AgentFunction
 from fntools._tool.guarded_parser import make_parser
 from fntools._tool.guarded_stringifier import make_stringifier
-from fntools._tool.invocation import Attachment
-from fntools._tool.options import Options
-from fntools._tool.pipeline import Overlap, Pipeline
-from fntools._tool.settings import NO_SETTINGS
+from fntools._tool.per_call import PerCall
+from fntools._tool.pipeline import Pipeline, values_if_all_bound
+from fntools._tool.quick_path import is_quick
+from fntools._tool.settings import NO_SETTINGS, Attachment
 from fntools.errors import DefinitionError
 
 if TYPE_CHECKING:
@@ -29,34 +30,24 @@ if TYPE_CHECKING:
 
 def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pipeline:
     """Check and compile `definition`. Pass a `plan` if its input has not changed."""
-    name, options, signature = definition.name, definition.options, definition.signature
-    check_name(name)
-    if not isinstance(definition.description, str):
-        raise DefinitionError(f"The description must be a string, not {definition.description!r}.")
+    _check(definition)
+    options, signature = definition.options, definition.signature
     plan = plan or make_plan(definition)
-    runs_async = is_async(signature.function if definition.run is None else definition.run)
+    function = signature.function if definition.run is None else definition.run
+    runs_async = is_async(function)
     if options.timeout and options.executor == "inline" and not runs_async:
         raise DefinitionError(
             "A sync function cannot time out on the caller's own thread. "
             'Drop timeout, or executor="inline".'
         )
-    hidden = signature.hidden_parameters()
-    delegates = any(
-        isinstance(layer, RenderingFunction)
-        for function in filter(None, (signature.function, definition.run, *definition.steps))
-        for layer in layers(function)
-    )
-    inner_tools = (
-        find_inner_tool(each)[0] for each in filter(None, (definition.run, *definition.steps))
-    )
-    overlaps = [
-        _overlap(options, yields_to_others=runs_async and not delegates),
-        *(each.overlap for each in inner_tools if each),
-    ]
+    delegate, inner_tools = _find_delegate(signature.function), _inner_tools(definition)
+    agent = delegate if isinstance(delegate, AgentFunction) else None
+    involves_agent = agent is not None or any(each.involves_agent for each in inner_tools)
     ordered = _ordered_call(definition, plan)
-    has_policy = options.requires_confirmation is not False or options.cacheable or options.timeout
-    quick = None if has_policy or definition.hooks or delegates else ordered
-    return Pipeline(
+    # A server gives more than a value, and an agent needs to know the call that it runs within.
+    quick = ordered if is_quick(definition) and delegate is None and not involves_agent else None
+    hidden = signature.hidden_parameters()
+    pipeline = Pipeline(
         definition=replace(definition, settings=NO_SETTINGS),
         options=options,
         plan=plan,
@@ -71,11 +62,49 @@ def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pi
         bound_hidden=values_if_all_bound(hidden, definition.bindings.bound_hidden),
         ordered=ordered,
         quick=quick,
-        quick_async=quick if inspect.iscoroutinefunction(signature.function) else None,
+        quick_async=quick if inspect.iscoroutinefunction(function) else None,
         identity=object(),
-        delegates=delegates,
-        overlap=min(overlaps, key=get_args(Overlap).index),
-    ).served_by(definition.settings)
+        is_remote=isinstance(delegate, RenderingFunction),
+        agent=agent,
+        involves_agent=involves_agent,
+        inner_tools=inner_tools,
+    )
+    for each in hidden:
+        value = definition.bindings.bound_hidden.get(each.name, each.default)
+        if isinstance(value, PerCall):
+            pipeline.check_resource(each.name, value)
+    return pipeline.served_by(definition.settings)
+
+
+def _check(definition: ToolDefinition) -> None:
+    check_name(definition.name)
+    if not isinstance(definition.description, str):
+        raise DefinitionError(f"The description must be a string, not {definition.description!r}.")
+    for key, value in definition.bindings.bound_arguments.items():
+        if isinstance(value, PerCall):
+            raise DefinitionError(
+                f"per_call is for a hidden parameter, and {key!r} is an argument. Annotate it with "
+                "Hidden[...]."
+            )
+
+
+def _find_delegate(function: Any) -> RenderingFunction | AgentFunction | None:
+    """Find the server's tool or the agent that does the work of `function`, if one does."""
+    for layer in layers(function):
+        if isinstance(layer, RenderingFunction | AgentFunction):
+            return layer
+    return None
+
+
+def _inner_tools(definition: ToolDefinition) -> tuple[Pipeline, ...]:
+    """List the tools that run as steps, or in place of the function."""
+    wrapped, _ = find_inner_tool(definition.signature.function)
+    found = [] if wrapped is None else list(wrapped.inner_tools)
+    for stage in filter(None, (definition.run, *definition.steps)):
+        inner, _ = find_inner_tool(stage)
+        if inner is not None:
+            found.append(inner)
+    return tuple(found)
 
 
 def find_inner_tool(function: Any) -> tuple[Pipeline | None, list[Any]]:
@@ -86,21 +115,6 @@ def find_inner_tool(function: Any) -> tuple[Pipeline | None, list[Any]]:
             return layer._pipeline, wrappers
         wrappers.insert(0, layer)
     return None, []
-
-
-def _overlap(options: Options, *, yields_to_others: bool) -> Overlap:
-    """Let a function overlap only if it says so, or was written to share a loop with others."""
-    if options.sequential is not None:
-        return "alone" if options.sequential else "free"
-    if yields_to_others or options.executor not in (None, "inline"):
-        return "free"
-    return "reader" if options.annotations.get("readOnlyHint") else "in turn"
-
-
-def values_if_all_bound(
-    hidden: tuple[Parameter, ...], bound: dict[str, Any]
-) -> tuple[Any, ...] | None:
-    return tuple([bound[each.name] for each in hidden]) if len(bound) == len(hidden) else None
 
 
 def _make_cache(seconds: float | None) -> Cache:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from types import MappingProxyType
 from typing import (
     TYPE_CHECKING,
@@ -22,10 +23,10 @@ from msgspec import structs
 from fntools._concurrency.waiting import (
     AWAITING,
     BLOCKING,
+    Waiter,
     await_with_timeout,
     run_blocking,
 )
-from fntools._define.signature.reader import is_async
 from fntools._records import Arguments, Confirm, Context, Hook, ToolCall, ToolResult, ToolSpec
 from fntools._run.failures import OnError
 from fntools._run.steps import Steps, apply_steps, apply_sync_steps, is_pending
@@ -35,8 +36,8 @@ from fntools._support.names import wire_name
 from fntools._tool import constructors, derivation
 from fntools._tool.compiling import compile_pipeline
 from fntools._tool.definition import ToolDefinition
-from fntools._tool.hooks import hook_labels
 from fntools._tool.options import OptionKeywords, changed_options
+from fntools._tool.per_call import WithResources
 from fntools._tool.pipeline import Pipeline
 from fntools._tool.plain_calls import call_plainly, python_attributes, run_stage
 from fntools._values.nested import PLAIN_TYPES
@@ -280,7 +281,7 @@ class FunctionTool(Generic[P, R, I, V]):
         self,
         arguments: Arguments = None,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> ToolResult[V]:
@@ -299,12 +300,11 @@ class FunctionTool(Generic[P, R, I, V]):
         pipeline = self._pipeline
         quick, spread, hidden = pipeline.quick, pipeline.plan.spread, pipeline.bound_hidden
         if quick is None:
-            call = ToolCall(self.name, arguments, call_id)
-            return run_blocking(
-                pipeline.perform(pipeline.invocation(BLOCKING, call, context, confirm))
-            )
+            return run_blocking(self._perform(BLOCKING, arguments, context, confirm, call_id))
         if hidden is None:
             hidden = pipeline.hidden_values(context)
+            if type(hidden) is WithResources:
+                return run_blocking(self._perform(BLOCKING, arguments, context, confirm, call_id))
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
@@ -321,7 +321,7 @@ class FunctionTool(Generic[P, R, I, V]):
         self,
         arguments: Arguments = None,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> ToolResult[V]:
@@ -329,10 +329,11 @@ class FunctionTool(Generic[P, R, I, V]):
         pipeline = self._pipeline
         quick, spread, hidden = pipeline.quick_async, pipeline.plan.spread, pipeline.bound_hidden
         if quick is None:
-            call = ToolCall(self.name, arguments, call_id)
-            return await pipeline.perform(pipeline.invocation(AWAITING, call, context, confirm))
+            return await self._perform(AWAITING, arguments, context, confirm, call_id)
         if hidden is None:
             hidden = pipeline.hidden_values(context)
+            if type(hidden) is WithResources:
+                return await self._perform(AWAITING, arguments, context, confirm, call_id)
         repairs = None
         try:
             input, repairs = pipeline.parser.read(arguments)
@@ -346,11 +347,25 @@ class FunctionTool(Generic[P, R, I, V]):
         except BaseException as error:
             return pipeline.error_result(error, call_id, repairs or (), running=repairs is not None)
 
+    def _perform(
+        self,
+        waiter: Waiter,
+        arguments: Arguments,
+        context: Context | None,
+        confirm: Confirm | None,
+        call_id: str | None,
+    ) -> Coroutine[Any, Any, ToolResult]:
+        """Make a call that cannot take the quick path."""
+        lone_invocation, perform = _general_path()
+        pipeline = self._pipeline
+        call = ToolCall(pipeline.definition.name, arguments, call_id)
+        return perform(pipeline, lone_invocation(pipeline, waiter, call, context, confirm))
+
     def execute(
         self,
         arguments: Arguments = None,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> V:
@@ -361,7 +376,7 @@ class FunctionTool(Generic[P, R, I, V]):
         self,
         arguments: Arguments = None,
         *,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         call_id: str | None = None,
     ) -> V:
@@ -380,9 +395,7 @@ class FunctionTool(Generic[P, R, I, V]):
     @property
     def run(self) -> Callable[..., Any]:
         """The second stage, `run(input, /, **hidden)`. It is async if the function is."""
-        pipeline = self._pipeline
-        awaits = pipeline.is_async or any(map(is_async, pipeline.steps))
-        return self._arun if awaits else self._run
+        return self._arun if self._pipeline.gives_awaitable() else self._run
 
     def _run(self, input: Any, /, **hidden: Any) -> Any:
         return run_stage(self._pipeline, input, hidden)
@@ -593,6 +606,7 @@ class FunctionTool(Generic[P, R, I, V]):
 
     def _view(self) -> ToolView:
         from fntools._display import ToolView
+        from fntools._tool.hooks import hook_labels
 
         definition = self._pipeline.definition
         hooks = (*(each.function for each in definition.settings.hooks), *definition.hooks)
@@ -623,6 +637,14 @@ class FunctionTool(Generic[P, R, I, V]):
 
         def __delattr__(self, name):
             raise AttributeError("A tool is immutable.")
+
+
+@functools.cache
+def _general_path() -> tuple[Callable[..., Any], Callable[..., Coroutine[Any, Any, ToolResult]]]:
+    """Import it on first use. A program whose calls are all quick never loads it."""
+    from fntools._tool.general_path import lone_invocation, perform
+
+    return lone_invocation, perform
 
 
 def _finish_blocking(value: Any, steps: Steps) -> Any:

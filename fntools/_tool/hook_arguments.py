@@ -17,6 +17,8 @@ from fntools.errors import InvalidArguments
 
 def repair_for_hook(parser: Parser, invocation: Invocation) -> Invocation:
     """Give the call with its arguments repaired, or else as one that must not be repaired."""
+    if parser.takes_text:
+        invocation = _with_text_as_object(parser, invocation)
     if not (parser.can_repair and invocation.may_repair):
         return invocation
     call, parsed = invocation.call, invocation.trace.parsed
@@ -35,6 +37,19 @@ def repair_for_hook(parser: Parser, invocation: Invocation) -> Invocation:
     return invocation
 
 
+def _with_text_as_object(parser: Parser, invocation: Invocation) -> Invocation:
+    """Write a text tool's bare text as `{"input": ...}`, so that a hook has one form to check."""
+    sent = invocation.call.arguments
+    if sent is None or isinstance(sent, Mapping):
+        return invocation
+    try:
+        text = parser.as_object(as_text(sent))
+    except (ValidationFailure, RecursionError):  # The parser refuses it in the same way.
+        return invocation
+    arguments = text if isinstance(sent, str) else text.encode()
+    return replace(invocation, call=replace(invocation.call, arguments=arguments))
+
+
 def parse_after_hooks(parser: Parser, invocation: Invocation) -> Any:
     """Fill in the input of `invocation`, and give what has passed.
 
@@ -50,9 +65,8 @@ def parse_after_hooks(parser: Parser, invocation: Invocation) -> Any:
             raise trace.refusals[text]
         # It is taken only once, as the function may change its input.
         earlier = trace.parsed.pop(text, None)
-    invocation.input, repairs, validated = earlier or parser.validate(
-        arguments, repair=invocation.may_repair
-    )
+    parsed = earlier or parser.validate(arguments, repair=invocation.may_repair)
+    invocation.input, repairs, validated = parsed
     invocation.repairs += repairs
     return validated
 

@@ -14,12 +14,19 @@ from msgspec.structs import replace
 from fntools._concurrency.fibers import in_own_context
 from fntools._concurrency.waiting import await_with_timeout
 from fntools._records import ToolCall, ToolResult
-from fntools._run.failures import OnError, as_masked_error, is_own_cancellation, must_propagate
+from fntools._run.failures import (
+    OnError,
+    as_masked_error,
+    is_own_cancellation,
+    must_propagate,
+    only_member,
+)
 from fntools._support.compat import signature_of
 from fntools._support.log import log_exception
 from fntools._support.text import encodable, safe_str
-from fntools._tool.invocation import Attachment, Invocation
-from fntools.errors import DefinitionError
+from fntools._tool.invocation import Invocation
+from fntools._tool.settings import Attachment
+from fntools.errors import DefinitionError, ToolError
 
 
 class Hooked(NamedTuple):
@@ -27,6 +34,8 @@ class Hooked(NamedTuple):
 
     attempt: Callable[[Invocation], Awaitable[ToolResult]]
     """Makes the call that the innermost hook has yielded."""
+    refusal: Callable[[Invocation], ToolResult | None]
+    """Gives the refusal that a call would get, without making it. None if it is valid."""
     repair: Callable[[Invocation], Invocation] = lambda invocation: invocation
     """Prepares a call for the next hook."""
     on_error: OnError = "mask"
@@ -94,17 +103,24 @@ class _HookRun:
                     _unwind(generator, error)
                     raise
                 advance, value = generator.throw, error
-        result = self._checked(returned)
+        return self._finished(self._checked(returned))
+
+    def _finished(self, result: ToolResult) -> ToolResult:
+        """Give the hook's result the call's name and id."""
+        call = self._invocation.call
         result = replace(result, text=encodable(result.text), name=call.name, call_id=call.id)
-        original = None if result.error is None else self._result_with(result.error)
-        if original is None or original.error is None or original.text == result.text:
+        if result.error is None:
+            return result
+        original = self._result_with(result.error)
+        if original is None or original.text == result.text:
             return result
         # The error gets the hook's text too, as `unwrap` would else undo a redaction.
-        return replace(result, error=original.error._with_message(result.text))
+        return replace(result, error=result.error._with_message(result.text))
 
     async def _take(self, step: object) -> Any:
         """Do what the hook has yielded, and give what is to be sent back to it."""
-        if cancellation := self._invocation.cancellation:
+        cancellation = self._invocation.cancellation
+        if cancellation is not None:
             _discard(step)
             raise cancellation
         if isinstance(step, ToolCall):
@@ -114,7 +130,7 @@ class _HookRun:
             raise self._misuse(f"yielded a {type(step).__name__}. Yield the call or an awaitable")
         try:
             return await self._invocation.wait_for(
-                lambda waiter: await_with_timeout(waiter, lambda: step), is_async=True
+                lambda waiter: await_with_timeout(waiter, lambda: step), needs_task=True
             )
         except BaseException as error:
             if is_own_cancellation(error) and self._invocation.cancellation is None:
@@ -135,9 +151,15 @@ class _HookRun:
 
     def _error_result(self, error: Exception) -> ToolResult:
         """Turn the hook's exception into a result. It is masked, as it may quote a raw result."""
-        if earlier := self._result_with(error):  # From `result.unwrap()`.
+        earlier = self._result_with(error)
+        if earlier is not None:  # From `result.unwrap()`.
             return earlier
         name, outcome = self._invocation.call.name, self._invocation.trace.outcome
+        if not outcome and not _is_deliberate(error):
+            # It may have stumbled over the model's mistake, which the model can mend.
+            refusal = self._hooked.refusal(self._invocation)
+            if refusal is not None:
+                return refusal
         reported = as_masked_error(error, name, self._hooked.on_error, outcome)
         return ToolResult(safe_str(reported) or f'"{name}" failed.', error=reported)
 
@@ -149,7 +171,8 @@ class _HookRun:
             raise self._misuse(
                 "ended with no result. Yield the call, return a ToolResult, or raise ToolError"
             )
-        result = self._results[-1] if result is None else result
+        if result is None:
+            result = self._results[-1]
         if not isinstance(result, ToolResult):
             raise self._misuse(
                 f"returned a {type(result).__name__}. Return None, or a ToolResult such as "
@@ -161,6 +184,13 @@ class _HookRun:
 
     def _misuse(self, what: str) -> DefinitionError:
         return DefinitionError(f"The hook {_name(self._hook)} {what}.")
+
+
+def _is_deliberate(error: Exception) -> bool:
+    """Tell whether a hook has raised `error` to refuse the call, or to steer its host."""
+    error_alone = only_member(error)
+    is_own_refusal = isinstance(error_alone, ToolError) and not error_alone._is_refusal
+    return is_own_refusal or must_propagate(error)
 
 
 def _may_be_handled(error: BaseException, step: object) -> bool:

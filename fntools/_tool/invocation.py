@@ -9,27 +9,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from fntools._concurrency.fibers import Fiber, suspend_until_done
+from fntools._concurrency.turns import TurnQueue
 from fntools._concurrency.waiting import AWAITING, Waiter
 from fntools._parse.parser import Validated
 from fntools._records import Context, ToolCall, ToolResult, Usage
 from fntools._run.confirm import Decision
+from fntools._tool.settings import Attachment
 from fntools.errors import InvalidArguments
 
 T = TypeVar("T")
-
-
-class Attachment(msgspec.Struct, frozen=True):
-    """A `confirm`, a hook or an `on_result`, as it is attached to one tool."""
-
-    function: Callable[..., Any]
-    tool_name: str | None = None
-    """The name that the tool had when this was attached, if it has been renamed since."""
-    origin: object = msgspec.field(default_factory=object)
-    """Shared by the copies of one attachment. One function may be attached twice."""
-
-    def name_for(self, current_name: str) -> str:
-        """Give the name under which the function knows the tool."""
-        return current_name if self.tool_name is None else self.tool_name
 
 
 def attach(function: Callable[..., Any] | None) -> Attachment | None:
@@ -51,6 +39,10 @@ class Trace(msgspec.Struct):
     """Whether a hook gave another value, text or pictures than the stages did."""
     usage: list[Usage | None] = []
     """The tokens of the agents that have run within the call."""
+    inner_calls: int = 0
+    """How many calls those agents have begun."""
+    waited: float = 0
+    """The seconds that it has waited for a person or for another call."""
 
 
 class Invocation(msgspec.Struct):
@@ -59,7 +51,7 @@ class Invocation(msgspec.Struct):
     call: ToolCall
     """Under the tool's own name, however the model spelt it."""
     waiter: Waiter
-    context: Context = None
+    context: Context | None = None
     confirm: Attachment | None = None
     hidden: tuple[Any, ...] = ()
     """The values of the hidden parameters, in the order of the signature."""
@@ -69,6 +61,12 @@ class Invocation(msgspec.Struct):
     """The answer to a call that was paused. It takes the place of `confirm`."""
     fiber: Fiber[ToolResult] | None = None
     """What runs the call, if it is part of a batch."""
+    overlaps: bool = False
+    """Whether a sync function must leave its caller's thread, to run beside other calls."""
+    questions: TurnQueue | None = None
+    """Where it waits to ask `confirm`, if agents in its batch may be asking too."""
+    within: Invocation | None = None
+    """The call to the agent that has made this one."""
 
     input: Any = None
     repairs: tuple[str, ...] = ()
@@ -81,12 +79,21 @@ class Invocation(msgspec.Struct):
         """What has cancelled the call's batch. The call must then start no more work."""
         return None if self.fiber is None else self.fiber.cancellation
 
-    def wait_for(self, work: Callable[[Waiter], Awaitable[T]], *, is_async: bool) -> Awaitable[T]:
-        """Do `work`, which is given the way to wait. In a batch, other calls go on meanwhile."""
-        if self.fiber is None or (self.waiter.blocks and not is_async):
+    def wait_for(self, work: Callable[[Waiter], Awaitable[T]], *, needs_task: bool) -> Awaitable[T]:
+        """Do `work`, which is given the way to wait. In a batch, other calls go on meanwhile.
+
+        A sync caller does the work itself, unless it `needs_task`.
+        """
+        if self.fiber is None or (self.waiter.blocks and not needs_task):
             return work(self.waiter)
         return suspend_until_done(self.waiter.spawn(lambda: work(AWAITING)))
 
+    def note_wait(self, seconds: float) -> None:
+        """Leave these seconds out of its duration, and out of that of the calls around it."""
+        self.trace.waited += seconds
+        if self.within is not None:
+            self.within.note_wait(seconds)
+
 
 running_call = contextvars.ContextVar[Invocation]("fntools.running_call")
-"""The call whose function is running, if that function delegates to other tools."""
+"""The call whose function is running, if an agent is among its functions."""

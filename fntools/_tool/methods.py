@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fntools._define.signature.reader import as_method
 from fntools._run.cache.instances import InstanceCaches
-from fntools._tool.compiling import compile_pipeline, values_if_all_bound
+from fntools._tool.compiling import compile_pipeline
 from fntools._tool.pipeline import Pipeline
 from fntools._tool.plain_calls import python_attributes
 
@@ -44,16 +44,9 @@ class Method:
         return replace(pipeline, cache=self._caches.of(instance))
 
     def _bind(self, instance: object) -> Pipeline:
-        pipeline = self._pipeline
-        definition = pipeline.definition
-        bound = {**definition.bindings.bound_hidden, self._receiver: instance}
-        bindings = replace(definition.bindings, bound_hidden=bound)
-        return replace(
-            pipeline,
-            definition=replace(definition, bindings=bindings),
-            bound_hidden=values_if_all_bound(pipeline.hidden, bound),
-            identity=(self, id(instance)),  # As with Python's methods, `a.tool == a.tool`.
-        )
+        bound = self._pipeline.with_hidden({self._receiver: instance})
+        # As with Python's methods, `a.tool == a.tool`.
+        return replace(bound, identity=(self, id(instance)))
 
 
 class ClassMethod:

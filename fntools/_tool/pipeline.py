@@ -1,50 +1,34 @@
-"""One call from end to end: parse, confirm, cache, run under the timeout, stringify."""
+"""`Pipeline`: a tool's compiled stages, and what the quick and the general path both need."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
 
-from fntools._concurrency.fibers import in_own_context
-from fntools._concurrency.waiting import Waiter
 from fntools._define.binding.calling import prepare_call
 from fntools._define.binding.plan import Plan
-from fntools._define.signature.reader import Parameter
+from fntools._define.signature.reader import Parameter, is_async
 from fntools._parse.parser import Parser
-from fntools._records import Confirm, ConfirmationRequest, Context, ToolCall, ToolResult
-from fntools._run.cache.keys import cache_key
-from fntools._run.clock import Clock
-from fntools._run.failures import DID_RUN, MAY_HAVE_RUN, as_tool_error
-from fntools._run.job import Job
+from fntools._records import Context, ToolResult
+from fntools._run.failures import as_tool_error
 from fntools._run.steps import Steps
-from fntools._stringify.excerpts import cap, was_cut
-from fntools._stringify.rendered import RenderingFunction
+from fntools._stringify.excerpts import cap
 from fntools._stringify.result import Stringifier
-from fntools._stringify.text import stringify
 from fntools._support.compat import NO_DEFAULT
 from fntools._support.text import encodable, safe_str
-from fntools._tool.approval import confirm_call, parse_to_request
 from fntools._tool.definition import ToolDefinition
-from fntools._tool.hook_arguments import parse_after_hooks, repair_for_hook
-from fntools._tool.hooks import Hooked, run_hooks
-from fntools._tool.invocation import Attachment, Invocation, running_call
+from fntools._tool.delegation import AgentFunction
 from fntools._tool.options import Options
-from fntools._tool.settings import NO_SETTINGS, Settings
+from fntools._tool.per_call import ASYNC_FOR_SYNC, PerCall, UnusableResource, WithResources
+from fntools._tool.settings import NO_SETTINGS, Attachment, Settings
 from fntools.errors import DefinitionError, InvalidArguments, ToolFailed
 
 if TYPE_CHECKING:
     from fntools._run.cache.store import Cache
-
-Overlap: TypeAlias = Literal["alone", "in turn", "reader", "free"]
-"""Which calls of a batch may be under way together, from the strictest.
-
-A call that runs "in turn" waits for the earlier ones of its kind, and for earlier "reader"s. A
-"reader" waits only for the former. A "free" call waits only for one that runs "alone".
-"""
 
 
 class Pipeline(msgspec.Struct, frozen=True, eq=False):
@@ -63,7 +47,7 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
     is_async: bool
     hidden: tuple[Parameter, ...]
     bound_hidden: tuple[Any, ...] | None
-    """The values of `hidden`, if all of them are bound."""
+    """The values of `hidden`, if all of them are bound, and none is a `per_call`."""
     ordered: Callable[..., Any] | None
     """What takes the parsed arguments and then the hidden values by position, if anything does."""
     quick: Callable[..., Any] | None
@@ -72,9 +56,14 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
     """The same, if it is known to give a coroutine."""
     identity: Hashable
     """What equal tools have in common."""
-    delegates: bool
-    """Whether the work is done by other tools: those of a server, or of an agent."""
-    overlap: Overlap
+    is_remote: bool
+    """Whether the function only passes the call on to a server."""
+    agent: AgentFunction | None
+    """The agent that the function is or wraps."""
+    involves_agent: bool
+    """Whether the function or a step runs an agent."""
+    inner_tools: tuple[Pipeline, ...]
+    """The tools that are its steps, or its replaced `run`."""
     bare: Pipeline | None = None
     """The same without `definition.settings`, if it has any."""
 
@@ -85,30 +74,63 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         definition = replace(self.definition, settings=settings)
         return replace(self, definition=definition, quick=None, quick_async=None, bare=self)
 
-    def invocation(
-        self, waiter: Waiter, call: ToolCall, context: Context, confirm: Confirm | None
-    ) -> Invocation:
-        """Begin a call that is made on the tool itself, and not through a registry."""
-        settings = self.definition.settings
-        context = settings.context(context)
-        asked = settings.confirm if confirm is None else Attachment(confirm)
-        return Invocation(call, waiter, context, asked, self.hidden_values(context), settings.hooks)
+    def with_hidden(self, values: dict[str, Any]) -> Pipeline:
+        """Bind hidden parameters, to values that are no `per_call`s, without compiling again."""
+        bound = self.definition.bindings.bound_hidden | values
+        bindings = replace(self.definition.bindings, bound_hidden=bound)
+        definition = replace(self.definition, bindings=bindings)
+        all_values = values_if_all_bound(self.hidden, bound)
+        return replace(self, definition=definition, bound_hidden=all_values)
 
-    def hidden_values(self, context: Context) -> tuple[Any, ...]:
+    @property
+    def function(self) -> Callable[..., Any]:
+        """What the run stage begins with: the function, or the `run` that replaced it."""
+        definition = self.definition
+        return definition.signature.function if definition.run is None else definition.run
+
+    def gives_awaitable(self) -> bool:
+        """Tell whether the run stage is async, because the function or a step is."""
+        return self.is_async or any(map(is_async, self.steps))
+
+    def hidden_values(self, context: Context | None) -> tuple[Any, ...]:
         """Find each hidden parameter's value: from `bind`, else `context`, else its default."""
         bound = self.definition.bindings.bound_hidden
         values: tuple[Any, ...] = ()
+        has_resource = False
         for each in self.hidden:
             name = each.name
             if name in bound:
-                values += (bound[name],)
+                value = bound[name]
             elif context is not None and name in context and each.role == "hidden":
-                values += (context[name],)
+                value = context[name]
             elif each.default is not NO_DEFAULT:
-                values += (each.default,)
+                value = each.default
             else:
                 raise _missing_value(self.definition.name, each)
-        return values
+            if type(value) is PerCall:
+                self.check_resource(name, value)
+                has_resource = True
+            values += (value,)
+        return WithResources(values) if has_resource else values
+
+    def check_resource(self, name: str, resource: PerCall) -> None:
+        """Raise if `resource` cannot be the value of the hidden parameter `name`."""
+        if self.options.executor not in (None, "inline"):
+            problem = "cannot follow the function to an Executor. Open it inside the function."
+        elif not self.is_async and resource.is_known_async():
+            problem = ASYNC_FOR_SYNC
+        else:
+            return
+        raise UnusableResource(f"The per_call for {name!r} of {self.definition.name!r} {problem}")
+
+    def needs_resource(self, context: Context | None) -> bool:
+        """Tell whether a call with this context would enter a `per_call`."""
+        if self.bound_hidden is not None:
+            return False
+        try:
+            return type(self.hidden_values(context)) is WithResources
+        except DefinitionError:  # It is raised again when the call is made.
+            return False
 
     def prepare(self, input: Any, hidden: tuple[Any, ...]) -> functools.partial[Any]:
         """Give the function, or the `run` that replaced it, all its arguments."""
@@ -120,32 +142,6 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
             del named[name]
         return functools.partial(definition.run, input, **named)
 
-    async def perform(self, invocation: Invocation) -> ToolResult:
-        """Take a call through its registry's hooks, the tool's own, and then the stages."""
-        if self.delegates and running_call.get(None) is not invocation:
-            return await in_own_context(self._perform_as_running_call(invocation))
-        hooks = invocation.hooks + self.hooks
-        if not hooks:
-            return self.cut(await self._attempt(invocation))
-        originals: list[ToolResult] = []
-
-        async def attempt(each: Invocation) -> ToolResult:
-            originals.append(await self._attempt(each))
-            return originals[-1]
-
-        repair = functools.partial(repair_for_hook, self.parser)
-        result = await run_hooks(hooks, invocation, Hooked(attempt, repair, self.options.on_error))
-        # If parts of the value were skipped, the hooks have not seen all of it.
-        invocation.trace.is_result_replaced = was_cut(result.text) or not any(
-            each.value is result.value and (each.text, each.images) == (result.text, result.images)
-            for each in originals
-        )
-        return self.cut(result)
-
-    async def _perform_as_running_call(self, invocation: Invocation) -> ToolResult:
-        running_call.set(invocation)
-        return await self.perform(invocation)
-
     def cut(self, result: ToolResult) -> ToolResult:
         """Apply `max_output`. A refusal is short already, and the model needs all of it."""
         limit, error = self.options.max_output, result.error
@@ -153,69 +149,6 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
             return result
         is_refusal = error is not None and error._is_refusal and not isinstance(error, ToolFailed)
         return result if is_refusal else replace(result, text=cap(result.text, limit))
-
-    async def _attempt(self, invocation: Invocation) -> ToolResult:
-        """Take a call through the stages once. A hook may ask for that again."""
-        trace, is_running = invocation.trace, False
-        try:
-            if invocation.decision is not None or self.options.requires_confirmation is not False:
-                await confirm_call(self.definition, self.parser, invocation)
-            else:
-                parse_after_hooks(self.parser, invocation)
-            trace.outcome, is_running = trace.outcome or MAY_HAVE_RUN, True
-            work = functools.partial(self.run_and_stringify, invocation)
-            result = await invocation.wait_for(work, is_async=self.is_async)
-        except BaseException as error:
-            if error is invocation.cancellation:
-                raise
-            trace.raised = error if isinstance(error, Exception) else None
-            return self._failure(error, invocation.call.id, invocation.repairs, running=is_running)
-        if result.error is None:
-            trace.outcome = DID_RUN
-        return result
-
-    def parse_to_request(self, invocation: Invocation) -> ConfirmationRequest:
-        """Fill in the input of `invocation`, and give what a person would be asked about it."""
-        return parse_to_request(self.definition, self.parser, invocation)
-
-    async def run_and_stringify(self, invocation: Invocation, waiter: Waiter) -> ToolResult:
-        """Look in the cache, run under the timeout, and stringify."""
-        call_id, repairs = invocation.call.id, invocation.repairs
-        stringifier = self.uncut_stringifier
-        clock = Clock(self.definition.name, self.options.timeout)
-
-        async def compute() -> ToolResult:
-            try:
-                if self.ordered is None:
-                    call = self.prepare(invocation.input, invocation.hidden)
-                else:
-                    call = functools.partial(
-                        self.ordered, *self.plan.spread(invocation.input), *invocation.hidden
-                    )
-                # Its own text is used only if no step can have removed something from the value.
-                if self.delegates and not self.steps and isinstance(call.func, RenderingFunction):
-                    call = functools.partial(call.func.render, *call.args, **call.keywords)
-                job = Job(call, self.steps, self.options.executor, stringify)
-                value = await (job.run_async if self.is_async else job.run_sync)(waiter, clock)
-                result = stringifier.plain_result(value, call_id, repairs)
-                return result or await stringifier.full_result(waiter, value, call_id, repairs)
-            except BaseException as error:
-                return self._failure(error, call_id, repairs, running=True)
-
-        key = None if self.cache is None else self._cache_key(invocation)
-        if self.cache is None or key is None:
-            return await compute()
-        result, cached = await self.cache.get(waiter, key, compute, clock)
-        return replace(result, call_id=call_id, repairs=repairs, cached=cached)
-
-    def _cache_key(self, invocation: Invocation) -> Hashable | None:
-        # A method's instance has a cache of its own, so it need not be hashable.
-        pairs = zip(self.hidden, invocation.hidden, strict=True)
-        hidden = {each.name: value for each, value in pairs if each.role == "hidden"}
-        # An agent that is a tool passes the whole context on.
-        return cache_key(
-            invocation.input, {**(invocation.context or {}), **hidden} if self.delegates else hidden
-        )
 
     def error_result(
         self, error: BaseException, call_id: str | None, repairs: tuple[str, ...], *, running: bool
@@ -225,17 +158,31 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
             return ToolResult(
                 encodable(str(error)), None, self.definition.name, call_id, error=error
             )
-        return self.cut(self._failure(error, call_id, repairs, running=running))
+        return self.cut(self.failure(error, call_id, repairs, running=running))
 
-    def _failure(
+    def failure(
         self, error: BaseException, call_id: str | None, repairs: tuple[str, ...], *, running: bool
     ) -> ToolResult:
+        """Do as `error_result`, but leave the text uncut."""
+        if isinstance(error, UnusableResource):
+            raise error
         name, options = self.definition.name, self.options
         reported = as_tool_error(error, name, options.on_error, running=running)
         if reported is None:
             raise error
+        if isinstance(reported, InvalidArguments):
+            reported._schema = self.plan.contract.advertised
         text = encodable(safe_str(reported)) or f'"{name}" failed.'
         return ToolResult(text, None, name, call_id, repairs, error=reported)
+
+
+def values_if_all_bound(
+    hidden: tuple[Parameter, ...], bound: dict[str, Any]
+) -> tuple[Any, ...] | None:
+    """Give the hidden values, if they are the same for every call."""
+    if len(bound) != len(hidden) or PerCall in map(type, bound.values()):
+        return None
+    return tuple([bound[each.name] for each in hidden])
 
 
 def _missing_value(tool_name: str, parameter: Parameter) -> DefinitionError:

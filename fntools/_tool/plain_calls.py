@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import types
 from collections.abc import Mapping
 from typing import Any
 
+from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, run_blocking
 from fntools._define.binding.calling import (
     bound_parameters,
     name_arguments,
@@ -17,6 +19,7 @@ from fntools._define.binding.calling import (
 from fntools._define.binding.plan import Plan
 from fntools._run.steps import Steps, apply_steps, apply_sync_steps, is_pending
 from fntools._tool.definition import ToolDefinition
+from fntools._tool.per_call import PerCall
 from fntools._tool.pipeline import Pipeline
 
 
@@ -29,25 +32,56 @@ def call_plainly(
         return run_stage(pipeline, *_as_input(pipeline, args, kwargs))
     if definition.bindings.bound_arguments and not plan.by_name and args:
         args = _with_bound_input(definition, plan, args)
-    context = definition.settings.context() or {}
-    served = {each.name: context[each.name] for each in pipeline.hidden if each.name in context}
-    if signature is None and not served:
+    given = _hidden_for_plain_call(pipeline)
+    if signature is None and not given:
         value = definition.signature.function(*args, **kwargs)
-    else:
-        values, star_args = name_arguments(
-            signature or remaining_signature(definition, plan), args, kwargs
-        )
-        value = prepare_call(
-            definition, served | bound_parameters(definition, plan) | values, star_args
-        )()
-    return _take_steps(value, pipeline.steps) if pipeline.steps else value
+        return _take_steps(value, pipeline.steps) if pipeline.steps else value
+    signature = signature or remaining_signature(definition, plan)
+    values, star_args = name_arguments(signature, args, kwargs)
+    call = prepare_call(definition, given | bound_parameters(definition, plan) | values, star_args)
+    if _has_resources(call):
+        return _call_with_resources(pipeline, call)
+    return _take_steps(call(), pipeline.steps) if pipeline.steps else call()
+
+
+def _hidden_for_plain_call(pipeline: Pipeline) -> dict[str, Any]:
+    """Collect what the tool's registry gives to hidden parameters, and their `per_call`s."""
+    context = pipeline.definition.settings.context() or {}
+    given = {}
+    for each in pipeline.hidden:
+        if each.name in context:
+            given[each.name] = context[each.name]
+        elif isinstance(each.default, PerCall):
+            given[each.name] = each.default
+    return given
 
 
 def run_stage(pipeline: Pipeline, input: Any, hidden: Mapping[str, Any]) -> Any:
     """Give the value for `input`, or an awaitable of it if the function or a step is async."""
     input = _with_bound_entries(pipeline.plan, input)
     context = pipeline.definition.settings.context(hidden)
-    return _take_steps(pipeline.prepare(input, pipeline.hidden_values(context))(), pipeline.steps)
+    call = pipeline.prepare(input, pipeline.hidden_values(context))
+    if _has_resources(call):
+        return _call_with_resources(pipeline, call)
+    return _take_steps(call(), pipeline.steps)
+
+
+def _has_resources(call: functools.partial[Any]) -> bool:
+    return PerCall in map(type, (*call.args, *call.keywords.values()))
+
+
+def _call_with_resources(pipeline: Pipeline, call: functools.partial[Any]) -> Any:
+    from fntools._run.clock import Clock
+    from fntools._tool.resource_job import ResourceJob
+
+    async def as_it_is(_: Waiter, value: Any) -> Any:
+        return value
+
+    no_timeout = Clock(pipeline.definition.name, None)
+    job = ResourceJob(call, pipeline.steps, pipeline.is_async, no_timeout, as_it_is)
+    if pipeline.gives_awaitable():
+        return job.run(AWAITING, is_inline=True)
+    return run_blocking(job.run(BLOCKING, is_inline=True))
 
 
 def _take_steps(value: Any, steps: Steps) -> Any:

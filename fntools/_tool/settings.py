@@ -6,15 +6,28 @@ import functools
 import operator
 import types
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from fntools._records import Confirm, Context, OnResult
-from fntools._tool.invocation import Attachment, attach
 from fntools.errors import DefinitionError
+
+
+class Attachment(msgspec.Struct, frozen=True):
+    """A `confirm`, a hook or an `on_result`, as it is attached to one tool."""
+
+    function: Callable[..., Any]
+    tool_name: str | None = None
+    """The name that the tool had when this was attached, if it has been renamed since."""
+    origin: object = msgspec.field(default_factory=object)
+    """Shared by the copies of one attachment. One function may be attached twice."""
+
+    def name_for(self, current_name: str) -> str:
+        """Give the name under which the function knows the tool."""
+        return current_name if self.tool_name is None else self.tool_name
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -29,7 +42,7 @@ class Settings(msgspec.Struct, frozen=True):
     @classmethod
     def of(
         cls,
-        context: Context = None,
+        context: Context | None = None,
         confirm: Confirm | None = None,
         on_result: OnResult | None = None,
     ) -> Settings:
@@ -43,9 +56,10 @@ class Settings(msgspec.Struct, frozen=True):
         return replace(cls.for_call(context, confirm), observers=observers)
 
     @classmethod
-    def for_call(cls, context: Context, confirm: Confirm | None) -> Settings:
+    def for_call(cls, context: Context | None, confirm: Confirm | None) -> Settings:
         """Take the keywords of one call. As on a tool, a `confirm` that is broken denies."""
-        return cls(() if context is None else (context,), attach(confirm))
+        contexts = () if context is None else (context,)
+        return cls(contexts, None if confirm is None else Attachment(confirm))
 
     def overridden_by(self, outer: Settings) -> Settings:
         """Merge. `outer` overrides context and confirm, and observers and hooks add up.
@@ -55,20 +69,25 @@ class Settings(msgspec.Struct, frozen=True):
         """
         if outer == NO_SETTINGS:
             return self
+        if self == NO_SETTINGS:
+            return outer
+        contexts = [each for each in self.contexts if not _is_among(each, outer.contexts)]
+
         origins = {each.origin for each in (self.confirm, *self.hooks) if each is not None}
-        observers = {_identity(each.function) for each in self.observers}
-        keeps_confirm = outer.confirm is None or outer.confirm.origin in origins
+        confirm = self.confirm
+        if outer.confirm is not None and outer.confirm.origin not in origins:
+            confirm = outer.confirm
+        new_hooks = [each for each in outer.hooks if each.origin not in origins]
+
+        observing = {_identity(each.function) for each in self.observers}
+        new_observers = [
+            each for each in outer.observers if _identity(each.function) not in observing
+        ]
         return Settings(
-            (
-                *(c for c in self.contexts if not any(c is o for o in outer.contexts)),
-                *outer.contexts,
-            ),
-            self.confirm if keeps_confirm else outer.confirm,
-            (
-                *self.observers,
-                *(o for o in outer.observers if _identity(o.function) not in observers),
-            ),
-            (*(each for each in outer.hooks if each.origin not in origins), *self.hooks),
+            contexts=(*contexts, *outer.contexts),
+            confirm=confirm,
+            observers=(*self.observers, *new_observers),
+            hooks=(*new_hooks, *self.hooks),
         )
 
     def remembering_name(self, name: str) -> Settings:
@@ -86,7 +105,7 @@ class Settings(msgspec.Struct, frozen=True):
             tuple(map(remember, self.hooks)),
         )
 
-    def context(self, of_call: Context = None) -> Context:
+    def context(self, of_call: Context | None = None) -> Context | None:
         """Lay the contexts over each other, with that of the call on top."""
         layers = self.contexts if of_call is None else (*self.contexts, of_call)
         if len(layers) < 2:
@@ -101,22 +120,31 @@ class Settings(msgspec.Struct, frozen=True):
         if self.confirm and other.confirm and self.confirm.function != other.confirm.function:
             return "confirm"
         mine, theirs = self.context() or {}, other.context() or {}
-        differing = (
-            key for key in mine if key in theirs and not _are_equal(mine[key], theirs[key])
-        )
-        return next((f"context[{key!r}]" for key in differing), None)
+        for key in mine:
+            if key in theirs and not _are_equal(mine[key], theirs[key]):
+                return f"context[{key!r}]"
+        return None
 
     def has_same_effect(self, other: Settings) -> bool:
         """Tell whether a tool would do the same with either, wherever they were attached."""
         return _are_equal(self._effect(), other._effect())
 
     def _effect(self) -> list[object]:
-        groups = ((self.confirm,) if self.confirm else (), self.observers, self.hooks)
-        attached = [[(each.function, each.tool_name) for each in group] for group in groups]
-        return [[each for each in self.contexts if each != {}], *attached]
+        contexts = [each for each in self.contexts if each != {}]
+        confirms = () if self.confirm is None else (self.confirm,)
+        return [contexts, *map(_without_origins, (confirms, self.observers, self.hooks))]
 
 
 NO_SETTINGS = Settings()
+
+
+def _without_origins(attachments: tuple[Attachment, ...]) -> list[object]:
+    return [(each.function, each.tool_name) for each in attachments]
+
+
+def _is_among(context: Context, others: tuple[Context, ...]) -> bool:
+    """Go by identity: equal mappings may come to differ, as each is read on every call."""
+    return any(context is each for each in others)
 
 
 def _identity(function: object) -> object:

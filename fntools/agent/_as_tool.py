@@ -3,44 +3,70 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+from collections.abc import Generator, Iterator
 from typing import Any
 
-from fntools._concurrency.waiting import AWAITING
-from fntools._records import Run
-from fntools._stringify.rendered import Rendered, RenderingFunction
-from fntools._stringify.text import stringify
+from msgspec.structs import replace
+
+from fntools._concurrency.waiting import AWAITING, Waiter
+from fntools._records import Context, Run, ToolCall, ToolResult
+from fntools._run.progress import report_progress
+from fntools._tool.delegation import AgentFunction
 from fntools._tool.invocation import running_call
+from fntools._tool.pipeline import Pipeline
+from fntools._tool.settings import Attachment, Settings
+from fntools.agent._answer import ANSWER
 from fntools.agent._loop import Conversation, Setup
-from fntools.errors import ToolError, TurnLimit
+from fntools.errors import NotConfirmed, ToolError, TurnLimit
 
 
-class SubAgent(RenderingFunction):
+class SubAgent(AgentFunction):
     """Runs an agent on a prompt, within the call that is running."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
 
     async def __call__(self, prompt: Any, /) -> Run:
-        outer = running_call.get(None)
-        context = outer.context if outer else None
-        confirm = outer.confirm.function if outer and outer.confirm else None
-        conversation = Conversation(
-            AWAITING, self._setup, context, None, None, None, False, confirm
-        )
+        return await self.converse(prompt, AWAITING)
+
+    async def converse(self, prompt: Any, waiter: Waiter) -> Run:
+        outer, numbers = running_call.get(None), itertools.count(1)
+
+        def count_call(call: ToolCall, _: Context) -> Generator[ToolCall, ToolResult, None]:
+            if self._setup.answer is None or call.name != ANSWER:
+                report_progress(next(numbers), None, call.name)
+                if outer is not None:
+                    outer.trace.inner_calls += 1
+            yield call
+
+        of_run = Settings.for_call(outer.context if outer else None, None)
+        of_run = replace(of_run, hooks=(Attachment(count_call),))
+        conversation = Conversation(waiter, self._setup, of_run, within=outer)
         try:
             with contextlib.suppress(TurnLimit):
                 await conversation.with_prompt(prompt, ()).run()
         finally:
             if outer is not None:
                 outer.trace.usage.append(conversation.so_far.usage)
-        run = conversation.so_far
-        if run.stopped is not None:
-            raise ToolError(
-                f'The agent "{self._setup.name}" stopped before it had an answer ({run.stopped}). '
-                f"It had made {len(run.results)} call(s), which may have taken effect."
-            )
-        return run
+        self._check_is_whole(conversation.so_far)
+        return conversation.so_far
 
-    async def render(self, prompt: Any, /) -> Rendered:
-        run = await self(prompt)
-        return Rendered(run, stringify(run), ())
+    def _check_is_whole(self, run: Run) -> None:
+        """Raise unless the run's text may stand for work that is done."""
+        name = self._setup.name
+        for result in run.results:
+            if isinstance(result.error, NotConfirmed) and result.error.pending:
+                request = result.error.request
+                message = (
+                    f'The agent "{name}" could not finish: "{request.name}" was not run, as it '
+                    "needs the user's approval, and nobody could be asked."
+                )
+                raise NotConfirmed(message, request, pending=True)
+        if run.stopped is not None:
+            raise ToolError(f'The agent "{name}" stopped before it had an answer ({run.stopped}).')
+
+    def tools(self, context: Context | None) -> Iterator[tuple[Pipeline, Context | None]]:
+        for entry in self._setup.tools._tools.index.entries():
+            settings = entry.settings.overridden_by(self._setup.settings)
+            yield entry.pipeline, settings.context(context)

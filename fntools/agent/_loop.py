@@ -12,26 +12,31 @@ from msgspec.structs import astuple, replace
 from fntools._concurrency.waiting import Waiter, call_user_function
 from fntools._records import (
     Answer,
-    Confirm,
-    Context,
+    Emit,
+    Event,
     OnEvent,
     OnText,
     Pending,
+    Prompt,
     Run,
-    ToolResult,
     Turn,
     Usage,
 )
 from fntools._registry.events import emitter
+from fntools._registry.index import Entry
 from fntools._registry.registry import ToolRegistry
 from fntools._registry.turn import OpenTurn
-from fntools._tool.invocation import attach
+from fntools._tool.function_tool import FunctionTool
+from fntools._tool.invocation import Invocation
 from fntools._tool.settings import Settings
+from fntools.agent._answer import ANSWER, REMINDER, answer_in, check_no_rival
+from fntools.agent._copies import as_they_are
 from fntools.agent._models import Model, SdkModel, request_function
 from fntools.agent._step import Prepare, Step, detached
 from fntools.errors import DefinitionError, TurnLimit
-from fntools.providers._lookup import definitions_for, provider_named
+from fntools.providers._lookup import definitions_for, prompt_message
 from fntools.providers._reading import read_turn
+from fntools.providers._streams import stream_in
 
 
 class Setup(msgspec.Struct, frozen=True):
@@ -46,6 +51,8 @@ class Setup(msgspec.Struct, frozen=True):
     max_turns: int
     prepare: Prepare | None
     text_calls: bool
+    answer: FunctionTool | None
+    """The tool that takes the typed answer, if the agent has an `output_type`."""
 
 
 class Conversation:
@@ -55,41 +62,65 @@ class Conversation:
         self,
         waiter: Waiter,
         setup: Setup,
-        context: Context,
-        confirm: Confirm | None,
-        on_text: OnText | None,
-        on_event: OnEvent | None,
-        pause: bool,
-        fallback_confirm: Confirm | None = None,
+        of_run: Settings,
+        on_text: OnText | None = None,
+        on_event: OnEvent | None = None,
+        *,
+        pause: bool = False,
+        reader: Emit | None = None,
+        within: Invocation | None = None,
     ) -> None:
+        """`reader` is a stream's. `within` is the call of a tool that this agent is."""
         self._waiter, self._setup, self._pause = waiter, setup, pause
-        self._emit = emitter(waiter, on_text, on_event)
-        self._emit_calls = None if on_event is None else self._emit
+        callbacks = emitter(waiter, on_text, on_event)
+        self._listeners = [each for each in (callbacks, reader) if each is not None]
+        self._emit = self._pass_on if self._listeners else None
+        self._emit_calls = None if on_event is None and reader is None else self._emit
         self._provider = setup.model.provider
         self._open_turn: OpenTurn | None = None
         self._next_settings: dict[str, Any] = {}
         self._text_before_pause = ""
-        self.so_far = Run("", [], [])
-        # The tools as they are now: some models refuse a conversation whose tools change.
-        overrides = setup.settings.overridden_by(Settings.for_call(context, confirm))
-        dispatcher = setup.tools._dispatcher(overrides)
-        self._dispatcher = replace(dispatcher, fallback_confirm=attach(fallback_confirm))
-        self._names = [each.name for each in dispatcher.index.advertised()]
-        self._definitions = self._define(self._names)
+        self._pieces: list[str] = []
+        """The text that the listeners have had of a turn that is not recorded yet."""
+        self._run: Run = Run("", [], [])
 
-    def with_prompt(self, prompt: str | None, history: Iterable[Any]) -> Conversation:
+        # The tools as they are now: some models refuse a conversation whose tools change.
+        dispatcher = setup.tools._dispatcher(setup.settings.overridden_by(of_run))
+        index = dispatcher.index
+        self._names = [each.name for each in index.advertised()]
+        self._always_offered = []
+        if setup.answer is not None:
+            check_no_rival(index)
+            index = index.adding([Entry.of(setup.answer)])
+            index.is_frozen = True
+            self._always_offered = [ANSWER]
+        self._dispatcher = replace(dispatcher, index=index, within=within)
+        self._definitions = self._define(self._names + self._always_offered)
+
+    @property
+    def so_far(self) -> Run:
+        """The run as far as it has come, with the text of a turn that is still under way."""
+        if not self._pieces:
+            return self._run
+        return replace(self._run, text=self._text_before_pause + "".join(self._pieces))
+
+    async def _pass_on(self, event: Event) -> None:
+        if event.type == "text":
+            self._pieces.append(event.text)
+        for listener in self._listeners:
+            await listener(event)
+
+    def with_prompt(self, prompt: Prompt | None, history: Iterable[Any]) -> Conversation:
         if isinstance(history, str | bytes | Mapping) or not isinstance(history, Iterable | None):
             raise DefinitionError(
                 f"history is a list of messages, such as run.messages, not {history!r:.60}."
             )
-        self.so_far.messages.extend(history or ())
-        if isinstance(prompt, str):
-            self.so_far.messages.append(provider_named(self._provider).user_message(prompt))
-        elif prompt is not None or not self.so_far.messages:
-            raise DefinitionError(
-                f'A prompt is a string, not {prompt!r:.60}. Write run("a prompt"), or for messages '
-                "of your own run(history=[...]), or for a paused run resume(pending, answers)."
-            )
+        self._run.messages.extend(history or ())
+        if prompt is not None:
+            self._run.messages.append(prompt_message(self._provider, prompt))
+            self._update(prompt=prompt)
+        elif not self._run.messages:
+            raise DefinitionError("A run needs a prompt, or a history to go on from.")
         return self
 
     def with_answers(self, pending: Pending, answers: Sequence[Answer]) -> Conversation:
@@ -106,7 +137,7 @@ class Conversation:
                 f"This turn was paused with the provider {pending.provider!r}, and the agent's is "
                 f"{self._provider!r}."
             )
-        self.so_far.messages.extend(pending._turn.conversation)
+        self._run.messages.extend(pending._turn.conversation)
         self._next_settings = dict(pending._turn.next_settings)
         self._update(pending=pending)  # It is still open if the run ends before any call begins.
         return self
@@ -114,50 +145,53 @@ class Conversation:
     async def run(self) -> Run:
         try:
             if await self._converse():
-                return self.so_far
+                return self._run
         except BaseException as error:
-            if (turn := self._open_turn) is not None and (messages := turn.interrupted_messages()):
-                self._record(turn, messages, turn.results())
-            self._update(stopped="error")
-            with contextlib.suppress(AttributeError):
-                error.run = self.so_far  # type: ignore[attr-defined]
-                if self.so_far.results:
-                    error.add_note(
-                        "Tools have already run. The run so far is this exception's `run`."
-                    )
+            self._note_interruption(error)
             raise
         self._update(stopped="max_turns")
         raise TurnLimit(
-            f"Agent {self._setup.name!r} was still calling tools after {self._setup.max_turns} "
-            "turns. Raise max_turns, or go on with run(history=error.run.messages).",
-            self.so_far,
+            f"Agent {self._setup.name!r} had no answer after {self._setup.max_turns} turns. "
+            "Raise max_turns, or go on with run(history=error.run.messages).",
+            self._run,
         )
+
+    def _note_interruption(self, error: BaseException) -> None:
+        """Record what has happened in the turn under way, and give `error` the run so far."""
+        if self._open_turn is not None:
+            turn = self._open_turn.interrupted()
+            if turn is not None:
+                self._record(self._open_turn, turn)
+        if self._pieces:  # The model's text has been shown, but it is no part of the history.
+            self._run.turns.append(Turn([], [], "".join(self._pieces), True, "interrupted"))
+        self._update(stopped="error")
+        with contextlib.suppress(AttributeError):
+            error.run = self.so_far  # type: ignore[attr-defined]
+            if self._run.results:
+                error.add_note("Tools have already run. The run so far is this exception's `run`.")
 
     async def _converse(self) -> bool:
         """Take turns, and tell whether the run has ended within `max_turns`."""
-        if self._open_turn is not None and self._ends(
-            self._open_turn, await self._open_turn.answer()
-        ):
+        resumed = self._open_turn
+        if resumed is not None and self._ends(resumed, await resumed.answer()):
             return True
         for number in range(self._setup.max_turns):
             step = await self._prepare(number)
             if isinstance(step, str):
                 self._update(stopped=step)
                 return True
-            offered = self._names if step.tools == self._names else self._names_in(step)
-            left_out = (
-                [] if offered is self._names else self._dispatcher.index.beyond_reach(offered)
-            )
-            turn = self._open_turn = await self._ask(step, offered, left_out)
+            definitions, left_out = self._offer(step)
+            turn = self._open_turn = await self._ask(step, definitions, left_out)
             if turn.reply.discarded_call and not turn.routes:  # The same request is made again.
+                self._pieces.clear()
                 continue
-            paused = await turn.pause(self.so_far.messages, left_out) if self._pause else None
+            paused = await turn.pause(self._run.messages, left_out) if self._pause else None
             if self._ends(turn, paused or await turn.answer()):
                 return True
         return False
 
     async def _prepare(self, number: int) -> Step | str:
-        setup, run = self._setup, self.so_far
+        setup, run = self._setup, self._run
         step = Step(
             number,
             setup.system_prompt,
@@ -179,29 +213,32 @@ class Conversation:
             )
         return prepared
 
-    def _names_in(self, step: Step) -> list[str]:
+    def _offer(self, step: Step) -> tuple[Any, list[str]]:
+        """Give the definitions for the step's request, and name the tools that it leaves out."""
+        if step.tools == self._names:
+            return self._definitions, []
+        index = self._dispatcher.index
         try:
-            return list(
-                dict.fromkeys(self._dispatcher.index.entry_named(n).tool.name for n in step.tools)
-            )
+            names = [index.entry_named(name).tool.name for name in step.tools]
         except KeyError as error:
             raise DefinitionError(
                 f"A step's tools are names of the agent's. {error.args[0]}"
             ) from None
+        offered = list(dict.fromkeys(names + self._always_offered))
+        return self._define(offered), index.beyond_reach(offered)
 
     def _define(self, names: list[str]) -> Any:
         tools = [self._dispatcher.index.by_name[name].tool for name in names]
         return definitions_for(self._provider, tools, False) if tools else []
 
-    async def _ask(self, step: Step, offered: list[str], left_out: list[str]) -> OpenTurn:
+    async def _ask(self, step: Step, definitions: Any, left_out: list[str]) -> OpenTurn:
         waiter, setup, provider = self._waiter, self._setup, self._provider
         dispatcher = self._dispatcher.without(left_out)
-        definitions = self._definitions if offered == self._names else self._define(offered)
         send = request_function(
             setup.model, dict(step.settings), self._next_settings, stream=self._emit is not None
         )
-        request = step.system_prompt, list(step.messages), definitions
-        response = await call_user_function(waiter, send, *request, may_block=True)
+        request = step.system_prompt, as_they_are(step.messages), definitions
+        response = await call_user_function(waiter, send, *request, may_block=True, discard=_close)
         reply = await read_turn(
             waiter,
             provider,
@@ -210,31 +247,54 @@ class Conversation:
             self._emit,
             text_calls=setup.text_calls,
         )
-        self._update(usage=_sum(self.so_far.usage, reply.usage))
+        self._update(usage=_sum(self._run.usage, reply.usage))
         self._next_settings = self._next_settings | reply.next_settings
         reply = replace(reply, next_settings=self._next_settings)
         return OpenTurn(waiter, dispatcher, provider, reply, self._emit_calls)
 
     def _ends(self, open_turn: OpenTurn, turn: Turn) -> bool:
         """Add an answered or paused turn to the run, and tell whether it is the last."""
-        self._record(open_turn, turn.messages, turn.results)
+        self._record(open_turn, turn)
         if not (turn.done or turn.unanswered):
             return False
         stopped = turn.stopped or ("unanswered" if turn.unanswered else None)
+        if self._setup.answer is not None and stopped is None and not turn.results:
+            return self._ends_in_words(self._setup.answer)
         self._update(stopped=stopped, pending=turn.pending, value=turn.value)
         return True
 
-    def _record(self, turn: OpenTurn, messages: list[Any], results: list[ToolResult]) -> None:
+    def _ends_in_words(self, answer: FunctionTool) -> bool:
+        """Take the model's text as the typed answer if it is one, and otherwise ask for that."""
+        found = answer_in(self._run.text, answer)
+        if found is None:
+            self._run.messages.append(prompt_message(self._provider, REMINDER))
+            return False
+        self._update(value=found.value)
+        return True
+
+    def _record(self, open_turn: OpenTurn, turn: Turn) -> None:
         self._open_turn = None
-        self.so_far.messages.extend(messages)
-        self.so_far.results.extend(results)
-        text = self._text_before_pause + turn.reply.text
-        self._text_before_pause = text if turn.reply.paused else ""
-        of_agents = (usage for route in turn.routes for usage in route.invocation.trace.usage)
-        self._update(text=text, pending=None, usage=_sum(self.so_far.usage, *of_agents))
+        self._pieces.clear()
+        self._run.turns.append(turn)
+        self._run.messages.extend(turn.messages)
+        if turn.pending is None:
+            self._run.results.extend(open_turn.results())
+        text = self._text_before_pause + turn.text
+        self._text_before_pause = text if open_turn.reply.paused else ""
+        usages = [self._run.usage]
+        for route in open_turn.routes:
+            usages += route.invocation.trace.usage  # Of the agents that were its tools.
+        self._update(text=text, pending=None, usage=_sum(*usages))
 
     def _update(self, **changes: Any) -> None:
-        self.so_far = replace(self.so_far, **changes)
+        self._run = replace(self._run, **changes)
+
+
+def _close(response: Any) -> None:
+    """Close a stream that has come too late, or the coroutine that would have asked for it."""
+    closable = stream_in(response) or response
+    if hasattr(closable, "close"):
+        closable.close()
 
 
 def _sum(*usages: Usage | None) -> Usage | None:

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias, TypedDict, Unpack
 from msgspec import Struct, structs
 
 from fntools._records import ToolResult, Usage
+from fntools.agent._copies import CopiedOnRead, copy_of_settings
 from fntools.errors import DefinitionError
 
 _CHANGEABLE: dict[str, Any] = {
@@ -65,14 +66,11 @@ Prepare: TypeAlias = Callable[[Step], Step | str | Awaitable[Step | str | None] 
 
 
 def detached(step: Step) -> Step:
-    """Copy the dicts and lists of `step`, so that no change to them reaches the run."""
-    copies = {
-        key: _copy(getattr(step, key)) for key in ("messages", "tools", "settings", "results")
-    }
-    return structs.replace(step, **copies)
-
-
-def _copy(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _copy(item) for key, item in value.items()}
-    return list(map(_copy, value)) if isinstance(value, list) else value
+    """Give a step through which nothing of the run can be changed."""
+    return structs.replace(
+        step,
+        messages=CopiedOnRead(step.messages),
+        tools=list(step.tools),
+        settings=copy_of_settings(step.settings),
+        results=list(step.results),
+    )

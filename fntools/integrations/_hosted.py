@@ -1,6 +1,5 @@
 """A tool as any host framework needs it."""
 
-import asyncio
 import contextlib
 import contextvars
 import threading
@@ -8,7 +7,7 @@ import weakref
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from fntools._concurrency.loops import running_asyncio_loop
+from fntools._concurrency.turns import TurnQueue
 from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, run_blocking
 from fntools._records import Image, ToolCall, ToolResult
 from fntools._registry.dispatch import Route
@@ -20,9 +19,9 @@ from fntools.providers._content import content
 from fntools.providers._dialects import OPENAI, OPENAI_STRICT
 from fntools.providers._export import export
 
-_locks = weakref.WeakValueDictionary[Hashable, Any]()
-"""The lock of each turn that has a call under way."""
-_finding_lock = threading.Lock()
+_queues = weakref.WeakValueDictionary[Hashable, TurnQueue]()
+"""The queue of each turn that has a call under way."""
+_finding_queue = threading.Lock()
 _enclosing_call = contextvars.ContextVar[object]("fntools.hosted_call", default=None)
 
 Outcome: TypeAlias = tuple[ToolResult, Any]
@@ -36,42 +35,42 @@ class HostedTool(NamedTuple):
     description: str
     schema: Schema
     strict: bool | None
-    sequential: bool
+    runs_alone: bool
     registry: ToolRegistry
     control_flow: tuple[type[BaseException], ...]
     """The exceptions that steer the host's run, which must reach the host as they are."""
 
     def call(self, arguments: Any, call_id: str | None, turn: Hashable = None) -> Outcome:
-        """Make a call. Those of one `turn` wait for each other, if they are `sequential`."""
-        with passing_through(*self.control_flow), self._lock_of(turn, threading.Lock) as lock, lock:
-            return run_blocking(self._complete(BLOCKING, arguments, call_id))
+        """Make a call. Those of one `turn` wait for each other, as the calls of a batch do."""
+        return run_blocking(self._complete(BLOCKING, arguments, call_id, turn))
 
     async def acall(self, arguments: Any, call_id: str | None, turn: Hashable = None) -> Outcome:
-        with passing_through(*self.control_flow), self._lock_of(turn, asyncio.Lock) as lock:
-            async with lock:
-                return await self._complete(AWAITING, arguments, call_id)
+        return await self._complete(AWAITING, arguments, call_id, turn)
 
     def route(self, waiter: Waiter, arguments: Any, call_id: str | None) -> Route:
         return self.registry._dispatcher().route(waiter, ToolCall(self.name, arguments, call_id))
 
-    async def _complete(self, waiter: Waiter, arguments: Any, call_id: str | None) -> Outcome:
-        route = self.route(waiter, arguments, call_id)
-        result = await route.complete()
+    async def _complete(
+        self, waiter: Waiter, arguments: Any, call_id: str | None, turn: Hashable
+    ) -> Outcome:
+        with passing_through(*self.control_flow), _queue_of(turn) as queue:
+            route = self.route(waiter, arguments, call_id)
+            result = await route.serve(queue)
         return result, result.value if route.may_send_value(result) else None
 
-    @contextlib.contextmanager
-    def _lock_of(self, turn: Hashable, make: Any) -> Iterator[Any]:
-        """Give the turn's lock. A call within a call gets another, so that it cannot deadlock."""
-        lock: Any = contextlib.nullcontext()
-        if self.sequential and turn is not None:
-            with _finding_lock:  # An asyncio lock serves one loop.
-                key = turn, running_asyncio_loop(), make, _enclosing_call.get()
-                lock = _locks.setdefault(key, make())
-        token = _enclosing_call.set(object())
-        try:
-            yield lock
-        finally:
-            _enclosing_call.reset(token)
+
+@contextlib.contextmanager
+def _queue_of(turn: Hashable) -> Iterator[TurnQueue | None]:
+    """Give the turn's queue. A call within a call gets another, so that it cannot deadlock."""
+    queue = None
+    if turn is not None:
+        with _finding_queue:
+            queue = _queues.setdefault((turn, _enclosing_call.get()), TurnQueue())
+    token = _enclosing_call.set(object())
+    try:
+        yield queue
+    finally:
+        _enclosing_call.reset(token)
 
 
 def hosted_tools(

@@ -1,5 +1,6 @@
 """The `llm` library and command."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterator
 from typing import Any
@@ -53,10 +54,9 @@ def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
 
         async def acall(llm_tool_call: Any = None, **arguments: Any) -> Any:
             # The host does not say which chain a call is from, so all on one loop take turns.
+            sent, call_id = _arguments_and_id(llm_tool_call, arguments)
             with masking(hosted.name):
-                return output(
-                    await hosted.acall(*_arguments_and_id(llm_tool_call, arguments), "llm")
-                )
+                return output(await hosted.acall(sent, call_id, asyncio.get_running_loop()))
 
         return host.Tool(
             hosted.name, hosted.description, hosted.schema, acall if asynchronous else call

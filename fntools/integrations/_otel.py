@@ -5,10 +5,11 @@ from collections.abc import Generator, Mapping
 from typing import Any
 
 from fntools._records import Arguments, Hook, ToolCall, ToolResult
+from fntools._registry.call_log import problem_paths
 from fntools._run.failures import must_propagate
 from fntools._support.extras import require
 from fntools._support.text import encodable, printable, safe_str, shorten
-from fntools.errors import DefinitionError
+from fntools.errors import DefinitionError, ToolFailed
 
 _MAX_NAME_LENGTH = 128
 """A registry's hook also sees the names that a model makes up."""
@@ -65,12 +66,26 @@ def otel(tracer: Any = None, *, content: bool = False) -> Hook:
                 if not must_propagate(error):  # A host's interrupt is no failure.
                     record_error(span, error, safe_str(error))
                 raise
+            span.set_attributes(_details(result))
             if result.error is not None:
                 record_error(span, result.error, result.text)
             elif content:
                 span.set_attribute("gen_ai.tool.call.result", result.text)
 
     return trace_call
+
+
+def _details(result: ToolResult) -> dict[str, Any]:
+    """Say what was mended or went wrong, in words that hold none of the call's data."""
+    details: dict[str, Any] = {}
+    if result.repairs:
+        details["fntools.repairs"] = len(result.repairs)
+    paths = problem_paths(result)
+    if paths:
+        details["fntools.problem_paths"] = paths
+    if isinstance(result.error, ToolFailed) and result.error.__cause__ is not None:
+        details["fntools.error.cause"] = type(result.error.__cause__).__name__
+    return details
 
 
 def _as_text(arguments: Arguments) -> str:

@@ -34,7 +34,8 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
         async def call(arguments: Any, context: Any) -> Any:
             if isinstance(arguments, _Shown) and arguments == arguments.unchanged:
                 arguments = arguments.sent
-            result, value = await hosted.acall(arguments, context.tool_call_id)
+            run = context.run_id
+            result, value = await hosted.acall(arguments, context.tool_call_id, run)
             if isinstance(value, host.ToolReturn):
                 return value
             if result.is_error:  # Not ModelRetry, a second of which would end the run.
@@ -47,7 +48,7 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
             if isinstance(invalid := arguments.get("arguments"), _Invalid):
                 route = hosted.route(AWAITING, invalid.sent, context.tool_call_id)
                 route.decide(False, None)  # No rule has seen the call, so it must never run.
-                raise host.ToolFailed((await route.complete()).text)
+                raise host.ToolFailed((await route.serve(None)).text)
 
         tool = host.Tool.from_schema(
             lambda context, /, **arguments: call(arguments, context),
@@ -55,7 +56,7 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
             hosted.description,
             hosted.schema,
             takes_ctx=True,
-            sequential=hosted.sequential,
+            sequential=hosted.runs_alone,  # So that the agent's other tools wait for it too.
             args_validator=refuse_if_invalid,
         )
         tool.function_schema.validator = SchemaValidator(

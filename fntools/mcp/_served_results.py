@@ -33,7 +33,7 @@ def to_call_result(
         if isinstance(value, types.CallToolResult):
             return _check_own_result(_as_written(value), result.name, output_schema)
         content = _own_blocks(value, pipeline.stringifier) or content
-        if pipeline.delegates and output_schema is not None and not was_cut(result.text):
+        if pipeline.is_remote and output_schema is not None and not was_cut(result.text):
             # Another server's text has all of its data and may say more, so read the data alone.
             result = pipeline.stringifier.to_result(value, None, ())
     elif any(_is_block(item) and is_for_user_only(item) for item in _items(value)):

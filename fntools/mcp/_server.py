@@ -15,6 +15,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
+from fntools._concurrency.turns import TurnQueue
 from fntools._concurrency.waiting import AWAITING
 from fntools._parse.input import MAX_BYTES
 from fntools._records import Confirm, Context, OnResult, ToolCall
@@ -36,7 +37,7 @@ def server(
     tools: Tools,
     *,
     name: str = "fntools",
-    context: Context = None,
+    context: Context | None = None,
     confirm: Confirm | None = None,
     on_result: OnResult | None = None,
 ) -> Server[Any]:
@@ -53,7 +54,13 @@ def server(
     Raises:
         DefinitionError: If two tools have one name, or a hidden parameter has no value.
     """
-    registry, overrides = as_registry(tools), Settings.of(context, confirm, on_result)
+    return _server(as_registry(tools), name, Settings.of(context, confirm, on_result), None)
+
+
+def _server(
+    registry: ToolRegistry, name: str, overrides: Settings, queue: TurnQueue | None
+) -> Server[Any]:
+    """Make the server. With a `queue`, all its calls take turns as those of one batch do."""
     registry._dispatcher(overrides).check_hidden_values()
 
     async def list_tools(_: object, params: object) -> types.ListToolsResult:
@@ -77,7 +84,7 @@ def server(
             if question := await get_clients_answer(route, request, params):
                 return question
             async with sending_progress(request.session):
-                result = await route.complete()
+                result = await route.serve(queue)
             if named is not None or not isinstance(result.error, UnknownTool):
                 return to_call_result(result, route, named.tool.output_schema if named else None)
         except SystemExit as error:  # As argparse raises. One call must not end the server.
@@ -101,7 +108,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     name: str = "fntools",
-    context: Context = None,
+    context: Context | None = None,
     confirm: Confirm | None = None,
     on_result: OnResult | None = None,
     token: str | Literal[False] | None = None,
@@ -129,10 +136,11 @@ def serve(
     """
     if transport not in ("stdio", "http"):
         raise DefinitionError(f'transport must be "stdio" or "http", not {transport!r}.')
-    registry = as_registry(tools)
-    sdk_server = server(registry, name=name, context=context, confirm=confirm, on_result=on_result)
+    # On stdio there is one client, which may send the calls of a turn at once.
+    queue = TurnQueue() if transport == "stdio" else None
+    sdk_server = _server(as_registry(tools), name, Settings.of(context, confirm, on_result), queue)
     if transport == "stdio":
-        anyio.run(_serve_stdio, sdk_server, registry)
+        anyio.run(_serve_stdio, sdk_server)
         return
     import uvicorn
 
@@ -151,18 +159,7 @@ def serve(
     uvicorn.run(contained_app, host=host, port=port, access_log=False)
 
 
-async def _serve_stdio(sdk_server: Server[Any], registry: ToolRegistry) -> None:
-    lock = anyio.Lock()
-
-    async def take_turns(ctx: ServerRequestContext[Any], call_next: Any) -> Any:
-        """Run sync functions in turn, as a batch does. The one client may send calls at once."""
-        index = registry._dispatcher().index
-        entry = index.resolve((ctx.params or {}).get("name"))
-        must_wait = ctx.method == "tools/call" and entry and index.must_run_alone(entry.tool.name)
-        async with lock if must_wait else contextlib.nullcontext():
-            return await call_next(ctx)
-
-    sdk_server.middleware.append(take_turns)
+async def _serve_stdio(sdk_server: Server[Any]) -> None:
     contain_exits()
     async with stdio_server() as (reader, writer):
         # The SDK diverts the descriptor, but text left in Python's buffer would reach the client.

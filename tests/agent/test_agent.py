@@ -154,6 +154,12 @@ def test_the_default_client_reads_the_sdks_own_environment(monkeypatch):
         assert agent.run("Hi").text == "Hi."
 
 
+class Plain:
+    provider = "openai"
+
+    def complete(self, system, messages, tools): ...
+
+
 @pytest.mark.parametrize(
     ("make", "words"),
     [
@@ -165,7 +171,7 @@ def test_the_default_client_reads_the_sdks_own_environment(monkeypatch):
         (lambda: Agent("openai/x", [add]), "system prompt"),
         (lambda: Agent("openai/x", max_turns=0), "max_turns"),
         (lambda: Agent("openai/x", settings={"stream": True}), "stream"),
-        (lambda: Agent(ScriptedModel([]), settings={"a": 1}), "not with a Model"),
+        (lambda: Agent(Plain(), settings={"a": 1}), "not with a Model"),
         (lambda: AgentBuilder().build(), "no model"),
         (
             lambda: (

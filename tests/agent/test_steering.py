@@ -128,7 +128,7 @@ def test_a_reason_ends_the_run_and_the_history_goes_on_without_a_prompt():
         (lambda step: step.replace(tools=[look]), "names"),
         (lambda step: step.replace(tools="look"), r'tools=\["name"\]'),
         (lambda step: step.replace(number=3), "cannot take number"),
-        (lambda step: step.replace(settings={"seed": 1}), "not with a Model"),
+        (lambda step: step.replace(settings={"stream": True}), "Remove stream"),
         ("trim", "must be a function"),
     ],
 )
@@ -248,7 +248,7 @@ def test_the_inner_agents_own_confirm_is_not_replaced_and_it_never_pauses():
     strict = clerk([PAY], "No.", confirm=lambda _: False)
     assert strict.execute("Pay.", confirm=lambda _: True).results[0].is_error
     outer = Agent(ScriptedModel([[ToolCall("clerk", "Pay.")], ""]), tools=[clerk([PAY], "No.")])
-    assert outer.run("Go.", pause=True).results[0].value.results[0].error.pending
+    assert outer.run("Go.", pause=True).results[0].error.pending
 
 
 def test_an_agent_as_a_step_has_the_settings_of_the_registry():

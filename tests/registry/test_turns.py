@@ -119,7 +119,7 @@ async def test_a_resume_that_is_cancelled_while_it_runs_counts():
         tools = ToolRegistry([pay])
         pending = paused(tools)
         await tools.aresume(pending, [True])
-    with pytest.raises(DefinitionError, match="already been resumed"):
+    with pytest.raises(DefinitionError, match="already been resumed"), anyio.fail_after(10):
         await tools.aresume(pending, [True])
 
 

@@ -2,7 +2,7 @@
 
 # pyright: strict, reportUnnecessaryTypeIgnoreComment=true
 
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Generator
 from dataclasses import dataclass
 from typing import Any, assert_type
 
@@ -10,14 +10,19 @@ import msgspec
 
 from fntools import (
     Agent,
+    Context,
     FunctionTool,
+    HasRun,
     Hidden,
+    Image,
     Run,
     Tool,
+    ToolCall,
     ToolRegistry,
     ToolResult,
     ask_user,
     create_tool_from_function,
+    per_call,
     tool,
 )
 from fntools.testing import ScriptedModel
@@ -87,3 +92,36 @@ FunctionTool.text("typo", "", lambda text: text.uper())  # type: ignore
 
 tools = ToolRegistry([add, search, plain, adder, shout], confirm=ask_user)
 assert_type(Agent(ScriptedModel(["Hello."]), tools=tools).run("Hi"), Run)
+
+model = ScriptedModel(["Hello.", TimeoutError()])
+judge = Agent(model, output_type=Pair)
+assert_type(judge.run(["Look.", Image(b"")]).value, Pair)
+assert_type(Agent(model, output_type=list[int]).run("Hi").value, list[int])
+assert_type(Agent(model, output_type={"type": "object"}).run("Hi").value, Any)
+assert_type(judge.replace(max_turns=3).run("Hi").value, Pair)
+assert_type(judge.replace(output_type=int).run("Hi").value, int)
+assert_type(judge.as_tool("Judges.").execute("Hi").value, Pair)
+any_agent: Agent = judge
+any_run: Run = judge.run("Hi")
+with judge.stream("Hi") as events:
+    assert_type([event.text for event in events], list[str])
+assert_type(events.run.value, Pair)
+
+try:
+    judge.run("Hi")
+except Exception as error:
+    if isinstance(error, HasRun):
+        assert_type(error.run, Run)
+
+
+def guard(call: ToolCall, context: Context) -> Generator[ToolCall, ToolResult, None]:
+    if context["user"] == call.data["owner"]:
+        yield call
+
+
+@tool
+def count(rows: list[int] = per_call(list)) -> int:  # noqa: B008
+    return len(rows)
+
+
+add.around(guard)

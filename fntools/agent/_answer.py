@@ -1,0 +1,61 @@
+"""A typed answer: the tool through which the model gives it, and a reply that is one by itself."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import msgspec
+
+from fntools._records import ToolResult
+from fntools._registry.index import ToolIndex
+from fntools._schema.walk import declared
+from fntools._tool.function_tool import FunctionTool
+from fntools.errors import DefinitionError
+
+ANSWER = "answer"
+REMINDER = f'Give your final answer by calling the tool "{ANSWER}".'
+
+_DESCRIPTION = "Give your final answer. Call this once, when all other work is done."
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+
+
+def answer_tool(output_type: Any) -> FunctionTool:
+    return FunctionTool.new(
+        ANSWER, _DESCRIPTION, output_type, _as_it_is, final=True, executor="inline"
+    )
+
+
+def _as_it_is(value: Any, /) -> Any:
+    return value
+
+
+def check_no_rival(index: ToolIndex) -> None:
+    """Refuse a tool that could end the run with a value of another type."""
+    for name, entry in index.by_name.items():
+        if name == ANSWER or entry.pipeline.options.final:
+            raise DefinitionError(
+                f'With output_type, only the agent\'s own tool "{ANSWER}" ends a run. So the tool '
+                f"{name!r} can neither be final nor have that name. Change it with .replace(...)."
+            )
+
+
+def answer_in(text: str, answer: FunctionTool) -> ToolResult | None:
+    """Read a reply that is wholly a valid answer, as JSON that is bare or in one fence."""
+    text = text.strip()
+    fenced = _FENCED.fullmatch(text)
+    if fenced is not None:
+        text = fenced[1]
+    try:
+        data = msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    readings = [text] if isinstance(data, dict) else []
+    if declared(answer.parameters) == ["input"]:  # The key of a type that is no object.
+        readings.append(f'{{"input": {text}}}')
+    exact = answer.replace(repair=False)
+    for arguments in readings:
+        result = exact.call(arguments)
+        if not result.is_error:
+            return result
+    return None
