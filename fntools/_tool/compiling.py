@@ -47,6 +47,7 @@ def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pi
     # A server gives more than a value, and an agent needs to know the call that it runs within.
     quick = ordered if is_quick(definition) and delegate is None and not involves_agent else None
     hidden = signature.hidden_parameters()
+    stringifier = make_stringifier(definition)
     pipeline = Pipeline(
         definition=replace(definition, settings=NO_SETTINGS),
         options=options,
@@ -54,8 +55,8 @@ def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pi
         parser=make_parser(definition, plan),
         steps=definition.steps,
         hooks=tuple(map(Attachment, definition.hooks)),
-        stringifier=make_stringifier(definition),
-        uncut_stringifier=make_stringifier(definition, cuts=False),
+        stringifier=stringifier,
+        uncut_stringifier=stringifier.uncut(),
         cache=_make_cache(options.cache_ttl) if options.cacheable else None,
         is_async=runs_async,
         hidden=hidden,

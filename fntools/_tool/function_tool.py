@@ -426,6 +426,8 @@ class FunctionTool(Generic[P, R, I, V]):
     def replace(self, /, **changes: Any) -> Any:
         """Make a tool with another `name`, `description`, option, `parse`, `run` or `stringify`.
 
+        `descriptions` maps top-level arguments to other descriptions.
+
         Raises:
             DefinitionError: If a keyword is none of those, or its value is invalid.
         """

@@ -27,6 +27,7 @@ from fntools._tool.invocation import Invocation, running_call
 from fntools._tool.per_call import WithResources
 from fntools._tool.pipeline import Pipeline
 from fntools._tool.settings import Attachment
+from fntools.errors import DefinitionError
 
 
 def lone_invocation(
@@ -108,7 +109,8 @@ async def _attempt(pipeline: Pipeline, invocation: Invocation) -> ToolResult:
             in_task = invocation.overlaps or needs_event_loop(pipeline)
             result = await invocation.wait_for(work, needs_task=in_task)
     except BaseException as error:
-        if error is invocation.cancellation:
+        is_misuse = isinstance(error, DefinitionError) and not is_running
+        if error is invocation.cancellation or is_misuse:
             raise
         trace.raised = error if isinstance(error, Exception) else None
         return pipeline.failure(error, invocation.call.id, invocation.repairs, running=is_running)

@@ -105,6 +105,8 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
                 value = context[name]
             elif each.default is not NO_DEFAULT:
                 value = each.default
+            elif each.factory is not None:
+                value = each.factory()
             else:
                 raise _missing_value(self.definition.name, each)
             if type(value) is PerCall:

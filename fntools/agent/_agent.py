@@ -40,6 +40,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_UNTYPED: Any = None
+"""With a plain None as the default, pyright would take None for the type of the answer."""
+
 
 class Agent(Generic[V]):
     """A model with tools, for scripts. It keeps no state: pass `history=` to go on.
@@ -68,7 +71,7 @@ class Agent(Generic[V]):
         on_result: OnResult | None = None,
         prepare: Prepare | None = None,
         text_calls: bool = False,
-        output_type: TypeForm[V] | Mapping[str, Any] | None = None,
+        output_type: TypeForm[V] | Mapping[str, Any] | None = _UNTYPED,
     ) -> None:
         """Make an agent.
 
