@@ -36,6 +36,7 @@ HARMLESS_PARTS = frozenset(
         # These are compiled into the parser, the stringifier or the call of the function.
         "bindings",
         "description",
+        "descriptions",
         "input_type",
         "name",
         "signature",

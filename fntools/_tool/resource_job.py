@@ -28,7 +28,7 @@ from fntools._concurrency.waiting import (
 )
 from fntools._run.clock import Clock
 from fntools._run.job import Job
-from fntools._run.steps import Steps, apply_steps
+from fntools._run.steps import Steps, _read_nested_in_time, apply_steps
 from fntools._tool.per_call import ASYNC_FOR_SYNC, PerCall, UnusableResource
 from fntools._values import iterators
 from fntools.errors import ToolTimeout
@@ -144,11 +144,10 @@ class ResourceJob(Generic[T]):
 
     async def _get_value(self, waiter: Waiter, call: functools.partial[Any]) -> Any:
         """Run the function and the steps, and read all iterators, which may use a resource too."""
-        check = self._clock.time_check()
         if self._is_async:
-            value = await apply_steps(call(), self._steps, check)
-        else:
-            value = await Job(call, self._steps, "inline", str).run_sync(waiter, self._clock)
+            value = await apply_steps(call(), self._steps, self._clock.time_check())
+            return await _read_nested_in_time(value, None)
+        value = await Job(call, self._steps, "inline", str).run_sync(waiter, self._clock)
         value = iterators.read_nested(value)
         if iterators.holds_async_iterator(value):
             read = functools.partial(iterators.read_nested_async, value)
