@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -17,9 +17,7 @@ from fntools._records import ToolCall, ToolResult
 from fntools._schema.shape import VALIDATION_FAILURES
 from fntools._support.names import wire_name
 from fntools._support.text import encodable
-
-if TYPE_CHECKING:
-    from fntools.providers._reply import Data, Reply
+from fntools.providers._reply import Data, Reply
 
 STILL_TO_COME = ("willContinue", "will_continue", "partialArgs", "partial_args")
 """The keys of a call from Gemini whose arguments are streamed."""
@@ -50,15 +48,6 @@ def drop_last_reasoning(blocks: list[Data]) -> None:
     """Drop the reasoning that ends a turn, as it is refused without what it led to."""
     while blocks and (blocks[-1].get("type") in REASONING or "reasoningContent" in blocks[-1]):
         blocks.pop()
-
-
-def with_valid_unicode(echo: Any) -> Any:
-    """Copy `echo` with its lone surrogates escaped, as no request can hold one."""
-    if isinstance(echo, str):
-        return echo if echo.isascii() else encodable(echo)
-    if isinstance(echo, dict):
-        return {key: with_valid_unicode(item) for key, item in echo.items()}
-    return list(map(with_valid_unicode, echo)) if isinstance(echo, list) else echo
 
 
 def new_id() -> str:

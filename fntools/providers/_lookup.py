@@ -52,25 +52,33 @@ class Provider(NamedTuple):
     """With None, the format has no streams."""
     sdk: Sdk | None = None
     """How an agent reaches the provider. With None, the user has to give a `Model`."""
+    written_arguments: Callable[[Data], Any] | None = None
+    """Gives the arguments of a call that was written as text the form that the echo has.
+
+    With None, the provider serves no open models, and its text is never read for calls.
+    """
 
 
-def _built_in(module: ModuleType, new_folder: Callable[[], Folder], sdk: Sdk | None) -> Provider:
-    return Provider(module, module.user_message, module.parts_message, new_folder, sdk)
+def _built_in(module: ModuleType, new_folder: Callable[[], Folder], **more: Any) -> Provider:
+    return Provider(module, module.user_message, module.parts_message, new_folder, **more)
 
 
 PROVIDERS = {
-    "openai": _built_in(openai, ChatStreamFolder, openai.SDK),
-    "openai-responses": _built_in(
-        openai_responses, openai_responses.StreamFolder, openai_responses.SDK
+    "openai": _built_in(
+        openai, ChatStreamFolder, sdk=openai.SDK, written_arguments=openai.written_arguments
     ),
-    "anthropic": _built_in(anthropic, anthropic.StreamFolder, anthropic.SDK),
-    "gemini": _built_in(gemini, GeminiStreamFolder, gemini.SDK),
-    "bedrock": _built_in(bedrock, bedrock.StreamFolder, None),
-    "ollama": _built_in(ollama, ollama.StreamFolder, ollama.SDK),
+    "openai-responses": _built_in(
+        openai_responses, openai_responses.StreamFolder, sdk=openai_responses.SDK
+    ),
+    "anthropic": _built_in(anthropic, anthropic.StreamFolder, sdk=anthropic.SDK),
+    "gemini": _built_in(gemini, GeminiStreamFolder, sdk=gemini.SDK),
+    "bedrock": _built_in(bedrock, bedrock.StreamFolder),
+    "ollama": _built_in(ollama, ollama.StreamFolder, sdk=ollama.SDK, written_arguments=dict),
     "text": Provider(
         Format(definitions=text.definitions, read=text.as_written, messages=text.messages),
         openai.user_message,
         new_folder=text.StreamFolder,
+        written_arguments=dict,
     ),
 }
 PROVIDER_NAMES.update(PROVIDERS)

@@ -9,16 +9,20 @@ from msgspec.structs import replace
 from fntools._concurrency.waiting import Waiter
 from fntools._records import Emit, Event
 from fntools.errors import DefinitionError
+from fntools.providers._lookup import PROVIDERS
 from fntools.providers._reply import Reply
 from fntools.providers._streams import FindTool, read_reply, stream_in
 
 
 def check_text_calls(provider: str, text_calls: bool) -> None:
     """Raise `DefinitionError` if calls in the text are asked of a provider that has none there."""
-    if text_calls and provider not in ("openai", "ollama", "text"):
+    if not text_calls:
+        return
+    open_ones = [name for name, each in PROVIDERS.items() if each.written_arguments]
+    if provider not in open_ones:
         raise DefinitionError(
-            f'text_calls=True is for "openai" and "ollama", which serve open models, not for '
-            f"{provider!r:.60}."
+            f"text_calls=True is for {', '.join(map(json.dumps, open_ones))}, which serve open "
+            f"models, not for {provider!r:.60}."
         )
 
 
@@ -62,11 +66,12 @@ def _with_text_read(sent: Reply, provider: str, find_tool: FindTool) -> Reply:
     found = read_text(sent.text, find_tool, sent.reasoning)
     if provider == "text":
         return found
-    turn = [sent.turn[0] | found.turn[0]] if found.calls else sent.turn
-    for call in turn[0]["tool_calls"] if found.calls and provider == "openai" else ():
-        call["function"]["arguments"] = json.dumps(
-            call["function"]["arguments"], ensure_ascii=False
-        )
+    turn, as_echoed = sent.turn, PROVIDERS[provider].written_arguments
+    if found.calls and as_echoed is not None:
+        message = sent.turn[0] | found.turn[0]
+        for call in message["tool_calls"]:
+            call["function"]["arguments"] = as_echoed(call["function"]["arguments"])
+        turn = [message]
     # A server may announce calls, and then leave them in the text.
     is_recovered = sent.discarded_call and bool(found.calls)
     decisive = sent if sent.stopped and not is_recovered else found

@@ -11,8 +11,8 @@ import msgspec
 
 from fntools._records import ToolCall, Usage
 from fntools._support.json_data import is_model
+from fntools._support.text import encodable
 from fntools.errors import DefinitionError
-from fntools.providers._echo import with_valid_unicode
 
 Data: TypeAlias = dict[str, Any]
 
@@ -102,6 +102,17 @@ def new_reply(
         discarded_call=word.endswith(_DISCARDED_CALLS),
         **rest,
     )
+
+
+def with_valid_unicode(echo: Any) -> Any:
+    """Copy `echo` with its lone surrogates escaped, as no request can hold one."""
+    if isinstance(echo, str):
+        return echo if echo.isascii() else encodable(echo)
+    if isinstance(echo, dict):
+        return {key: with_valid_unicode(item) for key, item in echo.items()}
+    if isinstance(echo, list):
+        return list(map(with_valid_unicode, echo))
+    return echo
 
 
 def as_data(value: Any, depth: int = 0) -> Any:

@@ -1,5 +1,6 @@
 """OpenAI Chat Completions, and every server that is compatible with it."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -97,6 +98,10 @@ def _chosen_turn(choices: list[Data]) -> tuple[Data, str | None]:
 def _read_call(call: Data) -> ToolCall:
     call["type"] = "function"
     return _echo.read_call(call["function"], "arguments", call["id"], takes_text=True)
+
+
+def written_arguments(arguments: Data) -> str:
+    return json.dumps(arguments, ensure_ascii=False)
 
 
 def _echoed(message: Data) -> list[Data]:

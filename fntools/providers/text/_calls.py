@@ -13,7 +13,7 @@ from fntools._schema.shape import ValidationFailure
 from fntools._tool.function_tool import FunctionTool
 from fntools.providers import _echo
 from fntools.providers._protocol import FindTool
-from fntools.providers._reply import INCOMPLETE, MISSING_CALL, Data, Reply
+from fntools.providers._reply import INCOMPLETE, MISSING_CALL, Data, Reply, with_valid_unicode
 from fntools.providers.text._formats import AMBIGUOUS_MARKS, MARKS, RECIPIENT, Bare, Written, any_of
 from fntools.providers.text._literals import Cursor, read_literal
 from fntools.providers.text._reader import Reader
@@ -32,7 +32,7 @@ def read_text(text: str, find_tool: FindTool, set_apart: str = "") -> Reply:
     message: Data = {"role": "assistant", "content": visible}
     if calls:
         message["tool_calls"] = list(map(_echoed, calls))
-    turn = _echo.with_valid_unicode([message] if visible or calls else [])
+    turn = with_valid_unicode([message] if visible or calls else [])
     stopped = None
     if not calls and reader.kind == "reasoning":
         stopped = INCOMPLETE
