@@ -82,16 +82,21 @@ def contents(
     """
     shown = size = 0
     for result in results:
-        text = result.text if marks_errors or not result.is_error else f"Error: {result.text}"
+        text = result.text
+        if result.is_error and not marks_errors:
+            text = f"Error: {text}"
         images = []
         for image in result.images:
-            if note := _refusal(image, limits, shown, size):
+            note = _refusal(image, limits, shown, size)
+            if note:
                 text += f"\n[{note}]"
             else:
                 images.append(image)
                 shown += 1
                 size += len(image.data)
-        yield Content(result, "(no output)" if marks_errors and not text.strip() else text, images)
+        if marks_errors and not text.strip():
+            text = "(no output)"
+        yield Content(result, text, images)
 
 
 def content(result: ToolResult, *, marks_errors: bool) -> tuple[str, list[Image]]:

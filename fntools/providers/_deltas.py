@@ -55,6 +55,10 @@ class BaseFolder(msgspec.Struct, kw_only=True):
         place = self.places.setdefault(key, len(self.places))
         return Event("arguments", piece, call.get("name"), id, place)
 
+    def add_block(self, block: Data) -> None:
+        """Add a block after the others, in a stream that does not number them."""
+        self.blocks[len(self.blocks)] = block
+
     def whole_blocks(self) -> list[Data]:
         return [joined(self.blocks[index]) for index in sorted(self.blocks)]
 
@@ -68,8 +72,12 @@ def chunk_data(chunk: Any) -> Any:
 
 
 def text_events(reasoning: str | None, text: str | None) -> list[Event]:
-    events = [Event("reasoning", reasoning)] if reasoning else []
-    return [*events, Event("text", text)] if text else events
+    events = []
+    if reasoning:
+        events.append(Event("reasoning", reasoning))
+    if text:
+        events.append(Event("text", text))
+    return events
 
 
 class Pieces(list[Any]):
@@ -131,8 +139,10 @@ def keep_latest(target: Data, latest: Data | None) -> None:
 def joined(value: Any, depth: int = 0) -> Any:
     """Copy `value`, with each string's pieces joined."""
     if isinstance(value, Pieces):
-        text = type(value[0])().join(value)
-        if isinstance(text, bytes) or text.isascii():
+        if isinstance(value[0], bytes):
+            return b"".join(value)
+        text = "".join(value)
+        if text.isascii():
             return text
         # The two surrogates of one character may have come in two chunks.
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

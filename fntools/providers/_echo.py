@@ -74,8 +74,12 @@ def read_call(
     name, sent = call.get("name") or "", call.get(key)
     if takes_text and not isinstance(sent, str | None):  # Some servers send an object even so.
         sent = json.dumps(sent, ensure_ascii=False)
-    legal = arguments_as_text(sent or "{}") if takes_text else arguments_as_object(sent)
-    drop_output_keys(call).update({"name": legal_name(name, pattern), key: legal})
+    drop_output_keys(call)
+    call["name"] = legal_name(name, pattern)
+    if takes_text:
+        call[key] = arguments_as_text(sent or "{}")
+    else:
+        call[key] = arguments_as_object(sent)
     return ToolCall(name, sent, id)
 
 
@@ -102,8 +106,9 @@ def arguments_as_object(sent: Any) -> Data:
     """Do as `arguments_as_text`, for a provider that takes the object itself."""
     if isinstance(sent, str):
         return _decode_object(arguments_as_text(sent))
-    is_legal = isinstance(sent, dict) and as_object(arguments_to_show(sent)) is not None
-    return sent if is_legal else {}
+    if isinstance(sent, dict) and as_object(arguments_to_show(sent)) is not None:
+        return sent
+    return {}
 
 
 def streamed_arguments(text: str, *, is_ours: bool) -> Data | str:

@@ -1,6 +1,7 @@
 """Folding a stream from Gemini, in which each chunk looks like a whole response."""
 
 import functools
+import itertools
 import json
 import re
 from typing import Any, Literal
@@ -30,7 +31,9 @@ def camel_cased(data: Data | None) -> Data:
 def reason_in(data: Data | None, key: str) -> str | None:
     """Give the reason under `key`, unless it is Gemini's word for none."""
     reason: str = camel_cased(data).get(key, "")
-    return None if reason.endswith("_UNSPECIFIED") else reason or None
+    if not reason or reason.endswith("_UNSPECIFIED"):
+        return None
+    return reason
 
 
 class GeminiStreamFolder(BaseFolder):
@@ -45,8 +48,9 @@ class GeminiStreamFolder(BaseFolder):
         keep_latest(self.message, data)
         first = (each for each in data.get("candidates", ()) if not each.get("index"))
         candidate = camel_cased(next(first, None))
-        parts = candidate.get("content", {}).get("parts") or ()
-        events = [event for part in parts for event in self._add_part(without_none(part))]
+        events = []
+        for part in candidate.get("content", {}).get("parts") or ():
+            events += self._add_part(without_none(part))
         blocked = reason_in(data.get("promptFeedback"), "blockReason")
         self.note_reason(blocked or reason_in(candidate, "finishReason"), has_more=bool(events))
         return events
@@ -55,27 +59,32 @@ class GeminiStreamFolder(BaseFolder):
         kind: Literal["reasoning", "text"] = "reasoning" if part.get("thought") else "text"
         events = [Event(kind, part["text"])] if part.get("text") else []
         last = self.blocks.get(len(self.blocks) - 1, {})
-        if (call := camel_cased(part).get("functionCall")) is not None:
+        call = camel_cased(part).get("functionCall")
+        if call is not None:
             events.append(self._add_call(part, call))
         elif _goes_on(last, part):
             append_text(last, "text", part["text"])
         else:
-            self.blocks[len(self.blocks)] = part
+            self.add_block(part)
         return events
 
     def _add_call(self, part: Data, call: Data) -> Event:
         """Show the arguments once they are whole: they do not stream as text."""
         fields = camel_cased(call)
         if self.open_call is None or fields.get("name"):
-            self.blocks[len(self.blocks)], self.open_call = part, call
+            self.add_block(part)
+            self.open_call = call
         whole = drop_output_keys(self.open_call)
         arguments = [camel_cased(each) for each in fields.get("partialArgs", ())]
         for argument in arguments:
             _set_argument(whole, argument)
-        goes_on = any(each.get("willContinue") for each in (fields, *arguments[-1:]))
+        last_argument = arguments[-1] if arguments else {}
+        goes_on = bool(fields.get("willContinue") or last_argument.get("willContinue"))
         whole["willContinue"] = goes_on  # If it never does, this keeps the call from running.
-        self.open_call = whole if goes_on else None
-        text = "" if goes_on else arguments_to_show(joined(whole.get("args")))
+        if goes_on:
+            self.open_call, text = whole, ""
+        else:
+            self.open_call, text = None, arguments_to_show(joined(whole.get("args")))
         return self.arguments_event(id(whole), text, whole, whole.get("id"))
 
     def response(self) -> Data:
@@ -95,25 +104,36 @@ def _unescaped(name: str) -> Any:
     return json.loads(f'"{text}"', strict=False)
 
 
-def _set_argument(call: Data, argument: Data) -> None:
-    """Put one streamed value at its JSON path, such as `$.boxes[0].label`."""
-    path = argument["jsonPath"]
+def _steps_of(path: str) -> list[Any]:
+    """Give the keys and indexes of a JSON path, such as `$.boxes[0].label`."""
     if _PATH_STEP.sub("", path) not in ("$", ""):
         raise StreamError(f"The path {path!r:.200} of an argument cannot be read.")
-    steps = [
-        int(index) if index else plain or _unescaped(single or double)
-        for index, single, double, plain in _PATH_STEP.findall(path)
-    ]
+    steps = []
+    for index, single_quoted, double_quoted, plain in _PATH_STEP.findall(path):
+        if index:
+            steps.append(int(index))
+        else:
+            steps.append(plain or _unescaped(single_quoted or double_quoted))
+    return steps
+
+
+def _make_room(holder: Any, step: str | int) -> None:
+    if isinstance(holder, list) and step == len(holder):
+        holder.append(None)
+    elif isinstance(holder, dict):
+        holder.setdefault(step, None)
+
+
+def _set_argument(call: Data, argument: Data) -> None:
+    """Put one streamed value at its path, and make the lists and objects on the way."""
+    steps = _steps_of(argument["jsonPath"])
     holder: Any = call
-    for step, following in zip(["args", *steps], [*steps, None], strict=True):
-        if isinstance(holder, list) and step == len(holder):
-            holder.append(None)
-        elif isinstance(holder, dict):
-            holder.setdefault(step, None)
-        if following is not None:
-            if holder[step] is None:
-                holder[step] = [] if isinstance(following, int) else {}
-            holder = holder[step]
+    _make_room(call, "args")
+    for step, following in itertools.pairwise(["args", *steps]):
+        if holder[step] is None:
+            holder[step] = [] if isinstance(following, int) else {}
+        holder = holder[step]
+        _make_room(holder, following)
     if "stringValue" in argument:
         append_text(holder, steps[-1], argument["stringValue"])
     elif "numberValue" in argument:

@@ -105,11 +105,12 @@ def register(name: str, format: Format | object) -> None:
     def refuse_prompt(text: str) -> None:
         raise DefinitionError(f'The format "{name}" needs user_message(text) to write a prompt.')
 
-    functions: dict[str, Any] = {"user_message": refuse_prompt} | {
-        key: _function_of(format, key, name)
-        for key in _PARAMETERS
-        if key != "user_message" or getattr(format, key, None) is not None
-    }
+    required = ("definitions", "read", "messages")
+    functions = {key: _function_of(format, key, name) for key in required}
+    if getattr(format, "user_message", None) is None:
+        functions["user_message"] = refuse_prompt
+    else:
+        functions["user_message"] = _function_of(format, "user_message", name)
 
     def read(response: Any) -> Reply:
         reply = functions["read"](response)

@@ -9,6 +9,7 @@ import msgspec
 from fntools._records import Event
 from fntools.providers._deltas import (
     BaseFolder,
+    Pieces,
     append_arguments,
     chunk_data,
     joined,
@@ -34,15 +35,22 @@ def is_function_call(call: Data) -> bool:
 def reasoning_in(message: Data) -> str:
     """Give the reasoning of a message or a delta. Some servers give it in two forms at once."""
     for key in _REASONING:
-        if (text := message.get(key)) and isinstance(text, str):
+        text = message.get(key)
+        if text and isinstance(text, str):
             return text
-    if details := message.get("reasoning_details"):
+    details = message.get("reasoning_details")
+    if details:
         texts = (field(each, "text") or field(each, "summary") for each in details)
         return "".join(each for each in texts if isinstance(each, str))
     if not isinstance(message.get("content"), list):
         return ""
-    thoughts = (part.get("thinking") or "" for part in message["content"])
-    return "".join(each if isinstance(each, str) else visible_text(each) for each in thoughts)
+    return "".join(map(_thinking_in, message["content"]))
+
+
+def _thinking_in(part: Data) -> str:
+    """Give the thinking in a part of the content, which is text or has parts of its own."""
+    thinking = part.get("thinking") or ""
+    return thinking if isinstance(thinking, str) else visible_text(thinking)
 
 
 class _StreamedChoice(BaseFolder):
@@ -82,8 +90,10 @@ class _StreamedChoice(BaseFolder):
         index, call_id = delta.get("index"), delta.get("id") or None
         call = self.calls_by_key.get((index, call_id)) or self.calls_by_key.get((index, None))
         if call is None or _starts_another_call(delta, new, call):
-            call = self.blocks[len(self.blocks)] = {"id": call_id}
-        self.calls_by_key |= dict.fromkeys([(index, call_id), (index, None), (None, None)], call)
+            call = {"id": call_id}
+            self.add_block(call)
+        for key in ((index, call_id), (index, None), (None, None)):
+            self.calls_by_key[key] = call
         return call
 
     def _add_call(self, delta: Data) -> list[Event]:
@@ -106,7 +116,9 @@ class _StreamedChoice(BaseFolder):
         message = joined(self.message) | {"tool_calls": self.whole_blocks()}
         if self.parts:
             message["content"] = [*_as_parts(message.get("content") or ""), *joined(self.parts)]
-        message.update({key: None for key in ("content", "refusal") if message.get(key) == ""})
+        for key in ("content", "refusal"):
+            if message.get(key) == "":
+                message[key] = None
         return {"message": message, "finish_reason": self.reason}
 
 
@@ -122,11 +134,14 @@ class ChatStreamFolder(BaseFolder):
         return bool(self.choices) and all(each.is_complete for each in self.choices.values())
 
     def add(self, chunk: Any) -> list[Event] | None:
-        # The SDK's `stream()` wraps chunks, and adds other events.
-        kind = field(chunk, "type") if field(chunk, "choices") is None else None
-        if kind not in (None, "chunk", "error"):
-            return None
-        data = chunk_data(field(chunk, "chunk") if kind == "chunk" else chunk)
+        if field(chunk, "choices") is None:
+            # The SDK's `stream()` wraps chunks, and adds other events.
+            kind = field(chunk, "type")
+            if kind == "chunk":
+                chunk = field(chunk, "chunk")
+            elif kind not in (None, "error"):
+                return None
+        data = chunk_data(chunk)
         if "usage" in data:
             keep_latest(self.usage, data["usage"])
         elif "choices" not in data:
@@ -146,18 +161,22 @@ class ChatStreamFolder(BaseFolder):
 
 def _starts_another_call(delta: Data, new: Data, call: Data) -> bool:
     """Tell a new call from more of `call`, which may repeat its name, its id or its arguments."""
-    id, held = delta.get("id"), call.get("function", {})
+    id, name, held = delta.get("id"), new.get("name"), call.get("function", {})
     has_other_id = bool(id and call.get("id") and id != call["id"])
-    if not new.get("name"):
+    if not name:
         return has_other_id and not is_function_call(delta)
-    # With no id or index, a name starts a call, unless it is that of a call with no arguments yet.
-    is_same_opening = new["name"] == held.get("name") and not any(held["arguments"])
-    if has_other_id or (not id and delta.get("index") is None and not is_same_opening):
+    if has_other_id:
         return True
-    if held.get("name") not in (None, "", new["name"]):
+    if not id and delta.get("index") is None:
+        # Then a name starts a call, unless it is that of a call with no arguments yet.
+        return name != held.get("name") or any(held["arguments"])
+    if held.get("name") not in (None, "", name):
         return any(held["arguments"])  # Before the arguments, it is the rest of the name.
-    piece, so_far = new.get("arguments") or "", held.get("arguments")
-    if id or not piece.startswith("{") or not may_be_whole(so_far):
+    return not id and _starts_another_object(new.get("arguments") or "", held.get("arguments"))
+
+
+def _starts_another_object(piece: str, so_far: Pieces | str | None) -> bool:
+    if not piece.startswith("{") or not may_be_whole(so_far):
         return False
     return bool(as_object(joined(so_far))) and not repeats(piece, so_far)
 

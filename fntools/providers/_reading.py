@@ -40,7 +40,7 @@ async def read_turn(
         return await read_reply(waiter, provider, response, find_tool, emit)
     from fntools.providers.text._reader import Reader
 
-    reader, is_stream = Reader(find_tool), stream_in(response) is not None
+    reader = Reader(find_tool)
 
     async def show(events: Iterable[Event]) -> None:
         for event in events:
@@ -48,14 +48,21 @@ async def read_turn(
                 await emit(event)
 
     async def show_without_markup(event: Event) -> None:
-        await show(reader.add(event.text) if event.type == "text" else [event])
+        if event.type == "text":
+            await show(reader.add(event.text))
+        else:
+            await show([event])
 
-    live = show_without_markup if is_stream and emit is not None else None
-    sent = await read_reply(waiter, provider, response, find_tool, live)
-    # The whole text is read anew, so the turn cannot depend on where its chunks were cut.
-    reply = sent if sent.calls or sent.unanswered else _with_text_read(sent, provider, find_tool)
-    whole = [Event("reasoning", reply.reasoning), Event("text", reply.text)]
-    await show(whole if live is None else reader.add("", is_last=True))
+    is_live = emit is not None and stream_in(response) is not None
+    show_live = show_without_markup if is_live else None
+    reply = await read_reply(waiter, provider, response, find_tool, show_live)
+    if not (reply.calls or reply.unanswered):
+        # The whole text is read anew, so the turn cannot depend on where its chunks were cut.
+        reply = _with_text_read(reply, provider, find_tool)
+    if is_live:
+        await show(reader.add("", is_last=True))
+    else:
+        await show([Event("reasoning", reply.reasoning), Event("text", reply.text)])
     return reply
 
 
@@ -74,14 +81,14 @@ def _with_text_read(sent: Reply, provider: str, find_tool: FindTool) -> Reply:
         turn = [message]
     # A server may announce calls, and then leave them in the text.
     is_recovered = sent.discarded_call and bool(found.calls)
-    decisive = sent if sent.stopped and not is_recovered else found
+    ending = sent if sent.stopped and not is_recovered else found
     return replace(
         sent,
         calls=found.calls,
         turn=turn,
         text=found.text,
-        stopped=decisive.stopped,
-        discarded_call=decisive.discarded_call,
+        stopped=ending.stopped,
+        discarded_call=ending.discarded_call,
         unreadable=found.unreadable,
         reasoning=sent.reasoning + found.reasoning,
     )

@@ -76,8 +76,9 @@ def abnormal_end(
     """Give a reply's `stopped`, for a turn that the provider has ended with `reason`."""
     if reason in ANNOUNCE_CALLS and not (calls or unanswered):
         return MISSING_CALL
-    is_normal = reason in NORMAL_ENDS or (reason == "stop_sequence" and not calls)
-    return None if is_normal else reason
+    if reason in NORMAL_ENDS or (reason == "stop_sequence" and not calls):
+        return None
+    return reason
 
 
 def new_reply(
@@ -153,19 +154,16 @@ def reads(provider: str, *keys: str) -> Callable[[Callable[..., Reply]], Callabl
         @functools.wraps(read)
         def read_copy(response: Any, **more: Any) -> Reply:
             data = as_data(response)
-            is_object = isinstance(data, dict)
-            if is_object and data.get("error") and not data.get(keys[0]) and "status" not in data:
+            if _is_error(data, keys[0]):
                 raise DefinitionError(f"This is an error, not a response: {data['error']!r:.500}")
             try:
                 if all(data.get(key) is None for key in keys):
                     raise KeyError(keys[0])
                 return read(data, **more)
             except MALFORMED as error:
-                got = (
-                    f"the keys {', '.join(map(str, data))}"
-                    if is_object
-                    else type(response).__name__
-                )
+                got = type(response).__name__
+                if isinstance(data, dict):
+                    got = f"the keys {', '.join(map(str, data))}"
                 raise DefinitionError(
                     f'This is not a whole "{provider}" response, which has {keys[0]!r} (got '
                     f"{got:.200}). Check the provider's name. For a stream, give respond all of it."
@@ -176,10 +174,20 @@ def reads(provider: str, *keys: str) -> Callable[[Callable[..., Reply]], Callabl
     return decorate
 
 
+def _is_error(data: Any, main_key: str) -> bool:
+    """Tell an error's body from a response. A failed one of OpenAI's has both, and a status."""
+    if not isinstance(data, dict) or "status" in data:
+        return False
+    return bool(data.get("error")) and not data.get(main_key)
+
+
 def visible_text(parts: Iterable[Data]) -> str:
     """Join the text of a turn's parts, without the reasoning."""
-    texts = (part for part in parts if part.get("type", "text") in ("text", "output_text"))
-    return "".join(part.get("text") or "" for part in texts if not part.get("thought"))
+    texts = []
+    for part in parts:
+        if part.get("type", "text") in ("text", "output_text") and not part.get("thought"):
+            texts.append(part.get("text") or "")
+    return "".join(texts)
 
 
 def read_usage(keys: Mapping[str, tuple[str, ...]], *reports: Data | None) -> Usage | None:
@@ -187,6 +195,7 @@ def read_usage(keys: Mapping[str, tuple[str, ...]], *reports: Data | None) -> Us
     totals: dict[str, int] = {}
     for report in filter(None, reports):
         for name, parts in keys.items():
-            if counts := [report[key] for key in parts if isinstance(report.get(key), int)]:
+            counts = [report[key] for key in parts if isinstance(report.get(key), int)]
+            if counts:
                 totals[name] = totals.get(name, 0) + sum(counts)
     return Usage(**totals) if totals else None

@@ -50,7 +50,8 @@ async def read_reply(
     if new_folder is None and isinstance(response, Iterator | AsyncIterable):
         raise DefinitionError(f'The format "{provider}" cannot stream. Give a whole response.')
     relay = None if emit is None else _Relay(emit, find_tool)
-    if new_folder is None or (stream := stream_in(response)) is None:
+    stream = None if new_folder is None else stream_in(response)
+    if new_folder is None or stream is None:
         reply, shows_arguments = read(response), False
     else:
         folder = new_folder()
@@ -76,23 +77,28 @@ class _Relay:
         if not event.text:
             return
         if event.type == "arguments":
-            name = str(event.name or "")
-            tool = self._find_tool(name)
-            # A call that has the id of an earlier one will get another.
-            is_own_id = self._places.setdefault(event.call_id, event.index) == event.index
-            call_id = event.call_id if is_own_id else None
-            event = replace(
-                event, name=tool.name if tool else name or None, call_id=call_id or None
-            )
+            event = self._as_in_result(event)
         self._shown.add((event.type, event.index))
         await self._emit(event)
+
+    def _as_in_result(self, event: Event) -> Event:
+        name = str(event.name or "")
+        tool = self._find_tool(name)
+        if tool is not None:
+            name = tool.name
+        call_id = event.call_id
+        first_place = self._places.setdefault(call_id, event.index)
+        if first_place != event.index:  # An earlier call has that id, so this one will get another.
+            call_id = None
+        return replace(event, name=name or None, call_id=call_id or None)
 
     async def show_rest(self, reply: Reply, *, with_arguments: bool) -> None:
         """Pass on, each in one piece, the parts of `reply` that have not come in pieces."""
         events = text_events(reply.reasoning, reply.text)
-        for index, call in enumerate(reply.calls if with_arguments else ()):
-            text = arguments_to_show(call.arguments)
-            events.append(Event("arguments", text, call.name, call.id, index))
+        if with_arguments:
+            for index, call in enumerate(reply.calls):
+                text = arguments_to_show(call.arguments)
+                events.append(Event("arguments", text, call.name, call.id, index))
         for event in events:
             if (event.type, event.index) not in self._shown:
                 await self.show(event)
@@ -102,16 +108,20 @@ async def _fold(
     waiter: Waiter, stream: Any, folder: Folder, provider: str, relay: _Relay | None
 ) -> bool:
     """Give all of `stream` to `folder`, and tell whether it makes a whole response."""
-    were_known: set[bool] = set()
+    has_chunks = has_known_chunk = False
 
     async def take(chunk: Any) -> None:
+        nonlocal has_chunks, has_known_chunk
         try:
             events = folder.add(chunk)
         except MALFORMED as error:
             raise DefinitionError(_NOT_ITS_STREAM.format(provider)) from error
-        were_known.add(events is not None)
+        has_chunks = True
+        if events is None:
+            return
+        has_known_chunk = True
         if relay is not None:
-            for event in events or ():
+            for event in events:
                 await relay.show(event)
 
     try:
@@ -119,6 +129,6 @@ async def _fold(
     except StreamError as error:
         log_exception(f"A stream from {provider} reported an error, and was cut off there.", error)
         return False
-    if were_known == {False}:
+    if has_chunks and not has_known_chunk:
         raise DefinitionError(_NOT_ITS_STREAM.format(provider))
     return folder.is_complete

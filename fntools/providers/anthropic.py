@@ -24,7 +24,7 @@ from fntools.providers._deltas import (
     merge_delta,
     text_events,
 )
-from fntools.providers._export import export
+from fntools.providers._export import Exported, export
 from fntools.providers._protocol import Sdk, StreamError
 from fntools.providers._reply import (
     INCOMPLETE,
@@ -65,13 +65,14 @@ def definitions(tools: Tools, strict: bool = False) -> list[Data]:
         DefinitionError: If two tools have one name, or a schema cannot be expressed.
     """
     exported = export(tools, _dialects.ANTHROPIC, _dialects.ANTHROPIC_STRICT, strict)
+    return list(map(_definition, exported))
+
+
+def _definition(exported: Exported) -> Data:
+    if exported.schema:
+        return exported.described(input_schema=exported.schema)
     # A tool that Anthropic defines, such as its `bash`, has a type in the place of the rest.
-    return [
-        each.described(input_schema=each.schema)
-        if each.schema
-        else {"name": each.name, **each.options}
-        for each in exported
-    ]
+    return {"name": exported.name, **exported.options}
 
 
 @reads("anthropic", "content")
@@ -84,7 +85,7 @@ def read(response: Any) -> Reply:
     written = [_echo.drop_output_keys(block) for block in response["content"]]
     blocks = _without_declined(written)
     own = list(filter(_is_own_call, blocks))
-    unanswered = [b for b in blocks if b["type"] == "tool_use" and not _is_own_call(b)]
+    unanswered = list(filter(_is_toolset_call, blocks))
     _echo.assign_unique_ids(own, "id")
     calls = [_echo.read_call(block, "input", block["id"], _NAME) for block in own]
     # A call that was cut off looks whole, as the SDK completes it. Only the reason tells.
@@ -113,16 +114,27 @@ def _is_own_call(block: Data) -> bool:
     return block["type"] == "tool_use" and not block.get("toolset_name")
 
 
+def _is_toolset_call(block: Data) -> bool:
+    return block["type"] == "tool_use" and not _is_own_call(block)
+
+
 def _without_declined(blocks: list[Data]) -> list[Data]:
     """Drop the calls and the reasoning of a model that declined, and was replaced in mid-turn."""
-    last = max((at for at, block in enumerate(blocks) if block["type"] == "fallback"), default=0)
-    kept = [block for block in blocks[:last] if block["type"] not in _VOID_AFTER_FALLBACK]
-    return [*_without_unanswered_server_calls(kept), *blocks[last:]]
+    fallbacks = [at for at, block in enumerate(blocks) if block["type"] == "fallback"]
+    if not fallbacks:
+        return blocks
+    declined, rest = blocks[: fallbacks[-1]], blocks[fallbacks[-1] :]
+    kept = [block for block in declined if block["type"] not in _VOID_AFTER_FALLBACK]
+    return _without_unanswered_server_calls(kept) + rest
 
 
 def _without_unanswered_server_calls(blocks: list[Data]) -> list[Data]:
     answered = {block.get("tool_use_id") for block in blocks}
-    return [b for b in blocks if b["type"] not in _SERVER_CALLS or b.get("id") in answered]
+
+    def is_unanswered(block: Data) -> bool:
+        return block["type"] in _SERVER_CALLS and block.get("id") not in answered
+
+    return [block for block in blocks if not is_unanswered(block)]
 
 
 def _usage(usage: Data) -> Usage | None:
@@ -175,11 +187,7 @@ class StreamFolder(BaseFolder):
             self.unfinished.add(index)
             return self._start(index, as_data(field(chunk, "content_block")))
         if kind == "message_start":
-            self.message, self.blocks, self.places = as_data(field(chunk, "message")), {}, {}
-            self.is_complete, self.reason = False, self.message.get("stop_reason")
-            keep_latest(self.usage, self.message.get("usage"))
-            blocks = enumerate(self.message.get("content") or ())
-            return [event for at, block in blocks for event in self._start(at, block)]
+            return self._start_message(as_data(field(chunk, "message")))
         if kind == "content_block_stop":
             self.unfinished.discard(index)
             if field(chunk, "incomplete"):  # It is no part of the content.
@@ -197,6 +205,16 @@ class StreamFolder(BaseFolder):
             return None
         return []
 
+    def _start_message(self, message: Data) -> list[Event]:
+        """Start afresh. The message may come with some of its blocks."""
+        self.message, self.blocks, self.places = message, {}, {}
+        self.is_complete, self.reason = False, message.get("stop_reason")
+        keep_latest(self.usage, message.get("usage"))
+        events = []
+        for index, block in enumerate(message.get("content") or ()):
+            events += self._start(index, block)
+        return events
+
     def _start(self, index: int, block: Data) -> list[Event]:
         self.blocks[index], self.is_complete = block, False
         if block["type"] == "fallback":
@@ -209,23 +227,25 @@ class StreamFolder(BaseFolder):
         block, kind = self.blocks[index], delta.pop("type")
         if kind == "input_json_delta":
             piece = append_arguments(block, "partial_json", delta["partial_json"])
-            is_ours = index in self.places
-            return [self.arguments_event(index, piece, block, block.get("id"))] if is_ours else []
+            if index not in self.places:  # It is no call of ours.
+                return []
+            return [self.arguments_event(index, piece, block, block.get("id"))]
         if kind == "citations_delta":
             delta = {"citations": [delta["citation"]]}
         merge_delta(block, delta, ("text", "thinking", "content"))
         return text_events(delta.get("thinking"), delta["text"] if kind == "text_delta" else "")
 
     def response(self) -> Data:
-        cut_off = () if self.is_complete else self.unfinished
-        content = [
-            joined(block)
-            for index, block in sorted(self.blocks.items())
-            if index not in cut_off or block["type"] in ("text", "tool_use")
-        ]
-        for block in content:
-            if text := block.pop("partial_json", ""):
-                block["input"] = _echo.streamed_arguments(text, is_ours=_is_own_call(block))
+        content = []
+        for index in sorted(self.blocks):
+            block = joined(self.blocks[index])
+            is_cut_off = index in self.unfinished and not self.is_complete
+            if is_cut_off and block["type"] not in ("text", "tool_use"):
+                continue
+            arguments = block.pop("partial_json", "")
+            if arguments:
+                block["input"] = _echo.streamed_arguments(arguments, is_ours=_is_own_call(block))
+            content.append(block)
         reason = self.reason if self.is_complete or self.reason == "refusal" else None
         return self.message | {"content": content, "usage": self.usage, "stop_reason": reason}
 

@@ -70,7 +70,8 @@ def read(response: Any) -> Reply:
     """
     message = response["output"].get("message") or {}
     blocks = _known(message.get("content") or [])
-    own = [b["toolUse"] for b in blocks if "toolUse" in b and _is_own_call(b["toolUse"])]
+    uses = [block["toolUse"] for block in blocks if "toolUse" in block]
+    own = list(filter(_is_own_call, uses))
     _echo.assign_unique_ids(own, "toolUseId")
     calls = [_echo.read_call(use, "input", use["toolUseId"]) for use in own]
     stopped = abnormal_end(response.get("stopReason"), calls)
@@ -78,16 +79,20 @@ def read(response: Any) -> Reply:
     if stopped:
         echo = _without_unanswered_server_calls(echo)
     _echo.drop_last_reasoning(echo)
-    said = (block.get("citationsContent", {}).get("content") or [block] for block in blocks)
     thoughts = (block.get("reasoningContent", {}).get("reasoningText", {}) for block in blocks)
     return new_reply(
         calls,
         [{"role": "assistant", **message, "content": echo}] if echo else [],
-        "".join(map(visible_text, said)),
+        "".join(map(_text_of, blocks)),
         stopped,
         usage=read_usage(_USAGE, response.get("usage")),
         reasoning=visible_text(thoughts),
     )
+
+
+def _text_of(block: Data) -> str:
+    cited = block.get("citationsContent", {}).get("content")
+    return visible_text(cited or [block])
 
 
 def _is_own_call(use: Data) -> bool:
@@ -106,8 +111,11 @@ def _known(value: Any) -> Any:
 
 def _without_unanswered_server_calls(blocks: list[Data]) -> list[Data]:
     answered = {block["toolResult"].get("toolUseId") for block in blocks if "toolResult" in block}
-    uses = ((block, block.get("toolUse", {})) for block in blocks)
-    return [block for block, use in uses if _is_own_call(use) or use.get("toolUseId") in answered]
+
+    def is_unanswered(use: Data) -> bool:
+        return not _is_own_call(use) and use.get("toolUseId") not in answered
+
+    return [block for block in blocks if not is_unanswered(block.get("toolUse", {}))]
 
 
 def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[Data]:
@@ -141,9 +149,11 @@ class StreamFolder(BaseFolder):
         data = as_data(chunk)
         if any(kind.endswith("Exception") for kind in data):
             raise StreamError(data)
-        if start := data.get("contentBlockStart"):
+        start = data.get("contentBlockStart")
+        if start:
             self.blocks[start.get("contentBlockIndex", 0)] = {}
-        if event := start or data.get("contentBlockDelta"):
+        event = start or data.get("contentBlockDelta")
+        if event:
             self.note_reason(None, has_more=True)
             delta = _known(event.get("delta") or event.get("start")) or {}
             return self._add_delta(event.get("contentBlockIndex", 0), delta)
@@ -161,8 +171,9 @@ class StreamFolder(BaseFolder):
             use = block.setdefault("toolUse", {})
             piece = append_arguments(use, "input", delta["toolUse"].pop("input", ""))
             use.update(delta["toolUse"])
-            id = use.get("toolUseId")
-            return [self.arguments_event(index, piece, use, id)] if _is_own_call(use) else []
+            if not _is_own_call(use):
+                return []
+            return [self.arguments_event(index, piece, use, use.get("toolUseId"))]
         if "citation" in delta:
             delta = {"citations": [delta["citation"]]}
         elif isinstance(delta.get("toolResult"), list):
@@ -183,6 +194,7 @@ def _whole_block(block: Data) -> Data:
         return {"citationsContent": cited}
     if "reasoningContent" in block and "redactedContent" not in block["reasoningContent"]:
         return {"reasoningContent": {"reasoningText": {"text": "", **block["reasoningContent"]}}}
-    if use := block.get("toolUse"):
+    use = block.get("toolUse")
+    if use:
         use["input"] = _echo.streamed_arguments(use.get("input") or "{}", is_ours=_is_own_call(use))
     return block

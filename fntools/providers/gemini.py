@@ -65,13 +65,14 @@ def read(response: Any) -> Reply:
         DefinitionError: If it is something else.
     """
     response = camel_cased(response)
-    candidate = camel_cased((response.get("candidates") or [{"finishReason": "NO_CANDIDATES"}])[0])
+    candidates = response.get("candidates") or [{"finishReason": "NO_CANDIDATES"}]
+    candidate = camel_cased(candidates[0])
     content = candidate.get("content") or {}
     parts = list(map(without_none, content.get("parts") or ()))
-    sent = list(filter(None, (camel_cased(part).get("functionCall") for part in parts)))
+    sent = list(filter(None, map(_call_in, parts)))
     blocked = reason_in(response.get("promptFeedback"), "blockReason")
     reason = blocked or reason_in(candidate, "finishReason")
-    if reason in NORMAL_ENDS and any(c.get(key) for c in sent for key in _echo.STILL_TO_COME):
+    if reason in NORMAL_ENDS and any(map(_is_unfinished, sent)):
         reason = INCOMPLETE
     # No id is made up where there is none, as some endpoints refuse one. The order tells.
     calls = [_echo.read_call(call, "args", call.get("id"), _NAME) for call in sent]
@@ -87,12 +88,22 @@ def read(response: Any) -> Reply:
     )
 
 
+def _call_in(part: Data) -> Data | None:
+    return camel_cased(part).get("functionCall")
+
+
+def _is_unfinished(call: Data) -> bool:
+    return any(call.get(key) for key in _echo.STILL_TO_COME)
+
+
 def _without_blank_text(part: Data) -> Data:
     """Give what is left of `part`. Blank text stays only where a signature has nothing else."""
     others = camel_cased(part).keys() - {"text", "thought"}
     if not _echo.is_blank(part) or others == {"thoughtSignature"}:
         return part
-    return {key: value for key, value in part.items() if key != "text"} if others else {}
+    if not others:
+        return {}
+    return {key: value for key, value in part.items() if key != "text"}
 
 
 def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[Data]:

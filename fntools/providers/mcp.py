@@ -7,7 +7,7 @@ from fntools._schema.walk import Schema, resolve
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.tool_lists import Tools
 from fntools.providers._export import Exported, distinct, options_for
-from fntools.providers._reply import Data, without_none
+from fntools.providers._reply import Data
 
 __all__ = ["definitions"]
 
@@ -40,13 +40,15 @@ def describes_object(schema: Schema) -> bool:
 
 def _definition(tool: FunctionTool) -> Data:
     name = tool.name if re.fullmatch(r"[A-Za-z0-9._-]+", tool.name) else tool.wire_name
-    each = Exported(name, tool.description, tool.parameters, False, tool, options_for(tool, "mcp"))
+    options = options_for(tool, "mcp")
+    exported = Exported(name, tool.description, tool.parameters, False, tool, options)
+    fields: Data = {"inputSchema": exported.schema}
+    if tool.annotations:
+        fields["annotations"] = dict(tool.annotations)
     output = tool.output_schema
-    optional = {
-        "annotations": dict(tool.annotations) if tool.annotations else None,
-        "outputSchema": None if output is None else _with_object_root(output),
-    }
-    return each.described(inputSchema=each.schema, **without_none(optional))
+    if output is not None:
+        fields["outputSchema"] = _with_object_root(output)
+    return exported.described(**fields)
 
 
 def _with_object_root(schema: Schema) -> Schema:

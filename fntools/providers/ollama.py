@@ -105,7 +105,8 @@ def parts_message(parts: Parts) -> Data:
 class StreamFolder(BaseFolder):
     def add(self, chunk: Any) -> list[Event] | None:
         data = chunk_data(chunk)
-        if "done" not in data and ("message" not in data or "type" in data):
+        has_message = "message" in data and "type" not in data  # Anthropic's has a type.
+        if "done" not in data and not has_message:
             return None
         delta = data.get("message") or {}
         events = text_events(delta.get("thinking"), delta.get("content"))

@@ -67,8 +67,7 @@ def read(response: Any) -> Reply:
     unanswered = [call for call in listed if not is_function_call(call)]
     if not listed and message.get("function_call"):  # The form of the deprecated `functions`.
         unanswered = [message["function_call"]]
-    content, refusal = message.get("content"), message.get("refusal")
-    text = visible_text(content) if isinstance(content, list) else content or refusal or ""
+    refusal = message.get("refusal")
     if reason in NORMAL_ENDS and refusal:
         reason = "refusal"
     elif not reason and any(call.arguments in (None, "") for call in calls):
@@ -76,7 +75,7 @@ def read(response: Any) -> Reply:
     return new_reply(
         calls,
         _echoed(message),
-        text,
+        _text_of(message),
         abnormal_end(reason, calls, unanswered),
         usage=usage_in(response, "prompt_tokens", "completion_tokens"),
         unanswered=unanswered,
@@ -87,12 +86,24 @@ def read(response: Any) -> Reply:
 def _chosen_turn(choices: list[Data]) -> tuple[Data, str | None]:
     """Take the first choice. Some servers announce calls there, and give them in the next ones."""
     message, reason = choices[0]["message"], choices[0].get("finish_reason")
-    if reason == "tool_calls" and not message.get("tool_calls"):
-        others = [each for each in choices[1:] if each["message"].get("tool_calls")]
-        message["tool_calls"] = [call for each in others for call in each["message"]["tool_calls"]]
-        reasons = (each.get("finish_reason") for each in others)
-        reason = next((each for each in reasons if each not in NORMAL_ENDS), reason)
+    if reason != "tool_calls" or message.get("tool_calls"):
+        return message, reason
+    message["tool_calls"] = []
+    for choice in choices[1:]:
+        calls = choice["message"].get("tool_calls")
+        if not calls:
+            continue
+        message["tool_calls"] += calls
+        if reason in NORMAL_ENDS and choice.get("finish_reason") not in NORMAL_ENDS:
+            reason = choice["finish_reason"]
     return message, reason
+
+
+def _text_of(message: Data) -> str:
+    content = message.get("content")
+    if isinstance(content, list):
+        return visible_text(content)
+    return content or message.get("refusal") or ""
 
 
 def _read_call(call: Data) -> ToolCall:
@@ -121,7 +132,8 @@ def _echoed(message: Data) -> list[Data]:
 
 def usage_in(response: Data, read: str, written: str) -> Usage | None:
     """Read the counts of either of OpenAI's APIs, which have other keys for input and output."""
-    if not (usage := response.get("usage")):
+    usage = response.get("usage")
+    if not usage:
         return None
     details = usage.get(f"{read}_details") or {}
     counts = Counter({key: each for key, each in usage.items() if isinstance(each, int)})
@@ -140,7 +152,9 @@ def messages(results: Sequence[ToolResult], reply: Reply | None = None) -> list[
         if images:
             pictures.append({"type": "text", "text": f"From the tool call {result.call_id}:"})
             pictures += map(_image_part, images)
-    return [*answers, {"role": "user", "content": pictures}] if pictures else answers
+    if pictures:
+        answers.append({"role": "user", "content": pictures})
+    return answers
 
 
 def parts_message(parts: Parts) -> Data:

@@ -92,34 +92,50 @@ def read_with_tools(response: Any, find_tool: FindTool) -> Reply:
     parts = _parts(items, "message", "content")
     refusal = "".join(part.get("refusal") or "" for part in parts)
     thoughts = _parts(items, "reasoning", "summary", "content")
-    steps = [item["type"] for item in items if item["type"].startswith(("message", "program"))]
+    error = response.get("error") or {}
+    stopped = _abnormal_end(response, own)
+    if refusal and not stopped:
+        stopped = "refusal"
     return new_reply(
         calls,
         _echoed(items),
-        visible_text(parts) or refusal or (response.get("error") or {}).get("message", ""),
-        _abnormal_end(response, own) or ("refusal" if refusal else None),
-        # The model has yet to say what came of its program.
-        paused=not waiting and steps[-1:] not in ([], ["message"]),
+        visible_text(parts) or refusal or error.get("message", ""),
+        stopped,
+        paused=not waiting and _is_silent_about_a_program(items),
         usage=openai.usage_in(response, "input_tokens", "output_tokens"),
         unanswered=unanswered,
         reasoning="".join(part.get("text") or "" for part in thoughts),
     )
 
 
+def _is_silent_about_a_program(items: list[Data]) -> bool:
+    """Tell whether the model has yet to say what came of the last program that it ran."""
+    for item in reversed(items):
+        if item["type"].startswith(("message", "program")):
+            return bool(item["type"] != "message")
+    return False
+
+
 def _parts(items: list[Data], kind: str, *keys: str) -> list[Data]:
-    chosen = (item for item in items if item["type"] == kind)
-    return [part for item in chosen for key in keys for part in item.get(key) or ()]
+    """Give the parts that the items of this `kind` have under `keys`."""
+    parts: list[Data] = []
+    for item in items:
+        if item["type"] == kind:
+            for key in keys:
+                parts += item.get(key) or ()
+    return parts
 
 
 def _waiting(items: list[Data]) -> list[Data]:
     """Give the items that wait for the application, which include our calls."""
-    answered = {item.get("call_id") for item in items if item["type"].endswith("_output")} - {None}
-    return [
-        item
-        for item in items
-        if item["type"] in _WAITING or item.get("execution") == "client"
-        if item.get("call_id") not in answered
-    ]
+    answered = {item.get("call_id") for item in items if item["type"].endswith("_output")}
+    answered.discard(None)
+    waiting = []
+    for item in items:
+        is_for_us = item["type"] in _WAITING or item.get("execution") == "client"
+        if is_for_us and item.get("call_id") not in answered:
+            waiting.append(item)
+    return waiting
 
 
 def _is_own_call(item: Data, find_tool: FindTool) -> bool:
@@ -135,7 +151,8 @@ def _is_own_call(item: Data, find_tool: FindTool) -> bool:
 def _read_call(item: Data) -> ToolCall:
     if item["type"] == "function_call":
         return _echo.read_call(item, "arguments", item["call_id"], takes_text=True)
-    name, item["name"] = item["name"], _echo.legal_name(item["name"])
+    name = item["name"]
+    item["name"] = _echo.legal_name(name)
     # Bare, a free-form text that looks like JSON would be unwrapped.
     return ToolCall(name, {"input": item.get("input")}, item["call_id"])
 
@@ -143,7 +160,8 @@ def _read_call(item: Data) -> ToolCall:
 def _abnormal_end(response: Data, calls: list[Data]) -> str | None:
     for each in (response, *calls):
         if each.get("status") not in (None, "completed"):
-            return str((response.get("incomplete_details") or {}).get("reason") or each["status"])
+            details = response.get("incomplete_details") or {}
+            return str(details.get("reason") or each["status"])
     return None
 
 
@@ -201,8 +219,9 @@ class StreamFolder(BaseFolder):
             return self._add_delta(kind, index, field(chunk, "delta") or "")
         if kind in _ENDS and self.reason in (None, "completed"):
             self.message = as_data(field(chunk, "response"))
-            is_normal = kind == "response.completed"
-            self.reason = (is_normal and self.message.get("status")) or kind.partition(".")[2]
+            self.reason = kind.removeprefix("response.")
+            if self.reason == "completed":  # Its status may yet say otherwise.
+                self.reason = self.message.get("status") or "completed"
         elif kind in ("response.output_item.added", "response.output_item.done"):
             self._add_item(index, as_data(field(chunk, "item")), is_done=kind.endswith("done"))
         elif kind == "error":
@@ -229,7 +248,11 @@ class StreamFolder(BaseFolder):
             return [self.arguments_event(index, piece, item, item.get("call_id"))]
         if kind in _TEXTS and item.get("type") == "message":
             append_text(item["content"][0], "text", piece)
-        return text_events(piece if kind in _REASONING else "", piece if kind in _TEXTS else "")
+        if kind in _TEXTS:
+            return text_events(None, piece)
+        if kind in _REASONING:
+            return text_events(piece, None)
+        return []
 
     def _open_item(self, index: int) -> Data:
         """Give the item that has begun at `index` and has not ended, or else an empty one."""

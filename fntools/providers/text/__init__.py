@@ -50,7 +50,8 @@ def call_schema(tools: Tools) -> Schema:
     shared: dict[str, Schema] = {}
     for each in export(tools, _DIALECT):
         arguments = _with_own_references(each.schema, each.name)
-        shared |= {f"{each.name}.{key}": part for key, part in arguments.pop("$defs", {}).items()}
+        for key, part in arguments.pop("$defs", {}).items():
+            shared[f"{each.name}.{key}"] = part
         properties = {"name": {"type": "string", "const": each.name}, "arguments": arguments}
         closed = {"required": list(properties), "additionalProperties": False}
         calls.append({"type": "object", "properties": properties, **closed})
@@ -83,7 +84,9 @@ def read(response: str, tools: Tools = ()) -> Reply:
     """
     from fntools.providers.text._calls import read_text
 
-    by_name = {name: each for each in distinct(tools) for name in (each.name, each.wire_name)}
+    by_name = {}
+    for tool in distinct(tools):
+        by_name[tool.name] = by_name[tool.wire_name] = tool
     return read_text(as_written(response).text, by_name.get)
 
 

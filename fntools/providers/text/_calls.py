@@ -89,11 +89,15 @@ def _arguments(written: Written, tool: FunctionTool | None) -> str:
         value = read_arguments(as_text(written.arguments), [], repair=True)
         if not isinstance(value, dict):
             raise ValidationFailure("its arguments are not an object.")
-        return written.arguments if written.arguments.startswith("{") else as_text(encode(value))
+        if written.arguments.startswith("{"):
+            return written.arguments  # As it is, since whether to repair it is up to the tool.
+        return as_text(encode(value))
     values = written.arguments or {}
     bare = [key for key, value in values.items() if isinstance(value, Bare)]
-    rules = _rules_of(tool if bare else None)
-    return as_text(encode(values | {key: _typed(key, values, rules) for key in bare}))
+    if bare:
+        rules = _rules_of(tool)
+        values = values | {key: _typed(key, values, rules) for key in bare}
+    return as_text(encode(values))
 
 
 def _rules_of(tool: FunctionTool | None) -> Rules:
@@ -108,15 +112,27 @@ def _typed(key: str, values: Data, arguments: Rules) -> Any:
     swallowed = set(re.findall(r"\n<parameter=([\w-]+)>\n", text)) & arguments.properties.keys()
     if not swallowed <= values.keys() and "</parameter>" not in text:  # Qwen forgets it at times.
         raise ValidationFailure("a value lacks its closing tag, and runs into the next")
-    declared = [each.properties[key] for each in arguments.leaves if key in each.properties]
-    options = [leaf for rules in declared or [arguments.at_key(key)] for leaf in rules.leaves]
+    options = _options_for(key, arguments)
     takes_text = any(each.wants("string") for each in options)
     if takes_text and text != text.strip():  # No template puts space around another value.
         return text
     value = _decoded(text, takes_text)
+    if isinstance(value, str):
+        return text
+    if not takes_text:
+        return value
     checker = ValueRepairer(repair=False, room=MAX_VALUES)
-    fits = not takes_text or any(not checker.attempt(value, each).violations for each in options)
-    return value if fits and not isinstance(value, str) else text
+    fits = any(not checker.attempt(value, each).violations for each in options)
+    return value if fits else text
+
+
+def _options_for(key: str, arguments: Rules) -> list[Rules]:
+    """Give the rules of each thing that the value of `key` may be, through all unions."""
+    declared = [each.properties[key] for each in arguments.leaves if key in each.properties]
+    options: list[Rules] = []
+    for rules in declared or [arguments.at_key(key)]:
+        options += rules.leaves
+    return options
 
 
 def _decoded(text: str, takes_text: bool) -> Any:

@@ -43,7 +43,7 @@ END_OF_MESSAGE = "<|end|>"
 
 _NAME = r"""(?P<name>[^\s<>\[\]{}()"':`]{1,128}+)"""
 _KEY = r"""([^<>"\n]{1,256}+)"""
-_PYTHON_CALL = r"([A-Za-z_][A-Za-z0-9_.-]{0,127}+)\("
+_PYTHON_CALL = r"(?P<name>[A-Za-z_][A-Za-z0-9_.-]{0,127}+)\("
 _NEXT_PLAIN_CALL = rf"[,;]?\s*+(?=(?:\[\s*+)?(?:\{{|{_PYTHON_CALL}))"
 FENCE = r"(`{3,}+)(?:[\w+-]++(?![(.]))?"
 _ARGUMENTS = ("arguments", "parameters", "args", "params")
@@ -62,13 +62,19 @@ def read_plain(cursor: Cursor, _name: str = "") -> list[Written]:
 
 
 def _plain_item(cursor: Cursor, depth: int) -> list[Written]:
-    if call := cursor.take(_PYTHON_CALL):
-        return [Written(call[1], cursor.entries("=", r"\)", lambda _: read_literal(cursor, 2)))]
+    python_call = cursor.take(_PYTHON_CALL)
+    if python_call:
+        keywords = cursor.entries("=", r"\)", lambda _: read_literal(cursor, 2))
+        return [Written(python_call["name"], keywords)]
     if depth > MAX_DEPTH:
         raise ValueError(TOO_DEEP)
-    if cursor.need(r"\{|(\[)(?![A-Z_/]++\])")[1]:  # A list, and not a tag such as [THINK].
-        return [call for _ in cursor.items(r"\]") for call in _plain_item(cursor, depth + 1)]
-    return _envelope(cursor, depth)
+    if cursor.take(r"\{"):
+        return _envelope(cursor, depth)
+    cursor.need(r"\[(?![A-Z_/]++\])")  # A list, and not a tag such as [THINK].
+    calls = []
+    for _ in cursor.items(r"\]"):
+        calls += _plain_item(cursor, depth + 1)
+    return calls
 
 
 def _envelope(cursor: Cursor, depth: int) -> list[Written]:
@@ -111,6 +117,10 @@ def _json(cursor: Cursor, name: str) -> list[Written]:
     return [call]
 
 
+def _literal(cursor: Cursor, name: str) -> list[Written]:
+    return [Written(name, read_literal(cursor))]
+
+
 class Row(NamedTuple):
     """One way to write a marked call."""
 
@@ -143,16 +153,23 @@ def _tagged(mark: str, head: str, key: str, closing: str, end: str) -> Row:
         cursor.position = len(cursor.text)
         raise cursor.failure()
 
+    def has_stray_closing(cursor: Cursor) -> bool:
+        """Tell whether a value ends after this call, before another call has begun."""
+        stop = stops.search(cursor.text, cursor.position)
+        return stop is not None and not stop["call"]
+
     def read_body(cursor: Cursor, name: str) -> list[Written]:
         pairs = []
         while not cursor.take(end):
             tag, value = cursor.need(key), read_value(cursor)
-            pairs.append((tag[1], value if tag[0].endswith('string="true">') else Bare(value)))
-        stray = stops.search(cursor.text, cursor.position) if pairs else None
-        if len(dict(pairs)) < len(pairs) or (stray and not stray["call"]):
+            is_text = tag[0].endswith('string="true">')
+            pairs.append((tag[1], value if is_text else Bare(value)))
+        values = dict(pairs)
+        has_repeated_key = len(values) < len(pairs)
+        if has_repeated_key or (values and has_stray_closing(cursor)):
             cursor.position = len(cursor.text)  # All that follows may be part of a value.
             return [Written(name, problem="a value holds tags, so it is not clear where it ends")]
-        return [Written(name, dict(pairs))]
+        return [Written(name, values)]
 
     return Row(mark, head, read_body)
 
@@ -208,11 +225,7 @@ FORMATS = (
     Row("<|start|>assistant to=", _HARMONY, _json),
     Row("<|channel|>", rf"\w++ to={_HARMONY}", _json),
     # Gemma 4
-    Row(
-        "<|tool_call>",
-        rf"call:{_NAME}(?=\{{)",
-        lambda cursor, name: [Written(name, read_literal(cursor))],
-    ),
+    Row("<|tool_call>", rf"call:{_NAME}(?=\{{)", _literal),
     # Later Mistral and Devstral, then Mistral up to Nemo
     Row(_MISTRAL, rf"\s*+{_NAME}(?:\[CALL_ID\](?P<id>[\w-]*+))?(?:\[ARGS\]|(?=\s*+\{{))", _json),
     Row(_MISTRAL, "", read_plain),
@@ -290,7 +303,8 @@ def _with_id(call: Written, id: str | None, legal: re.Pattern[str]) -> Written:
 
 def _head(cursor: Cursor) -> tuple[re.Match[str], Row]:
     for pattern, row in _HEADS:
-        if head := cursor.take(pattern):
+        head = cursor.take(pattern)
+        if head:
             return head, row
     cursor.take(any_of(MARKS))
     raise cursor.failure()

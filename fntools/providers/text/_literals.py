@@ -53,14 +53,16 @@ class Cursor(msgspec.Struct):
         return _after_space(pattern).match(self.text, self.position)
 
     def take(self, pattern: str) -> re.Match[str] | None:
-        if found := self.peek(pattern):
+        found = self.peek(pattern)
+        if found:
             self.position = found.end()
         return found
 
     def need(self, pattern: str) -> re.Match[str]:
-        if found := self.take(pattern):
-            return found
-        raise self.failure()
+        found = self.take(pattern)
+        if found is None:
+            raise self.failure()
+        return found
 
     def failure(self) -> ValueError:
         near = json.dumps(self.text[max(self.position - 30, 0) : self.position + 30])
@@ -88,16 +90,20 @@ class Cursor(msgspec.Struct):
 def read_literal(cursor: Cursor, depth: int = 1) -> Any:
     """Read one value as JSON data. `depth` is its level in the arguments."""
     token = cursor.need(_TOKEN)
-    if not token["bracket"]:
-        return _scalar(token["word"], cursor) if token["word"] else _text(token)
+    if token["word"]:
+        return _scalar(token["word"], cursor)
+    bracket = token["bracket"]
+    if not bracket:
+        return _text(token)
     if depth > MAX_DEPTH:
         raise ValueError(TOO_DEEP)
-    if token["bracket"] == "{":
+    if bracket == "{":
         return cursor.entries(":", "}", lambda _: read_literal(cursor, depth + 1))
-    closing, items = r"\]" if token["bracket"] == "[" else r"\)", []
+    closing = r"\]" if bracket == "[" else r"\)"
+    items = []
     for _ in cursor.items(closing):
         items.append(read_literal(cursor, depth + 1))
-        if token["bracket"] == "(" and len(items) == 1 and cursor.take(closing):  # No tuple.
+        if bracket == "(" and len(items) == 1 and cursor.take(closing):  # With no comma, no tuple.
             return items[0]
     return items
 
