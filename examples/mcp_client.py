@@ -3,13 +3,14 @@
 import sys
 from pathlib import Path
 
-from mcp import StdioServerParameters
-
 from fntools.mcp import connect
 
-target = str(Path(__file__).with_name("tools.py"))
-server = StdioServerParameters(command=sys.executable, args=["-m", "fntools", "serve", target])
+target = Path(__file__).with_name("tools.py")
+# The path of a JSON file with this content would do as well.
+configuration = {
+    "mcpServers": {"demo": {"command": sys.executable, "args": ["-m", "fntools", "serve", target]}}
+}
 
-with connect(server, timeout=30) as tools:
+with connect(configuration, timeout=30) as tools:
     print(tools.list())
-    print(tools.call("days_between", {"start": "2030-01-01", "end": "2030-03-01"}).text)
+    print(tools.call("demo_days_between", {"start": "2030-01-01", "end": "2030-03-01"}).text)

@@ -22,6 +22,9 @@ from fntools._support.text import encodable, printable, shorten
 from fntools._tool.invocation import attach
 from fntools.errors import DefinitionError
 
+_LOCAL_TARGET = "a .py file, module:attribute or a .toml file"
+_ANY_TARGET = f"{_LOCAL_TARGET}; or an MCP server's URL, or a .json file of MCP servers"
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -30,11 +33,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"fntools {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, targets: str = _ANY_TARGET) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
-        sub.add_argument(
-            "target", metavar="TARGET", help="a .py file, module:attribute or a .toml file"
-        )
+        sub.add_argument("target", metavar="TARGET", help=targets)
         return sub
 
     command("list", "show each tool's name and description")
@@ -51,7 +52,9 @@ def _parser() -> argparse.ArgumentParser:
     call.add_argument(
         "arguments", metavar="JSON", nargs="?", help="the arguments, or - to read them from stdin"
     )
-    serve = command("serve", "serve the tools over MCP, on stdio unless --http is given")
+    serve = command(
+        "serve", "serve the tools over MCP, on stdio unless --http is given", _LOCAL_TARGET
+    )
     serve.add_argument(
         "--http",
         action="store_true",
@@ -172,6 +175,24 @@ def _serve(tools: ToolRegistry, options: argparse.Namespace) -> int:
 _COMMANDS = {"list": _list, "schema": _schema, "call": _call, "serve": _serve}
 
 
+def _open_target(options: argparse.Namespace, stack: contextlib.ExitStack) -> ToolRegistry:
+    """Give the target's tools. A connection to MCP servers stays open until `stack` ends."""
+    target = options.target
+    if "://" not in target and not target.lower().endswith((".json", ".jsonc")):
+        return load_target(target)
+    if options.command == "serve":
+        raise DefinitionError(
+            f"serve takes {_LOCAL_TARGET}. To pass on other servers' tools, write in Python: "
+            "with connect(…) as tools: serve(tools)"
+        )
+    from fntools.mcp import connect
+
+    try:
+        return stack.enter_context(connect(target))
+    except ConnectionError as error:
+        raise DefinitionError(str(error)) from None
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status is 1 for a call that failed, and 2 for a mistake in the set-up."""
     parser = _parser()
@@ -179,9 +200,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not 0 <= getattr(options, "port", 0) <= 65535:
         parser.error("--port must be from 0 to 65535")
     try:
-        with _stdout_diverted():
-            tools = load_target(options.target)
-        return _COMMANDS[options.command](tools, options)
+        with contextlib.ExitStack() as stack:
+            with _stdout_diverted():
+                tools = _open_target(options, stack)
+            return _COMMANDS[options.command](tools, options)
     except DefinitionError as error:
         _tell(f"fntools: {error}")
         return 2

@@ -26,7 +26,9 @@ def load_target(target: str) -> ToolRegistry:
     elif _is_module_name(source):
         module = importing.import_module(source, Path.cwd())
     else:
-        raise DefinitionError(f"{target} is not a .py file, a .toml file or module:attribute")
+        raise DefinitionError(
+            f"{target} is not a .py file, a .toml or .json file, a URL or module:attribute"
+        )
     if not name:
         return _offered_by(module, target)
     found = importing.attribute(module, name)

@@ -20,7 +20,12 @@ from fntools._support.text import printable
 from fntools._support.warn import warn
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError
+from fntools.mcp._endpoint import Endpoint
+from fntools.mcp._secrets import without_secrets
 from fntools.mcp._sessions import NotConnected
+
+Definitions = dict[str, dict[str, Any]]
+"""The definitions of a server's tools, by their JSON."""
 
 MAX_PAGES = 10_000
 MAX_PAGES_WITHOUT_A_NEW_TOOL = 100
@@ -32,8 +37,16 @@ _SECONDS_BETWEEN_LISTINGS = 0.1
 class Listing:
     """Keeps `registry` in step with a server, and leaves alone what the user has changed in it."""
 
-    def __init__(self, make_tool: Callable[[dict[str, Any]], FunctionTool]) -> None:
-        self.registry = ToolRegistry()
+    def __init__(
+        self,
+        registry: ToolRegistry,
+        endpoint: Endpoint,
+        make_tool: Callable[[dict[str, Any]], FunctionTool],
+    ) -> None:
+        self.registry = registry
+        self.wire_names: set[str] = set()
+        """Of each tool that was made, whether or not the registry took it."""
+        self._endpoint = endpoint
         self._make_tool = make_tool
         self._tools: dict[str, FunctionTool | None] = {}
         """The tool for each definition, as JSON, of the last listing. None if it was skipped."""
@@ -44,29 +57,30 @@ class Listing:
         """Is set when the tools have been listed since the last change."""
         self._is_current.set()
 
-    async def update(self, client: mcp.Client) -> list[str]:
-        """Read the server's tools into the registry. Returns a warning for each that is skipped."""
-        definitions = await _read_definitions(client)
+    def update(self, definitions: Definitions) -> list[str]:
+        """Put a listing's tools into the registry. Returns a warning for each that is skipped."""
         outdated = self._forget_all_but(definitions)
         warnings = []
         for text, definition in definitions.items():
-            if text in self._tools:
+            name = definition.get("name")
+            if text in self._tools or not self._endpoint.offers(name):
                 continue
             self._tools[text] = None
             try:
                 tool = self._make_tool(_checked(definition))
+                self.wire_names.add(tool.wire_name)
                 if tool.name not in self._taken_over:
                     # In one step, so that a call never finds a changed tool missing.
                     self._tools[text] = self.registry.register(tool, replace=tool.name in outdated)
                     outdated.discard(tool.name)
             except DefinitionError as error:
-                name = definition.get("name")
-                warnings.append(printable(f"Skipped the MCP tool {name!r:.200}. {error}"))
+                warning = f"{self._endpoint.where}Skipped the MCP tool {name!r:.200}. {error}"
+                warnings.append(printable(without_secrets(warning)))
         for name in outdated:
             self.registry.unregister(name)
         return warnings
 
-    def _forget_all_but(self, definitions: dict[str, dict[str, Any]]) -> set[str]:
+    def _forget_all_but(self, definitions: Definitions) -> set[str]:
         """Forget what is no longer listed. Returns the names of our tools that came from it."""
         outdated = set()
         for text, tool in list(self._tools.items()):
@@ -92,10 +106,12 @@ class Listing:
             is_current = self._is_current
             try:
                 with anyio.fail_after(timeout):
-                    for warning in await self.update(await get_client()):
-                        warn(warning)
+                    definitions = await read_definitions(await get_client())
+                for warning in self.update(definitions):
+                    warn(warning)
             except Exception as error:
-                log_exception("The MCP server's changed tools could not be listed.", error)
+                where = self._endpoint.where
+                log_exception(f"{where}The MCP server's changed tools could not be listed.", error)
             is_current.set()
             await anyio.sleep(_SECONDS_BETWEEN_LISTINGS)  # A listing may itself announce a change.
 
@@ -105,8 +121,8 @@ class Listing:
             await self._is_current.wait()
 
 
-async def _read_definitions(client: mcp.Client) -> dict[str, dict[str, Any]]:
-    """Read the definitions that are for a model, by their JSON, from every page.
+async def read_definitions(client: mcp.Client) -> Definitions:
+    """Read the definitions that are for a model, from every page.
 
     Raises:
         ConnectionError: If the pages have no end.
@@ -114,7 +130,7 @@ async def _read_definitions(client: mcp.Client) -> dict[str, dict[str, Any]]:
     offered = client.server_capabilities
     if offered.tools is None and (offered.prompts or offered.resources):
         return {}
-    found: dict[str, dict[str, Any]] = {}
+    found: Definitions = {}
     cursor: str | None = None
     cursors = {cursor}
     last_useful_page = 0

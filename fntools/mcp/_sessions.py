@@ -9,7 +9,6 @@ import contextlib
 import dataclasses
 import json
 import math
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,7 +24,9 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from fntools._support.log import log_exception
 from fntools._support.text import safe_str
 from fntools.errors import ToolError
-from fntools.mcp._transports import set_transport
+from fntools.mcp._endpoint import Endpoint
+from fntools.mcp._secrets import as_cause, without_keys, without_secrets
+from fntools.mcp._transports import enter, first_error
 
 _PROBE_SECONDS = 5
 _SECONDS_BEFORE_LISTENING_AGAIN = 2
@@ -35,26 +36,20 @@ class NotConnected(ConnectionError):
     """There is no session with the server, so no call was sent."""
 
 
-def unreachable(error: BaseException) -> NotConnected:
+def unreachable(error: BaseException, where: str = "") -> NotConnected:
     """Make the one error that stands for every failure to connect or to list the tools."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_error(error)
     if isinstance(error, NotConnected):
-        return error
-    # Other errors may quote a header, or a part of the URL.
-    is_told = isinstance(error, mcp.MCPError | OSError | httpx2.ConnectError)
-    message = _without_keys(error) if is_told else ""
+        failure = NotConnected(f"{where}{error}")
+        failure.__cause__ = error.__cause__
+        return failure
     reason = type(error).__name__
-    if message:
-        reason += f": {message}"
-    failure = NotConnected(f"The MCP server cannot be reached: {reason}")
-    failure.__cause__ = error
+    # Other errors may quote a header, or a part of the URL.
+    if isinstance(error, mcp.MCPError | OSError | httpx2.ConnectError) and safe_str(error):
+        reason += f": {without_keys(safe_str(error))}"
+    failure = NotConnected(f"{where}The MCP server cannot be reached: {reason}")
+    failure.__cause__ = as_cause(error)
     return failure
-
-
-def _without_keys(error: BaseException) -> str:
-    """Give an error's message with each URL cut down to its host. Any other part may be a key."""
-    return re.sub(r"://(?:[^/\s]*@)?([^/?#\s]*)\S*", r"://\1", safe_str(error))
 
 
 def may_have_run(name: str, reason: str) -> ToolError:
@@ -64,9 +59,17 @@ def may_have_run(name: str, reason: str) -> ToolError:
     )
 
 
-def _describe_failure(name: str, error: mcp.MCPError) -> ToolError:
+def _describe_failure(name: str, error: Exception) -> ToolError:
     """Make the error for a failed call. It says "not run" only where that is certain."""
-    reason = _without_keys(error)
+    if isinstance(error, NotConnected):
+        return ToolError(f'"{name}" was not run. {error}')
+    if isinstance(error, pydantic.ValidationError) and "CallToolResult" in error.title:
+        return ToolError(f'"{name}" did run, but its result cannot be read.')
+    if not isinstance(error, mcp.MCPError):
+        # It comes from the client's callbacks, middleware or extensions, at any point.
+        log_exception(f"The MCP client failed in a call of {name!r}.", error)
+        return may_have_run(name, f"the client failed with {type(error).__name__}")
+    reason = without_keys(safe_str(error))
     if isinstance(error, mcp.SessionNotFoundError):
         return ToolError(f'"{name}" was not run: its server does not know the session ({reason}).')
     if isinstance(error, mcp.ConnectionClosedError):
@@ -80,7 +83,8 @@ def _describe_failure(name: str, error: mcp.MCPError) -> ToolError:
             return ToolError(f'"{name}" was not run. The user must first open {", ".join(pages)}.')
     if error.code in (types.INVALID_PARAMS, types.METHOD_NOT_FOUND):
         # These usually come before a run, but some servers give them for a tool's bad output.
-        return ToolError(f'The MCP server answered "{name}" with an error: {error}')
+        answer = without_secrets(str(error))
+        return ToolError(f'The MCP server answered "{name}" with an error: {answer}')
     # A gateway's timeout, an answer that cannot be parsed and a crash all arrive in this way.
     return may_have_run(name, f"the request to its server failed ({reason})")
 
@@ -103,8 +107,9 @@ def _was_never_sent(cause: BaseException) -> bool:
 class _Session:
     """One entered `mcp.Client`. The SDK requires that the task that enters it also leaves it."""
 
-    def __init__(self, client: mcp.Client) -> None:
+    def __init__(self, client: mcp.Client, headers: dict[str, str]) -> None:
         self.client = client
+        self._headers = headers
         self.failure: BaseException | None = None
         self.has_opened_or_failed = anyio.Event()
         self._needs_probe = False
@@ -118,8 +123,10 @@ class _Session:
         """Connect within `timeout`, and stay connected until the session is retired and idle."""
         try:
             with anyio.fail_after(timeout) as limit:
-                async with self.client, anyio.create_task_group() as listener:
+                async with contextlib.AsyncExitStack() as stack:
+                    self.client = await enter(stack, self.client, self._headers)
                     limit.deadline = math.inf
+                    listener = await stack.enter_async_context(anyio.create_task_group())
                     listener.start_soon(self._listen, on_change, is_first)
                     self.has_opened_or_failed.set()
                     await self._may_close.wait()
@@ -208,11 +215,13 @@ class Sessions:
     def __init__(
         self,
         client: mcp.Client,
+        endpoint: Endpoint,
         tasks: TaskGroup,
         timeout: float | None,
         on_change: Callable[[], None],
     ) -> None:
         self._first_client = client
+        self._endpoint = endpoint
         self._tasks = tasks
         self._timeout = timeout
         self._on_change = on_change
@@ -237,16 +246,10 @@ class Sessions:
             with contextlib.suppress(mcp.SessionNotFoundError):
                 return await (await self._usable()).call_tool(name, arguments, on_progress)
             return await (await self._usable()).call_tool(name, arguments, on_progress)
-        except NotConnected as error:
-            raise ToolError(f'"{name}" was not run. {error}') from error.__cause__
-        except mcp.MCPError as error:
-            raise _describe_failure(name, error) from error
         except Exception as error:
-            if isinstance(error, pydantic.ValidationError) and "CallToolResult" in error.title:
-                raise ToolError(f'"{name}" did run, but its result cannot be read.') from error
-            # It comes from the client's callbacks, middleware or extensions, at any point.
-            log_exception(f"The MCP client failed in a call of {name!r}.", error)
-            raise may_have_run(name, f"the client failed with {type(error).__name__}") from error
+            failure = _describe_failure(self._endpoint.prefix + name, error)
+            cause = as_cause(error)
+        raise failure from cause  # Within `except`, the error would be chained in any case.
 
     async def _usable(self) -> _Session:
         session = self._session
@@ -268,8 +271,7 @@ class Sessions:
         return dataclasses.replace(self._first_client)
 
     def _start(self, client: mcp.Client) -> _Session:
-        set_transport(client)
-        session = _Session(client)
+        session = _Session(client, self._endpoint.headers)
         self._tasks.start_soon(
             session.hold, self._timeout, self._on_change, client is self._first_client
         )

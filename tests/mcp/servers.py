@@ -118,12 +118,15 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-@contextlib.contextmanager
 def over_http(server, *, port=0, stateless=True):
     """Serve the SDK's `Server` on a thread, and give its URL."""
+    return app_over_http(server.streamable_http_app(stateless_http=stateless), port=port)
+
+
+@contextlib.contextmanager
+def app_over_http(app, *, port=0):
     listener = socket.create_server(("127.0.0.1", port))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    app = server.streamable_http_app(stateless_http=stateless)
     host = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
     thread = threading.Thread(target=host.run, args=([listener],), daemon=True)
     thread.start()  # The socket listens already, so a client need not wait for the thread.

@@ -1,0 +1,68 @@
+"""Keeping a connection's headers and variables out of its errors and logs.
+
+The SDK, the system and the server may all quote them. Each connection has a thread of its own, on
+which its errors are worded and its records are logged, so its secrets are kept with that thread.
+"""
+
+import logging
+import re
+import threading
+from collections.abc import Iterable
+
+_SHORTEST_SECRET = 4
+"""A shorter value, such as "1", is a part of too many messages."""
+_LOGGERS = (
+    "fntools",
+    "client",
+    "httpx2",
+    "httpcore2.connection",
+    "httpcore2.http11",
+    "mcp.client.sse",
+    "mcp.client.stdio",
+    "mcp.client.streamable_http",
+)
+_thread = threading.local()
+
+
+def keep_secret(values: Iterable[str]) -> None:
+    """Hide `values` in what this thread tells and logs from now on."""
+    forms = set()
+    for value in map(str.strip, values):
+        token = value.rpartition(" ")[2]  # As in "Bearer …".
+        forms |= {value, token, repr(value)[1:-1]}
+    secrets = [form for form in forms if len(form) >= _SHORTEST_SECRET]
+    _thread.secrets = sorted(secrets, key=len, reverse=True)
+    if secrets:
+        for name in _LOGGERS:
+            logging.getLogger(name).addFilter(_clean_record)
+
+
+def without_secrets(text: str) -> str:
+    for secret in _secrets():
+        text = text.replace(secret, "…")
+    return text
+
+
+def without_keys(text: str) -> str:
+    """Hide the secrets, and cut each URL down to its host, since any other part may be a key."""
+    return re.sub(r"://(?:[^/\s]*@)?([^/?#\s]*)\S*", r"://\1", without_secrets(text))
+
+
+def as_cause(error: BaseException | None) -> BaseException | None:
+    """Give `error` for another to be raised from, unless it might quote a secret."""
+    return None if _secrets() else error
+
+
+def _secrets() -> list[str]:
+    return getattr(_thread, "secrets", [])
+
+
+def _clean_record(record: logging.LogRecord) -> bool:
+    if _secrets():
+        record.msg = without_keys(record.getMessage())
+        record.args = ()
+        if record.exc_info:
+            trace = record.exc_text or logging.Formatter().formatException(record.exc_info)
+            record.exc_text = without_keys(trace)
+            record.exc_info = None
+    return True
