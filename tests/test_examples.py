@@ -60,7 +60,7 @@ OUTPUTS = {
         "Cancelled.",
     ],
     "streaming_chat.py": ["> [add: 5.0]\nIt is 5.\n> "],
-    "mcp_client.py": ["['add', 'days_between']\n59"],
+    "mcp_client.py": ["['demo_add', 'demo_days_between']\n59"],
     "tool_file/load.py": ["hello hello\nOne two [...]"],
     **{
         f"frameworks/with_{host}.py": ["5"]
