@@ -13,8 +13,8 @@ messages: list[Any] = [{"role": "user", "content": "What is 2 + 3?"}]
 
 for _ in range(10):
     reply = client.messages.create(
-        model="claude-sonnet-4-5",
-        max_tokens=1024,
+        model="claude-sonnet-5-5",
+        max_tokens=16_000,
         messages=messages,
         tools=tools.definitions("anthropic"),
     )

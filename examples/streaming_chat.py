@@ -28,7 +28,7 @@ def show_event(event: Event) -> None:
         show(f"[{event.name}: {event.text}]\n")
 
 
-model = sys.argv[1] if len(sys.argv) > 1 else "anthropic/claude-sonnet-4-5"
+model = sys.argv[1] if len(sys.argv) > 1 else "anthropic/claude-sonnet-5-5"
 agent = Agent(model, "You are helpful.", [add, days_between])
 history: list[Any] = []
 
