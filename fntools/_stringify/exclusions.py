@@ -7,7 +7,6 @@ True}}}`. It is built here a column at a time, so the work for a class is done o
 from collections import deque
 from collections.abc import Mapping, Set
 from itertools import chain
-from operator import attrgetter
 from typing import Any, TypeAlias
 
 from fntools._stringify.serializers import WHOLE_MODEL, plain_serializers
@@ -38,10 +37,21 @@ def exclusions(value: Any) -> Exclusions:
 
 def _for_all(values: list[Any]) -> Exclusions:
     """Return the one tree that fits each of `values`. For a single value there always is one."""
-    trees = [_for_class(kind, group) for kind, group in group_by_type(values).items()]
-    if any(tree != trees[0] for tree in trees):
+    trees = {kind: _for_class(kind, group) for kind, group in group_by_type(values).items()}
+    merged: Exclusions = {}
+    for tree in trees.values():
+        merged |= tree
+    if any(tree != _as_applied_to(kind, merged) for kind, tree in trees.items()):
         raise _Unalike
-    return trees[0] if trees else {}
+    return merged
+
+
+def _as_applied_to(kind: Any, tree: Exclusions) -> Exclusions:
+    """Leave out of `tree` the names that no instance of `kind` has."""
+    if not is_pydantic_model(kind) or kind.__pydantic_root_model__ or allows_extra(kind):
+        return tree
+    own = {"__all__", *kind.__pydantic_fields__, *kind.__pydantic_decorators__.computed_fields}
+    return {name: inner for name, inner in tree.items() if name in own}
 
 
 def _for_class(kind: Any, values: list[Any]) -> Exclusions:
@@ -69,8 +79,9 @@ def _for_models(kind: Any, models: list[Any]) -> Exclusions:
 
 def _in_fields(kind: Any, records: list[Any]) -> Exclusions:
     """Return the trees of those fields that are shown, and hold something hidden."""
-    names = (*shown_names(kind), *computed_names(kind))
-    columns = {name: list(map(attrgetter(name), records)) for name in names}
+    columns = {}
+    for name in (*shown_names(kind), *computed_names(kind)):
+        columns[name] = [getattr(record, name, None) for record in records]
     if allows_extra(kind):
         for record in records:
             for name, value in (record.__pydantic_extra__ or {}).items():

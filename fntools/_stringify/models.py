@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, get_args, get_origin
 
 from fntools._stringify.conversions import adapter, dump_model
@@ -12,7 +12,6 @@ from fntools._stringify.serializers import WHOLE_MODEL, output_of, plain_seriali
 from fntools._support.json_data import is_model
 from fntools._values.iterators import is_iterator
 from fntools._values.nested import (
-    SCALAR_TYPES,
     computed_names,
     contents,
     hidden_names,
@@ -30,16 +29,17 @@ class ModelDumper:
         # One for each pair, so that the writer knows a model that it has met before.
         self._as_base: dict[tuple[int, type], tuple[Any, Any]] = {}
 
-    def dump_one_level(self, model: Any) -> Any:
+    def dump_one_level(self, model: Any, is_for_pydantic: Callable[[Any], bool]) -> Any:
         """Dump a model, but leave the objects that it links to as they are.
 
-        A field with a serializer is dumped whole, since that may hide something.
+        A field with a serializer is dumped whole, since that may hide something. So is one whose
+        value `is_for_pydantic`.
         """
         kind: Any = type(model)
         fields = shown_fields(model)
         links = {}
         for name, value in fields.items():
-            declared = None if type(value) in SCALAR_TYPES else _declared(kind, name)
+            declared = None if is_for_pydantic(value) else _declared(kind, name)
             if declared is not None:
                 links[name] = self._as_declared(value, *declared)
         if kind.__pydantic_root_model__ and (links or not fields):
@@ -122,6 +122,8 @@ def _within(data: Any, shown: Any) -> Any:
 def _hidden_in(value: Any) -> Exclusions:
     """Return the exclusions of any value. Raise `TypeError` if something hidden would be left."""
     found = survey(value)
+    if found.is_complete and not found.holds(hides_fields):
+        return {}
     if not found.is_linked():
         return exclusions(value)
     if found.holds(hides_fields):

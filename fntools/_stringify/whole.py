@@ -43,14 +43,7 @@ from fntools._values.survey import Survey, group_by_type
 
 def encode_whole(value: Any, found: Survey, notes: Notes | None) -> str | None:
     """Return the JSON of a surveyed value, or None if it must be written piece by piece."""
-    if (
-        not found.is_complete
-        or found.holds(needs_writer)
-        or has_pictures(found)
-        or has_many_cells(found)
-    ):
-        return None
-    if found.holds(is_spoiled_by_str) and (found.has_container_keys or found.holds(_may_use_str)):
+    if not may_encode_whole(found):
         return None
     if found.holds(is_pydantic_model) and found.holds(_is_flag):
         return None  # pydantic would write it as a number.
@@ -61,6 +54,16 @@ def encode_whole(value: Any, found: Survey, notes: Notes | None) -> str | None:
         return encode_converted(shown, notes)
     except Exception:
         return None
+
+
+def may_encode_whole(found: Survey) -> bool:
+    """Tell whether a surveyed value has nothing that only the writer can deal with."""
+    if not found.is_complete or found.holds(needs_writer):
+        return False
+    if has_pictures(found) or has_many_cells(found):
+        return False
+    uses_str = found.has_container_keys or found.holds(_may_use_str)
+    return not (uses_str and found.holds(is_spoiled_by_str))
 
 
 @functools.lru_cache(maxsize=512)

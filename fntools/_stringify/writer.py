@@ -25,7 +25,7 @@ from fntools._stringify.notes import Notes
 from fntools._stringify.objects import describe, is_described, text_or_note
 from fntools._stringify.rendered import as_answer, is_outcome
 from fntools._stringify.tables import FEW_CELLS, may_spoil_str, write_table
-from fntools._stringify.whole import encode_whole, is_spoiled_by_str
+from fntools._stringify.whole import encode_whole, is_spoiled_by_str, may_encode_whole
 from fntools._support.compat import struct_fields
 from fntools._support.json_data import is_model, simplify
 from fntools._support.text import encodable
@@ -36,6 +36,7 @@ from fntools._values.nested import (
     field_names,
     is_pydantic_model,
     layout_of,
+    needs_copy,
     shown_fields,
     with_changes,
 )
@@ -204,8 +205,17 @@ class _Writer:
             return iter(value)
         if is_pydantic_model(type(value)):
             whole = encode_whole(value, self._survey(value), self._notes)
-            return msgspec.Raw(whole) if whole else self._models.dump_one_level(value)
+            if whole:
+                return msgspec.Raw(whole)
+            return self._models.dump_one_level(value, self._is_for_pydantic)
         return conversions.convert_any(value)
+
+    def _is_for_pydantic(self, field: Any) -> bool:
+        """Tell whether pydantic may dump the value of a field, as it knows the declared type."""
+        if type(field) in SCALAR_TYPES:
+            return True
+        found = self._survey(field)
+        return may_encode_whole(found) and not found.holds(needs_copy)
 
     def _struct(self, value: msgspec.Struct) -> str:
         """Write the fields here, and leave their names, order, tag and omission to msgspec."""

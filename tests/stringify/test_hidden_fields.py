@@ -227,3 +227,26 @@ def test_an_output_schema_lacks_the_hidden_fields(record, is_nested):
     shown = json.dumps(made.output_schema) + made.call().text
     assert [word for word in ("digest", "pin", "client", "s3cret") if word in shown] == []
     jsonschema.validate(json.loads(made.call().text), made.output_schema)
+
+
+def test_a_field_is_hidden_in_one_member_of_a_union_and_shown_in_another():
+    class Guest(BaseModel):
+        name: str = "bob"
+
+    class File(BaseModel):
+        digest: str = "d"
+
+    pages = [Page[Any](item=item) for item in (User(), Guest(), [User()], File())]
+    shown = [ANN, {"name": "bob"}, [ANN], {"digest": "d"}]
+    for count in (2, 3, 4):
+        assert [page["item"] for page in json.loads(result_of(pages[:count]).text)] == shown[:count]
+
+
+def test_a_picture_in_a_model_does_not_change_how_its_other_fields_are_dumped():
+    class Keys(TypedDict):
+        name: str
+        key: Annotated[str, Field(exclude=True)]
+
+    holder = pydantic.create_model("Holder", keys=Keys, chart=Any)
+    value = holder(keys={"name": "ann", "key": "s3cret"}, chart=Image(PNG))
+    assert json.loads(result_of(value).text) == {"keys": ANN, "chart": "[image 1]"}
