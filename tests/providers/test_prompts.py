@@ -65,8 +65,8 @@ def first_message(body):
     return (body.get("messages") or body.get("input") or body["contents"])[0]
 
 
-def pause_store_and_resume(agent, provider):
-    paused = agent.run(history=[prompt_message(provider, PROMPT)], pause=True)
+def pause_store_and_resume(agent):
+    paused = agent.run(PROMPT, pause=True)
     return agent.resume(Pending.from_json(paused.pending.to_json()), [True])
 
 
@@ -74,7 +74,7 @@ def pause_store_and_resume(agent, provider):
 def test_a_picture_is_sent_in_its_place_and_again_after_a_stored_pause(provider):
     turns = [wire.response(provider, [("pay", {}, "c1")]), wire.response(provider, text="A dot.")]
     client, sent = wire.client(provider, turns)
-    run = pause_store_and_resume(Agent(f"{provider}/m", tools=[pay], client=client), provider)
+    run = pause_store_and_resume(Agent(f"{provider}/m", tools=[pay], client=client))
     assert run.text == "A dot."
     assert list(map(first_message, sent)) == [{"role": "user", **SENT[provider]}] * 2
 
@@ -96,7 +96,7 @@ def test_botocore_takes_a_picture_also_after_a_stored_pause():
     with botocore.stub.Stubber(client) as stubs:
         stubs.add_response("converse", wire.response("bedrock", [("pay", {}, "c1")]))
         stubs.add_response("converse", wire.response("bedrock", text="A dot."))
-        assert pause_store_and_resume(Agent(Converse(), tools=[pay]), "bedrock").text == "A dot."
+        assert pause_store_and_resume(Agent(Converse(), tools=[pay])).text == "A dot."
     image = {"image": {"format": "png", "source": {"bytes": DOT.data}}}
     assert firsts == [[{"text": "Look:"}, image, {"text": "What is it?"}]] * 2
 
