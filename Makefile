@@ -18,7 +18,7 @@ CORE += --ignore=tests/define/binding/test_foreign_functions.py -k "not dask"
 # Half of their time. `make quick SKIP_SLOW=` runs these too.
 SKIP_SLOW := --ignore=tests/stringify/test_large_values.py --ignore=tests/parse/test_properties.py
 
-.PHONY: demo quick test lint format bench stress conformance
+.PHONY: demo quick test lint format bench stress conformance litellm
 
 demo: $(VENV)/.runtime
 	@$(BIN)/python examples/demo.py
@@ -54,6 +54,10 @@ stress: $(VENV)/.dev
 conformance: $(VENV)/.dev
 	@$(BIN)/python -m tests.mcp.conformance
 
+# litellm needs an older tokenizers than the dev extra has.
+litellm: .venv-litellm/.installed
+	.venv-litellm/bin/python -m pytest -q tests/litellm_recipe.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -68,6 +72,11 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e '.[dev]'
 	@touch $@ $(VENV)/.core $(VENV)/.runtime
+
+.venv-litellm/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-litellm
+	.venv-litellm/bin/python -m pip install -q -e '.[test-core]' litellm
+	@touch $@
 
 .venv-bench/.peers: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
