@@ -1,11 +1,13 @@
 """`prepare`, going on from a history, the ends of a run, and an agent as a tool."""
 
+import copy
 import dataclasses
 import json
 import types
 
 import anyio
 import pytest
+from openai.types.chat import ChatCompletionMessage
 
 from fntools import (
     Agent,
@@ -324,3 +326,47 @@ def test_a_resume_that_ends_before_any_call_still_has_its_pending():
     with pytest.raises(ZeroDivisionError) as caught:
         agent.resume(pending, [True], on_event=lambda _: 1 / 0)
     assert agent.resume(caught.value.run.pending, [True]).pending is None
+
+
+@pytest.mark.parametrize(
+    "reach",
+    [
+        lambda messages: messages[1],
+        lambda messages: messages[-2:][0],
+        lambda messages: list(messages)[1],
+        lambda messages: list(reversed(messages))[1],
+        lambda messages: messages.pop(1),
+        lambda messages: messages.copy()[1],
+        lambda messages: copy.copy(messages)[1],
+        lambda messages: (messages + [None])[1],  # noqa: RUF005
+        lambda messages: ([None] + messages)[2],  # noqa: RUF005
+    ],
+)
+def test_prepare_cannot_change_the_history_through_an_sdk_object(reach):
+    def trim(step):
+        reach(step.messages).content = "[Removed.]"
+
+    earlier = ChatCompletionMessage(role="assistant", content="A long answer.")
+    history = [{"role": "user", "content": "Hi."}, earlier]
+    Agent(ScriptedModel(["OK."]), prepare=trim).run("More.", history=history)
+    assert earlier.content == "A long answer."
+
+
+def test_prepare_copies_only_the_messages_that_it_reads():
+    copied = []
+
+    class Message(types.SimpleNamespace):
+        def __deepcopy__(self, memo):
+            copied.append(self.number)
+            return Message(number=self.number)
+
+    def prepare(step):
+        assert len(step.messages) == 100
+        step.messages[-1].number += 1
+        step.messages[-1].number += 1
+        return step.replace(tools=[])
+
+    model = ScriptedModel(["OK."])
+    Agent(model, prepare=prepare).run(history=[Message(number=n) for n in range(100)])
+    assert copied == [99]
+    assert [each.number for each in model.requests[0]["messages"][-2:]] == [98, 101]

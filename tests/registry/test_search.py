@@ -1,5 +1,7 @@
 import json
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from typing import Literal
 
@@ -280,3 +282,45 @@ def test_a_forked_child_does_not_wait_for_its_parents_index(tmp_path):
             print(len(tools.search("x")))
     """
     assert run_script(tmp_path, script) == "1"
+
+
+def numbered(count):
+    return ToolRegistry(tool(lambda: 1, name=f"t{n}", category=f"c{n}") for n in range(count))
+
+
+def test_one_index_serves_all_selections_of_a_catalogue():
+    indexed = []
+
+    def rank(tools):
+        indexed.append(len(tools))
+        return lambda query: [each.name for each in tools]
+
+    everything = numbered(20).searchable(rank=rank)
+    for number in [*range(20), *range(20)]:
+        selection = everything.select(category=[f"c{number}", "c0"]).select(names=f"t{number}")
+        for_user = ToolRegistry(selection, context={"user": number})
+        assert found(for_user, "t0") == [f"t{number}"]
+        assert [each.name for each in for_user.search("t")] == [f"t{number}"]
+    assert indexed == [20]
+    everything.register(tool(lambda: 1, name="new"))
+    assert found(everything, "new")[0] == "new"
+    assert indexed == [20, 21]
+
+
+def test_building_one_index_blocks_no_other_search():
+    building, searched = threading.Event(), threading.Event()
+
+    def rank(tools):
+        if tools[0].description == "Changed.":
+            building.set()
+            assert searched.wait(20)
+        return lambda query: [each.name for each in tools]
+
+    everything = numbered(2).searchable(rank=rank)
+    changed = everything.map(lambda each: each.replace(description="Changed."))
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(found, changed, "t")
+        assert building.wait(20)
+        assert found(everything, "t") == ["t0", "t1"]
+        searched.set()
+        assert slow.result() == ["t0", "t1"]
