@@ -4,6 +4,7 @@ Each model is async, answers at once, and builds its response anew, so the time 
 Each agent is made beforehand, and has its default settings but for tracing, which is off.
 """
 
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ import agents
 import langchain.agents
 import pydantic_ai
 from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from openai.types import responses
@@ -19,6 +21,7 @@ from timing import output_of, race, show, timer
 from workloads import PAIR, add_async
 
 import fntools
+from fntools.testing import ScriptedModel
 
 Run = Callable[[str], Awaitable[str]]
 NAME, PROMPT = add_async.__name__, "What is 1 + 2?"
@@ -153,3 +156,56 @@ def print_table() -> None:
     for label in ours:
         cells = [f"{show(times[name])} ({times[name] / times[label]:.1f}×)" for name in peers]
         print(f"| {label} | {show(times[label])} | {' | '.join(cells)} |")
+    print()
+    print_slow_turn()
+
+
+SLOW_CALLS = 5
+
+
+def slow(number: int) -> int:
+    """Wait, as a request to a service does."""
+    time.sleep(0.3)
+    return number
+
+
+def slow_turn_with_fntools(_: object) -> list[str]:
+    calls = [fntools.ToolCall("slow", {"number": n}) for n in range(SLOW_CALLS)]
+    tools = [fntools.tool(slow, sequential=False)]
+    run = fntools.Agent(ScriptedModel([calls, "Done."]), tools=tools).run(PROMPT)
+    return [each.text for each in run.results]
+
+
+def slow_turn_with_pydantic_ai(_: object) -> list[str]:
+    calls = [pydantic_ai.ToolCallPart("slow", {"number": n}) for n in range(SLOW_CALLS)]
+    turns = iter([calls, [pydantic_ai.TextPart("Done.")]])
+    model = FunctionModel(lambda *_: pydantic_ai.ModelResponse(next(turns)))
+    messages = pydantic_ai.Agent(model, tools=[slow]).run_sync(PROMPT).all_messages()
+    return [each.model_response_str() for each in messages[2].parts]
+
+
+class LangChainScript(FakeMessagesListChatModel):
+    def bind_tools(self, tools: Any, **options: Any) -> Any:
+        return self
+
+
+def slow_turn_with_langgraph(_: object) -> list[str]:
+    calls = [{"id": f"c{n}", "name": "slow", "args": {"number": n}} for n in range(SLOW_CALLS)]
+    model = LangChainScript(responses=[AIMessage("", tool_calls=calls), AIMessage("Done.")])
+    state = langchain.agents.create_agent(model, [slow]).invoke({"messages": PROMPT})
+    return [each.content for each in state["messages"][2:-1]]
+
+
+def print_slow_turn() -> None:
+    """A script's sync run, with its agent made on the spot. Ours overlap only when marked."""
+    runs = {
+        "fntools": slow_turn_with_fntools,
+        "pydantic-ai": slow_turn_with_pydantic_ai,
+        "LangGraph": slow_turn_with_langgraph,
+    }
+    for name, run in runs.items():
+        assert run(None) == [str(n) for n in range(SLOW_CALLS)], name
+    times = race({name: timer(run, None) for name, run in runs.items()}, rounds=7)
+    print(f"| work | {' | '.join(runs)} |\n|{'---|' * (len(runs) + 1)}")
+    label = "five sync calls of 0.3 s in one turn, ours marked `sequential=False`"
+    print(f"| {label} | {' | '.join(map(show, times.values()))} |")
