@@ -106,8 +106,8 @@ def test_the_chat_streams_keeps_its_history_and_prints_no_control_character(scri
 def test_the_extraction_ends_at_the_first_valid_call_and_sums_the_usage(scripted):
     invoice = {"vendor": "Acme Ltd", "total": 1250.5, "currency": "EUR", "due": "2030-03-01"}
     scripted.turns += [
-        {"calls": [("record_invoice", invoice | {"due": "soon"}, "c1")]},
-        {"calls": [("record_invoice", invoice, "c2")]},
+        {"calls": [("answer", invoice | {"due": "soon"}, "c1")]},
+        {"calls": [("answer", invoice, "c2")]},
     ]
     done = scripted.run("extraction.py")
     assert done.stdout.splitlines() == [
@@ -118,8 +118,8 @@ def test_the_extraction_ends_at_the_first_valid_call_and_sums_the_usage(scripted
     assert len(scripted.requests) == 2
 
 
-def test_the_extraction_fails_if_the_model_only_talks(scripted):
-    scripted.turns.append({"text": "Which invoice?"})
+def test_the_extraction_asks_again_if_the_model_only_talks(scripted):
+    invoice = {"vendor": "Acme Ltd", "total": 1, "currency": "EUR", "due": "2030-03-01"}
+    scripted.turns += [{"text": "Which invoice?"}, {"calls": [("answer", invoice, "c1")]}]
     done = scripted.run("extraction.py")
-    assert done.returncode == 1
-    assert "no invoice. It said: 'Which invoice?'" in done.stderr
+    assert done.stdout.endswith("It is due on a Friday.\n"), done.stderr
