@@ -30,12 +30,14 @@ _IMPLEMENTATION_KEYS = ("type", "script", "module", "function")
 def load_tools(path: str | os.PathLike[str]) -> ToolRegistry:
     """The `[[tools]]` of a TOML file. This runs its scripts, so load only what you trust."""
     path = Path(path)
-    entries = _read(path, tomllib.loads).get("tools")
+    document = _read(path, tomllib.loads)
+    entries = document.get("tools")
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise DefinitionError(
             f"{path}: it has no [[tools]] entries. Start each tool with a line [[tools]]."
         )
-    registry, scripts = ToolRegistry(), dict[Path, ModuleType]()
+    registry = ToolRegistry()
+    scripts: dict[Path, ModuleType] = {}
     for number, entry in enumerate(entries, 1):
         try:
             made = _tool(entry, path.absolute().parent, scripts)
@@ -52,7 +54,8 @@ def load_tools(path: str | os.PathLike[str]) -> ToolRegistry:
 def _read(path: Path, parse: Callable[[str], Any]) -> Any:
     try:
         data = path.read_bytes()
-        return parse(io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read())
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+        return parse(text)
     except OSError as error:
         raise DefinitionError(f"{path} cannot be read: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -82,10 +85,7 @@ def _beside(folder: Path, written: str) -> Path:
 
 def _tool(entry: dict[str, Any], folder: Path, scripts: dict[Path, ModuleType]) -> FunctionTool:
     _check_keys(entry, _KEYS, ("name", "description"))
-    # TOML has no None, so `inf` lifts a limit.
-    options = {
-        k: None if v == math.inf else v for k, v in entry.items() if k in Options.__struct_fields__
-    }
+    options = _options(entry)
     for key in ("name", "implementation"):
         if key not in entry:
             raise DefinitionError(f"it has no {key}")
@@ -95,22 +95,29 @@ def _tool(entry: dict[str, Any], folder: Path, scripts: dict[Path, ModuleType]) 
         spec = read_spec(schema)
         if spec.name != name:
             raise DefinitionError(f"its schema is the definition of another tool, {spec.name!r}")
-        schema, description = (
-            spec.parameters,
-            (spec.description or None) if description is None else description,
-        )
+        schema = spec.parameters
+        if description is None and spec.description:
+            description = spec.description
         options = {"strict": spec.strict, **options}
     function_name, function = _function(entry["implementation"], folder, scripts)
     if function_name != "execute" or isinstance(function, FunctionTool):
         return create_tool_from_function(function, description, schema, name=name, **options)
     if description is None:
-        description = read_docstring(function.__doc__).description or (schema or {}).get(
-            "description", ""
-        )
+        description = read_docstring(function.__doc__).description
+        if not description and schema:
+            description = schema.get("description", "")
     given: Any = constructors.FROM_ANNOTATION if schema is None else schema
     return FunctionTool._of(
         constructors.from_schema(name, description, given, function, None, options)
     )
+
+
+def _options(entry: dict[str, Any]) -> dict[str, Any]:
+    options = {}
+    for key, value in entry.items():
+        if key in Options.__struct_fields__:
+            options[key] = None if value == math.inf else value  # TOML has no None to lift a limit.
+    return options
 
 
 def _schema(written: Any, folder: Path) -> dict[str, Any] | None:
@@ -146,7 +153,9 @@ def _function(table: Any, folder: Path, scripts: dict[Path, ModuleType]) -> tupl
         module = importing.import_module(table["module"], folder)
     else:
         path = _beside(folder, table["script"]).resolve()
-        module = scripts[path] = scripts.get(path) or importing.run_script(path)
+        if path not in scripts:
+            scripts[path] = importing.run_script(path)
+        module = scripts[path]
     name = table.get("function", "execute")
     function = importing.attribute(module, name)
     if not callable(function):

@@ -58,7 +58,9 @@ def must_propagate(error: BaseException) -> bool:
 
 def may_tell(on_error: OnError, error: BaseException | None) -> bool:
     """Tell whether the option `on_error` lets the model see the message of `error`."""
-    return on_error == "report" if isinstance(on_error, str) else isinstance(error, on_error)
+    if isinstance(on_error, str):
+        return on_error == "report"
+    return isinstance(error, on_error)
 
 
 def as_tool_error(
@@ -113,7 +115,8 @@ def _as_told(error: BaseException, on_error: OnError, *, running: bool) -> ToolE
     if not error._is_refusal:
         return error
     if isinstance(error, ToolFailed):  # Another tool's, which has told its message.
-        return error if on_error == "raise" or may_tell(on_error, error.__cause__) else None
+        may_repeat = on_error == "raise" or may_tell(on_error, error.__cause__)
+        return error if may_repeat else None
     return None if running else error
 
 

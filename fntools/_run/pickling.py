@@ -100,13 +100,32 @@ def _custom_reduction(item: Any, main_by_name: bool) -> tuple[Any, ...] | None:
         return None
     module, qualname = getattr(item, "__module__", ""), getattr(item, "__qualname__", "")
     if module in sys.modules and (main_by_name or module != "__main__"):
-        script = importing.scripts.get(module)
-        with contextlib.suppress(AttributeError):  # The name leads to something else, or nowhere.
-            for depth in range(_MAX_WRAPPERS):
-                place = module, qualname, depth, script
-                if _look_up(*place) is item:
-                    return (_look_up, place) if depth or script else None
-    return _struct_class_by_value(item) if isinstance(item, msgspec.StructMeta) else None
+        place = _place_of(item, module, qualname)
+        if place is not None:
+            pickle_finds_it = place.depth == 0 and place.script is None
+            return None if pickle_finds_it else (_look_up, tuple(place))
+    if isinstance(item, msgspec.StructMeta):
+        return _struct_class_by_value(item)
+    return None
+
+
+class _Place(NamedTuple):
+    """The arguments of `_look_up`."""
+
+    module: str
+    qualname: str
+    depth: int
+    script: Path | None
+
+
+def _place_of(item: Any, module: str, qualname: str) -> _Place | None:
+    """Find `item` under its name, or among the functions that are wrapped there."""
+    with contextlib.suppress(AttributeError):  # The name leads to something else, or nowhere.
+        for depth in range(_MAX_WRAPPERS):
+            place = _Place(module, qualname, depth, importing.scripts.get(module))
+            if _look_up(*place) is item:
+                return place
+    return None
 
 
 def _look_up(module: str, qualname: str, depth: int, script: Path | None) -> Any:
@@ -118,34 +137,43 @@ def _look_up(module: str, qualname: str, depth: int, script: Path | None) -> Any
 
 
 def _struct_class_by_value(cls: Any) -> tuple[Any, ...]:
-    token = next((key for key, known in _classes.items() if known is cls), None) or os.urandom(16)
-    _classes[token] = cls
     own = own_annotations(cls)
     fields = [(name, own[name], how) for name, how in struct_fields(cls).items() if name in own]
-    namespace = {
-        name: member
-        for name, member in vars(cls).items()
-        if not name.startswith(_MADE_BY_MSGSPEC)
-        and not isinstance(member, types.MemberDescriptorType | types.GetSetDescriptorType)
-    }
+    namespace = {name: member for name, member in vars(cls).items() if _is_own(name, member)}
     config = _public_attributes(cls.__struct_config__)
-    config["kw_only"] = any(name not in cls.__match_args__ for name, *_ in fields)
-    return _struct_class, (token, cls.__qualname__, cls.__bases__, fields, namespace, config)
+    config["kw_only"] = any(name not in cls.__match_args__ for name, _, _ in fields)
+    arguments = _token_of(cls), cls.__qualname__, cls.__bases__, fields, namespace, config
+    return _struct_class, arguments
+
+
+def _token_of(cls: type) -> bytes:
+    for token, known in _classes.items():
+        if known is cls:
+            return token
+    token = os.urandom(16)
+    _classes[token] = cls
+    return token
+
+
+def _is_own(name: str, member: object) -> bool:
+    """Tell whether a member of a Struct class was written in its body, and not made by msgspec."""
+    is_slot = isinstance(member, types.MemberDescriptorType | types.GetSetDescriptorType)
+    return not is_slot and not name.startswith(_MADE_BY_MSGSPEC)
 
 
 def _struct_class(
     token: bytes, qualname: str, bases: Any, fields: Any, namespace: Any, config: Any
 ) -> type:
     known = _classes.get(token)
-    if known is None:
-        columns = [(name, annotation, msgspec.field(**how)) for name, annotation, how in fields]
-        name, namespace = qualname.rpartition(".")[2], {**namespace, "__qualname__": qualname}
-        known = _classes[token] = msgspec.defstruct(
-            name,
-            columns,
-            bases=bases,
-            module=namespace["__module__"],
-            namespace=namespace,
-            **config,
-        )
-    return known
+    if known is not None:
+        return known
+    made = msgspec.defstruct(
+        qualname.rpartition(".")[2],
+        [(name, annotation, msgspec.field(**how)) for name, annotation, how in fields],
+        bases=bases,
+        module=namespace["__module__"],
+        namespace={**namespace, "__qualname__": qualname},
+        **config,
+    )
+    _classes[token] = made
+    return made

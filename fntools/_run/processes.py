@@ -41,11 +41,12 @@ class WorkerOutcome(NamedTuple):
 
     def result(self) -> Any:
         """Return the value, or raise the exception."""
+        has_raised = self.traceback is not None
         try:
             outcome = pickle.loads(self.data)  # From the user's own executor.
         except Exception:
-            outcome = self.text if self.traceback is None else RuntimeError(self.text)
-        if self.traceback is None:
+            outcome = RuntimeError(self.text) if has_raised else self.text
+        if not has_raised:
             return outcome
         error = only_member(outcome)
         if self.is_refusal and isinstance(error, ToolError):
@@ -69,14 +70,8 @@ def serialize_job(
         except Exception as error:
             reason = safe_str(error)
         else:
-            return functools.partial, (
-                run_in_worker,
-                data,
-                by_value,
-                timeout,
-                stringify,
-                os.urandom(8),
-            )
+            tag = os.urandom(8)
+            return functools.partial, (run_in_worker, data, by_value, timeout, stringify, tag)
     if not sys.modules.get("cloudpickle"):
         reason += ". Closures and lambdas need the cloudpickle package"
     return functools.partial, (_raise_pickling_error, reason)

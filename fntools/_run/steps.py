@@ -42,8 +42,8 @@ def apply_sync_steps(
                 return value, steps
             if is_iterator(kind) and not has_own_methods(value):
                 value = iterators.read_for_step(value, check)
-        value = steps[0](value) if check is None else _apply_in_time(steps[0], value, check)
-        steps = steps[1:]
+        step, steps = steps[0], steps[1:]
+        value = step(value) if check is None else _apply_in_time(step, value, check)
     kind = type(value)
     if kind not in PLAIN_TYPES and is_iterator(kind) and not (on_loop and is_query(kind)):
         value = iterators.read(value, check)
@@ -55,7 +55,9 @@ def apply_sync_steps(
 
 def _must_await(value: Any) -> bool:
     """Tell whether a step has to wait for `value`. It is given an async cursor as it is."""
-    return is_pending(value) and (inspect.isawaitable(value) or not has_own_methods(value))
+    if inspect.isawaitable(value):
+        return True
+    return is_pending(value) and not has_own_methods(value)
 
 
 def _apply_in_time(step: Callable[[Any], Any], value: Any, check: Callable[[], None]) -> Any:

@@ -65,8 +65,9 @@ def has_json_form(value: Any) -> bool:
 @functools.lru_cache(maxsize=512)
 def json_writer(kind: Any) -> Any:
     """Return pydantic's own way to the JSON of a model, unless its class overrides the dump."""
-    is_unchanged = is_model(kind) and getattr(kind.model_dump, "__module__", "") == "pydantic.main"
-    return kind.__pydantic_serializer__.to_json if is_unchanged else None
+    if is_model(kind) and getattr(kind.model_dump, "__module__", "") == "pydantic.main":
+        return kind.__pydantic_serializer__.to_json
+    return None
 
 
 def encode_converted(value: Any, notes: Notes | None) -> str:
@@ -126,5 +127,8 @@ def as_table(value: Any) -> Any:
 def has_labels(frame: Any) -> bool:
     """Tell whether a pandas index says more than the position of each row."""
     index = frame.index
+    may_be_numbers = index.dtype.kind in "iufO"  # Integers, floats or objects.
+    if any(index.names) or not may_be_numbers:
+        return True
     positions = sys.modules["pandas"].RangeIndex(len(index))
-    return any(index.names) or index.dtype.kind not in "iufO" or not positions.equals(index)
+    return not positions.equals(index)

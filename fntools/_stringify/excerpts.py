@@ -10,7 +10,7 @@ from collections.abc import Callable
 _MAX_EXACT = 500_000
 """How many characters of a long sequence are written only to be counted and cut."""
 _MAX_SLICE = 1024
-_GAP = r"\[… about ([0-9]{1,99}) characters cut …\]"
+_GAP = r"\[… about (?P<count>[0-9]{1,99}) characters cut …\]"
 
 
 def cap(text: str, limit: int) -> str:
@@ -47,8 +47,11 @@ def _note(about: str, count: int) -> str:
 
 def _whole_length(text: str) -> int:
     """Return the length that `text` would have without its gaps."""
-    gaps = re.finditer(_GAP, text) if "…" in text else ()  # ASCII text is not even searched.
-    return len(text) + sum(int(gap[1]) - len(gap[0]) for gap in gaps)
+    length = len(text)
+    if "…" in text:  # ASCII text is not even searched.
+        for gap in re.finditer(_GAP, text):
+            length += int(gap["count"]) - len(gap.group())
+    return length
 
 
 def join(count: int, write: Callable[[int, int], str], separator: str, limit: int) -> str:
@@ -58,9 +61,15 @@ def join(count: int, write: Callable[[int, int], str], separator: str, limit: in
     """
     head, start = _fill(count, write, limit)
     per_item = sum(_whole_length(text) + len(separator) for text in head) / max(start, 1)
+    if start == count:
+        return separator.join(head)
     if per_item * (count - start) <= _MAX_EXACT:
-        return separator.join([*head, write(start, count)] if start < count else head)
-    tail, in_tail = _fill(count - start, lambda a, b: write(count - b, count - a), limit)
+        return separator.join([*head, write(start, count)])
+
+    def write_from_end(near: int, far: int) -> str:
+        return write(count - far, count - near)
+
+    tail, in_tail = _fill(count - start, write_from_end, limit)
     skipped = count - start - in_tail
     gap = [_note("about ", round(per_item * skipped))] if skipped else []
     return separator.join([*head, *gap, *reversed(tail)])

@@ -27,7 +27,8 @@ def may_be_picture(kind: Any) -> bool:
 def has_pictures(found: Survey) -> bool:
     """Tell whether a surveyed value may hold a picture. Nothing is drawn."""
     for kind in filter(may_be_picture, found.by_type):
-        if not issubclass(kind, bytes | bytearray) or any(map(media_type_of, found.by_type[kind])):
+        is_bytes = issubclass(kind, bytes | bytearray)
+        if not is_bytes or any(map(media_type_of, found.by_type[kind])):
             return True
     return False
 
@@ -48,7 +49,8 @@ class Pictures:
         try:
             source = _whole_figure(value)
             if id(source) in self._numbers:
-                return self._numbers[id(source)][1]
+                _, number = self._numbers[id(source)]
+                return number
             image = _as_image(source)
         except Exception:  # A figure that cannot be drawn is still a value, and has a text.
             return None
@@ -98,9 +100,11 @@ def _draw(value: Any) -> bytes | None:
         buffer = io.BytesIO()
         value.savefig(buffer, format="png")
         return buffer.getvalue()
-    data = value._repr_png_() or getattr(value, "_repr_jpeg_", lambda: None)()
-    # IPython adds metadata, and may use base64.
-    data = data[0] if isinstance(data, tuple) else data
+    data = value._repr_png_()
+    if not data and hasattr(value, "_repr_jpeg_"):
+        data = value._repr_jpeg_()
+    if isinstance(data, tuple):  # IPython adds metadata, and may use base64.
+        data = data[0]
     if isinstance(data, str):
         return base64.b64decode(data)
     return bytes(data) if data else None

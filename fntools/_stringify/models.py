@@ -48,8 +48,8 @@ class ModelDumper:
         if kind.__pydantic_root_model__ or kind.__pydantic_decorators__.model_serializers:
             return dumped
         merged = dumped | {_key(kind, name): value for name, value in links.items()}
-        keys = (*(_key(kind, name) for name in fields), *dumped)
-        return {key: merged[key] for key in keys if key in merged}
+        field_keys = [_key(kind, name) for name in fields]
+        return {key: merged[key] for key in (*field_keys, *dumped) if key in merged}
 
     def _as_declared(self, value: Any, models: tuple[type, ...], depth: int) -> Any:
         """Make each instance of a subclass one of the declared `models`, as pydantic shows it."""
@@ -58,7 +58,11 @@ class ModelDumper:
             return value
         if isinstance(value, models):
             base = next(each for each in kind.__mro__ if each in models)
-            return self._as_base.setdefault((id(value), base), (value, _as_base(value, base)))[1]
+            key = id(value), base
+            if key not in self._as_base:
+                self._as_base[key] = value, _as_base(value, base)
+            _, as_base = self._as_base[key]
+            return as_base
         convert = functools.partial(self._as_declared, models=models, depth=depth - 1)
         if is_iterator(kind):
             return map(convert, value)
@@ -147,13 +151,17 @@ def _declared(kind: Any, name: str) -> tuple[tuple[type, ...], int] | None:
     parts = () if field is None else (*field.metadata, *_parts(field.annotation))
     markers = {type(part).__name__ for part in parts}
     models = {part for part in parts if isinstance(part, type) and is_model(part)}
-    # In `tuple[Base, Derived]`, the place of a Derived decides how much of it is shown.
-    depends_on_place = any(get_origin(part) is tuple for part in parts) and any(
-        models.intersection(each.__mro__[1:]) for each in models
-    )
-    if depends_on_place or any(each.endswith("Serializer") for each in markers):
+    if any(marker.endswith("Serializer") for marker in markers):
         return None
-    return () if "SerializeAsAny" in markers else tuple(models), len(parts) - 1
+    # In `tuple[Base, Derived]`, the place of a Derived decides how much of it is shown.
+    has_tuple = any(get_origin(part) is tuple for part in parts)
+    has_base_and_derived = any(models.intersection(model.__mro__[1:]) for model in models)
+    if has_tuple and has_base_and_derived:
+        return None
+    depth = len(parts) - 1
+    if "SerializeAsAny" in markers:
+        return (), depth
+    return tuple(models), depth
 
 
 def _key(kind: Any, name: str) -> str:

@@ -96,7 +96,10 @@ class Stringifier:
                 return None
         elif value is None or kind is bool or (kind is float and isfinite(value)):
             text = encode(value).decode()
-        elif kind in _CONTAINER_TYPES and (encoded := encode_plain(value)):
+        elif kind in _CONTAINER_TYPES:
+            encoded = encode_plain(value)
+            if encoded is None:
+                return None
             text = encoded
         else:
             return None

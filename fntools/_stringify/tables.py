@@ -23,7 +23,8 @@ def has_many_cells(found: Survey) -> bool:
     tables = found.objects(is_table)
     shapes = (getattr(each, "shape", ()) for each in tables + found.objects(is_array))
     try:
-        return bool(sum(map(math.prod, shapes)) + _CELLS_PER_TABLE * len(tables) > FEW_CELLS)
+        cells = sum(map(math.prod, shapes)) + _CELLS_PER_TABLE * len(tables)
+        return bool(cells > FEW_CELLS)
     except Exception:  # It only looks like an array.
         return False
 
@@ -59,7 +60,9 @@ def write_table(
     is_whole = count * width <= FEW_CELLS or limit == sys.maxsize
     lines = rows(0, count) if is_whole else join(count, rows, escape("\n"), limit)
     heading = f"{count} row{'' if count == 1 else 's'}"
-    return escape(f"{heading}\n") + lines if width or with_labels else heading
+    if not width and not with_labels:
+        return heading
+    return escape(f"{heading}\n") + lines
 
 
 def _with_safe_cells(
@@ -68,7 +71,9 @@ def _with_safe_cells(
     """Return a pandas table with JSON in place of the containers whose `str` must not be shown."""
 
     def is_safe(array: Any) -> bool:
-        cells = array.tolist() if array.dtype.kind == "O" else []
+        if array.dtype.kind != "O":
+            return True
+        cells = array.tolist()
         return not any(map(may_spoil_str, set(map(type, cells)))) or may_use_str(cells)
 
     def safe_cell(cell: Any) -> Any:
@@ -82,7 +87,10 @@ def _with_safe_cells(
     if not is_safe(frame.columns):
         frame = frame.rename(columns=safe_cell)
     for position, dtype in enumerate(frame.dtypes.tolist()):
-        if dtype.kind == "O" and not is_safe(column := frame.iloc[:, position]):
+        if dtype.kind != "O":
+            continue
+        column = frame.iloc[:, position]
+        if not is_safe(column):
             frame = frame.copy(deep=False)
             frame.isetitem(position, column.astype(object).map(safe_cell))
     return frame

@@ -36,8 +36,9 @@ def encode_plain(value: Any) -> str | None:
 
 def encode_records(value: Any, found: Survey) -> str | None:
     """Return the JSON of plain data with ordinary records in it, or None for any other value."""
-    is_ordinary = found.by_type and found.is_complete and all(map(_is_ordinary, found.by_type))
-    return _try_encode(value) if is_ordinary else None
+    if found.by_type and found.is_complete and all(map(_is_ordinary, found.by_type)):
+        return _try_encode(value)
+    return None
 
 
 def _try_encode(value: Any) -> str | None:
@@ -54,10 +55,10 @@ def _is_ordinary(kind: Any) -> bool:
         return kind in PLAIN_TYPES
     from fntools._stringify.images import may_be_picture  # Plain results never load it.
 
-    is_special = (
-        is_model(kind) or is_outcome(kind) or hasattr(kind, "columns") or hasattr(kind, "dtype")
-    )
-    return not (is_special or needs_copy(kind) or may_be_picture(kind) or issubclass(kind, str))
+    if is_model(kind) or is_outcome(kind) or needs_copy(kind) or may_be_picture(kind):
+        return False
+    may_be_table_or_array = hasattr(kind, "columns") or hasattr(kind, "dtype")
+    return not may_be_table_or_array and not issubclass(kind, str)
 
 
 def write(

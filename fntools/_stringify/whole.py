@@ -122,7 +122,7 @@ def _alike_as_shown(items: list[Any], kind: Any) -> Iterable[Any]:
     if layout_of(kind) is None:
         return items
     if issubclass(kind, dict):
-        values = iter(_as_shown([value for each in items for value in each.values()]))
+        values = iter(_as_shown(list(chain.from_iterable(map(kind.values, items)))))
         return [dict(zip(each, values, strict=False)) for each in items]
     if issubclass(kind, list | tuple | set | frozenset):
         members = iter(_as_shown(list(chain.from_iterable(items))))

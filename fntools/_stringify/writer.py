@@ -105,12 +105,14 @@ class _Writer:
         """Return the JSON of `value`. Raise only for an iterator in it that cannot be read."""
         if type(value) in SCALAR_TYPES:
             return _scalar(value)
-        if self._pictures is not None and (number := self._pictures.add(value)):
+        number = None if self._pictures is None else self._pictures.add(value)
+        if number is not None:
             return f'"[image {number}]"'
         if id(value) in self._parents or len(self._parents) >= _MAX_DEPTH:
             return self._cut()
         if id(value) in self._written:
-            return self._repeat(self._written[id(value)][1])
+            _, text = self._written[id(value)]
+            return self._repeat(text)
         cuts = self._cuts
         self._parents.add(id(value))
         try:
@@ -118,10 +120,11 @@ class _Writer:
         except RecursionError:
             text = self._cut()
         self._parents.remove(id(value))
-        is_whole = cuts == self._cuts
-        # A short text with a cut link is not kept, as it may read otherwise from another place.
-        if is_whole or len(text) > _SHORT_TEXT:
-            self._written[id(value)] = value, text if is_whole and self._has_room(text) else _CUT
+        has_cut_link = cuts != self._cuts
+        if not has_cut_link and self._has_room(text):
+            self._written[id(value)] = value, text
+        elif len(text) > _SHORT_TEXT:  # A short one may read otherwise from another place.
+            self._written[id(value)] = value, _CUT
         return text
 
     def _cut(self) -> str:
@@ -134,14 +137,18 @@ class _Writer:
     def _repeat(self, text: str) -> str:
         if len(text) > _SHORT_TEXT:
             self._repeated += len(text) * (len(self._parents) + 1)
-        return text if text != _CUT and self._has_room(text) else self._cut()
+        if text == _CUT or not self._has_room(text):
+            return self._cut()
+        return text
 
     def _survey(self, part: Any) -> Survey:
         """Survey a part. Among linked objects each would lead to all others, so none is tried."""
         if part is self._root:
             return self._found
-        found = Survey({}, False, False) if self._is_linked else survey(part)
-        self._is_linked = self._is_linked or found.is_linked()
+        if self._is_linked:
+            return Survey({}, is_complete=False, has_container_keys=False)
+        found = survey(part)
+        self._is_linked = found.is_linked()
         return found
 
     def _object(self, value: Any) -> str:
@@ -232,25 +239,31 @@ class _Writer:
         return join(len(items), lambda start, stop: write(items[start:stop]), ",", self._limit)
 
     def _items(self, items: Sequence[Any]) -> str:
-        whole = self._whole_slice(items) if len(items) > _SHORT_SEQUENCE else None
+        whole = self._whole_slice(items, list)
         return whole or ",".join([self.write(item) for item in items])
 
     def _entries(self, entries: Sequence[tuple[Any, Any]]) -> str:
-        whole = self._whole_slice(dict(entries)) if len(entries) > _SHORT_SEQUENCE else None
+        whole = self._whole_slice(entries, dict)
         return whole or ",".join([f"{self._key(key)}:{self.write(item)}" for key, item in entries])
 
-    def _whole_slice(self, part: Any) -> str | None:
-        """Let msgspec write a slice, without its brackets. Stop trying once that has failed."""
-        text = encode_whole(part, survey(part), self._notes) if self._tries_whole_slices else None
-        self._tries_whole_slices = text is not None
-        return text and text[1:-1]
+    def _whole_slice(self, items: Sequence[Any], container: Callable[[Any], Any]) -> str | None:
+        """Let msgspec write a long slice, without its brackets. Stop trying once that fails."""
+        if len(items) <= _SHORT_SEQUENCE or not self._tries_whole_slices:
+            return None
+        part = container(items)
+        text = encode_whole(part, survey(part), self._notes)
+        if text is None:
+            self._tries_whole_slices = False
+            return None
+        return text[1:-1]
 
     def _key(self, key: Any) -> str:
         if isinstance(key, str):
             return _scalar(str.__str__(key))
         if self.may_use_str(key):
             with contextlib.suppress(Exception):
-                return encode_converted({key: 0}, self._notes)[1:-3]
+                entry = encode_converted({key: 0}, self._notes)
+                return entry.removeprefix("{").removesuffix(":0}")
         text = self.write(key)
         return _CUT if _TOO_MANY_ESCAPES in text else _scalar(text.strip('"'))
 
@@ -274,8 +287,9 @@ def _may_be_omitted(item: Any, name: str, kind: Any) -> bool:
     """Tell whether msgspec may leave out the field `name` of a Struct, if it holds `item`."""
     if item is msgspec.UNSET or (type(item) in (list, dict, set) and not item):
         return True
-    omits_defaults = kind.__struct_config__.omit_defaults
-    return bool(omits_defaults) and item is struct_fields(kind)[name].get("default", msgspec.UNSET)
+    if not kind.__struct_config__.omit_defaults:
+        return False
+    return item is struct_fields(kind)[name].get("default", msgspec.UNSET)
 
 
 def _escape(text: str) -> str:

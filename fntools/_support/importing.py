@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from fntools._support.classes import package_of
 from fntools._support.text import did_you_mean, safe_str
 from fntools.errors import DefinitionError
 
@@ -40,7 +41,7 @@ def run_script(path: Path) -> ModuleType:
 
 def import_module(name: str, folder: Path) -> ModuleType:
     """The module `name`, from `folder` or from wherever Python finds it."""
-    with _importing(f"the module {name}", folder.resolve() / f"{name.partition('.')[0]}.py"):
+    with _importing(f"the module {name}", folder.resolve() / f"{package_of(name)}.py"):
         return importlib.import_module(name)
 
 
@@ -49,9 +50,8 @@ def attribute(module: ModuleType, name: str) -> Any:
     for step in name.split("."):
         if not hasattr(found, step):
             hint = did_you_mean(step, dir(found))
-            raise DefinitionError(
-                f"{getattr(module, '__file__', module.__name__)} has no {name!r}{hint}"
-            )
+            source = getattr(module, "__file__", module.__name__)
+            raise DefinitionError(f"{source} has no {name!r}{hint}")
         found = getattr(found, step)
     return found
 
@@ -66,12 +66,7 @@ def _importing(what: str, file: Path) -> Iterator[None]:
         _forget_namesakes(folder)
         yield
     except (Exception, SystemExit) as error:
-        frames = [
-            f
-            for f in traceback.extract_tb(error.__traceback__)
-            if f.filename.startswith(str(folder))
-        ]
-        place = "".join(f" (at {Path(f.filename).name}, line {f.lineno})" for f in frames[-1:])
+        place = _last_place_in(folder, error)
         raise DefinitionError(
             f"{what} failed to import: {type(error).__name__}: {safe_str(error)}{place}"
         ) from error
@@ -82,28 +77,46 @@ def _importing(what: str, file: Path) -> Iterator[None]:
             sys.path.append(str(folder))
 
 
+def _last_place_in(folder: Path, error: BaseException) -> str:
+    """Write a clause that names the last line of the folder's files that `error` passed."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename.startswith(str(folder)):
+            return f" (at {Path(frame.filename).name}, line {frame.lineno})"
+    return ""
+
+
 def _refuse_late_namesakes(file: Path) -> None:
     """An import inside a function runs after loading, and could find another folder's module."""
-    loaded = _loaded | {file: _imported_in_functions(file) & _modules_in(file.parent)}
-    for script, other in itertools.product(filter(loaded.get, loaded), loaded):
+    own_imports = set(_imported_in_functions(file)) & _modules_in(file.parent)
+    late_imports = _loaded | {file: own_imports}
+    for script, other in itertools.product(late_imports, repeat=2):
         is_new_pair = file in (script, other) and script.parent != other.parent
-        if is_new_pair and (names := loaded[script] & _modules_in(other.parent)):
+        if not is_new_pair or not late_imports[script]:
+            continue
+        clashes = late_imports[script] & _modules_in(other.parent)
+        if clashes:
             raise ImportError(
-                f"{script} imports {min(names)!r} inside a function, and {other.parent} also has a "
-                "module of that name. Import it only at the top of the file, or rename it"
+                f"{script} imports {min(clashes)!r} inside a function, and {other.parent} also has "
+                "a module of that name. Import it only at the top of the file, or rename it"
             )
-    _loaded[file] = loaded[file]
+    _loaded[file] = own_imports
 
 
-def _imported_in_functions(file: Path) -> set[str]:
-    return {
-        (getattr(node, "module", None) or alias.name).partition(".")[0]
-        for function in ast.walk(ast.parse(file.read_bytes() if file.is_file() else "", file))
-        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
-        for node in ast.walk(function)
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for alias in node.names
-    }
+def _imported_in_functions(file: Path) -> Iterator[str]:
+    """Yield the top package of each import that stands inside a function of `file`."""
+    if not file.is_file():
+        return
+    for node in ast.walk(ast.parse(file.read_bytes(), file)):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield from map(package_of, _imported_in(node))
+
+
+def _imported_in(function: ast.AST) -> Iterator[str]:
+    for node in ast.walk(function):
+        if isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (alias.name for alias in node.names)
 
 
 def _modules_in(folder: Path) -> set[str]:
@@ -112,9 +125,17 @@ def _modules_in(folder: Path) -> set[str]:
 
 def _forget_namesakes(folder: Path) -> None:
     """Let a script import its own `helpers`, although another script's is loaded."""
-    for own in [path for path in folder.iterdir() if path.stem in sys.modules]:
-        module = sys.modules[own.stem]
+    other_folders = {file.parent for file in _loaded} - {folder}
+    for own in folder.iterdir():
+        module = sys.modules.get(own.stem)
+        if module is None:
+            continue
         homes = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
-        if any(str(file.with_name(own.name)) in homes for file in _loaded if file.parent != folder):
-            for name in [name for name in sys.modules if name.partition(".")[0] == own.stem]:
-                del sys.modules[name]
+        if any(str(other / own.name) in homes for other in other_folders):
+            _forget_package(own.stem)
+
+
+def _forget_package(package: str) -> None:
+    for name in list(sys.modules):
+        if package_of(name) == package:
+            del sys.modules[name]

@@ -77,7 +77,9 @@ def to_data(value: Any) -> Any:
 def _tuples_as_lists(data: Any) -> Any:
     if isinstance(data, dict):
         return {key: _tuples_as_lists(item) for key, item in data.items()}
-    return [_tuples_as_lists(item) for item in data] if isinstance(data, list | tuple) else data
+    if isinstance(data, list | tuple):
+        return [_tuples_as_lists(item) for item in data]
+    return data
 
 
 def is_data(value: Any) -> bool:

@@ -39,20 +39,22 @@ def did_you_mean(word: str, choices: Iterable[str], *, keep_words: bool = False)
     """
     import difflib
 
-    word, folded = word[:128], {choice.casefold(): choice for choice in choices}
-    near = [folded[each] for each in difflib.get_close_matches(word.casefold(), folded, n=5)]
-    if keep_words:
-        near = [each for each in near if _has_words_of(each, word) or _has_words_of(word, each)]
-    return f' (did you mean "{shorten(near[0], 128)}"?)' if near else ""
+    word = word[:128]
+    by_folded = {choice.casefold(): choice for choice in choices}
+    for match in difflib.get_close_matches(word.casefold(), by_folded, n=5):
+        choice = by_folded[match]
+        if not keep_words or _has_words_of(choice, word) or _has_words_of(word, choice):
+            return f' (did you mean "{shorten(choice, 128)}"?)'
+    return ""
 
 
 def _has_words_of(name: str, other: str) -> bool:
     import difflib
 
     own = [each.casefold() for each in re.findall(_WORD, name)]
-    own.append("".join(own))
+    joined = "".join(own)
     for word in map(str.casefold, re.findall(_WORD, other)):
         one_slip = max(0.75, 1 - 1.2 / len(word))  # The similarity that one wrong letter leaves.
-        if word not in own[-1] and not difflib.get_close_matches(word, own, 1, one_slip):
+        if word not in joined and not difflib.get_close_matches(word, [*own, joined], 1, one_slip):
             return False
     return True

@@ -50,7 +50,9 @@ def _reads_as(kind: Any) -> type | None:
     )
     if is_value:
         return None
-    return next((each for each in (Iterator, AsyncIterator) if issubclass(kind, each)), None)
+    if issubclass(kind, Iterator):
+        return Iterator
+    return AsyncIterator if issubclass(kind, AsyncIterator) else None
 
 
 def is_iterator(kind: type) -> bool:
@@ -70,10 +72,12 @@ def has_own_methods(iterator: object) -> bool:
     kind: Any = type(iterator)
     if is_query(kind):
         return True
-    members = (inspect.getattr_static(kind, name) for name in dir(kind) if name[0] != "_")
-    return any(
-        inspect.isfunction(each) or type(each) is types.MethodDescriptorType for each in members
-    )
+    for name in dir(kind):
+        if not name.startswith("_"):
+            member = inspect.getattr_static(kind, name)
+            if inspect.isfunction(member) or type(member) is types.MethodDescriptorType:
+                return True
+    return False
 
 
 def read(iterator: Iterator[Any], check: TimeCheck = None) -> list[Any]:
@@ -144,8 +148,9 @@ async def read_nested_async(value: Any, check: TimeCheck = None) -> Any:
         lists = []
         for iterator in waiting:
             if id(iterator) not in reader.async_items:
-                lists.append(read_nested(await read_async(iterator, check), check))
-                reader.async_items[id(iterator)] = iterator, lists[-1]
+                items = read_nested(await read_async(iterator, check), check)
+                reader.async_items[id(iterator)] = iterator, items
+                lists.append(items)
         waiting = survey(lists).objects(is_async_iterator)
         if not waiting:
             break
@@ -214,12 +219,14 @@ class _Reader:
             replacement = self._replace(value, depth)
             self._seen[id(value)] = value, replacement
             self._seen[id(replacement)] = replacement, replacement
-        return self._seen[id(value)][1]
+        _, replacement = self._seen[id(value)]
+        return replacement
 
     def _replace(self, value: Any, depth: int) -> Any:
         kind: Any = type(value)
         if id(value) in self.async_items:
-            items = self.visit(self.async_items[id(value)][1], depth)
+            _, items = self.async_items[id(value)]
+            items = self.visit(items, depth)
             return iter(items) if self._keeps_iterators else items
         if is_iterator(kind):
             if not self._keeps_iterators:
@@ -227,7 +234,8 @@ class _Reader:
             if has_own_methods(value):
                 return value
             items = self._visit_children(self.take(value, depth), depth)
-            return chain(items, value) if len(items) > _item_limit(self._check) else iter(items)
+            has_more = len(items) > _item_limit(self._check)
+            return chain(items, value) if has_more else iter(items)
         if is_model(kind) and not self._keeps_iterators:
             self._keeps_iterators = True  # pydantic takes no list for an `Iterable` field.
             try:
@@ -242,7 +250,8 @@ class _Reader:
         except Exception:  # A container of the user's cannot be read. It still has a text.
             return container
         changes = {}
-        for key, child in children.items() if isinstance(children, dict) else enumerate(children):
+        entries = children.items() if isinstance(children, dict) else enumerate(children)
+        for key, child in entries:
             replacement = self.visit(child, depth + 1)
             if replacement is not child:
                 changes[key] = replacement

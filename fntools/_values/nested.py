@@ -7,7 +7,7 @@ import enum
 import functools
 from collections import UserDict, UserList, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set, ValuesView
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from types import SimpleNamespace
 from typing import Any, Literal, TypeAlias
 
@@ -118,7 +118,8 @@ def needs_copy(kind: Any) -> bool:
 def _is_always_excluded(model: Any, name: str) -> bool:
     """Tell whether pydantic leaves out a field, whichever base it takes the `model` for."""
     fields = [getattr(base, "__pydantic_fields__", {}).get(name) for base in model.__mro__]
-    return fields[0] is not None and all(field.exclude for field in fields if field is not None)
+    is_computed = name not in model.__pydantic_fields__
+    return not is_computed and all(field.exclude for field in fields if field is not None)
 
 
 @functools.lru_cache(maxsize=512)
@@ -192,7 +193,7 @@ def children_getter(kind: Any) -> Callable[[Any], Iterable[Any]] | None:
     """Return a function that gives the values in an instance of `kind`, or None for a leaf."""
     match layout_of(kind):
         case "mapping":
-            return dict.values if issubclass(kind, dict) else lambda mapping: mapping.values()
+            return dict.values if issubclass(kind, dict) else methodcaller("values")
         case "items":
             return iter
         case "record":
@@ -211,8 +212,9 @@ def _field_getter(kind: Any) -> Callable[[Any], Iterable[Any]]:
     if conditions(kind) or allows_extra(kind):
         return lambda record: [*shown_fields(record).values(), *_attributes(record, computed)]
     names = [*shown_names(kind), *computed]
-    # `attrgetter` is quicker, but gives a tuple only for several names.
-    return attrgetter(*names) if len(names) > 1 else functools.partial(_attributes, names=names)
+    if len(names) > 1:  # `attrgetter` is quicker, but gives a tuple only for several names.
+        return attrgetter(*names)
+    return functools.partial(_attributes, names=names)
 
 
 def _attributes(record: Any, names: Iterable[str]) -> list[Any]:
@@ -222,7 +224,8 @@ def _attributes(record: Any, names: Iterable[str]) -> list[Any]:
 def _objects_of_array(array: Any) -> Iterable[Any]:
     if array.dtype == object or getattr(array.dtype, "name", None) == "category":
         return getattr(array, "flat", array)  # type: ignore[no-any-return]
-    return array.tolist() if getattr(array.dtype, "hasobject", False) else ()  # It is structured.
+    has_object_fields = getattr(array.dtype, "hasobject", False)
+    return array.tolist() if has_object_fields else ()
 
 
 def contents(value: Any) -> dict[Any, Any] | list[Any]:

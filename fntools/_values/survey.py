@@ -49,7 +49,8 @@ def is_plain_data(value: Any) -> bool:
         if not _PLAIN_DATA_TYPES.issuperset(map(type, checked)):
             return False
         # Estimate the next level first, since repeats of one long list would make it huge.
-        if size + sum(map(length_hint, ends)) * len(level) / len(ends) > _MAX_PLAIN_SIZE:
+        next_size = sum(map(length_hint, ends)) * len(level) / len(ends)
+        if size + next_size > _MAX_PLAIN_SIZE:
             return False
         level = gc.get_referents(*level)
         if not level:
@@ -73,15 +74,23 @@ class Survey(NamedTuple):
 
     def objects(self, is_wanted: Callable[[type], object]) -> list[Any]:
         """Return the objects of the wanted types."""
-        return [each for kind in filter(is_wanted, self.by_type) for each in self.by_type[kind]]
+        found = []
+        for kind in filter(is_wanted, self.by_type):
+            found += self.by_type[kind]
+        return found
 
     def is_linked(self) -> bool:
         """Tell whether the survey ran out because objects link to each other, and not by size."""
-        if self.is_complete or self.is_too_deep:
-            return self.is_too_deep
+        if self.is_too_deep:
+            return True
+        if self.is_complete:
+            return False
         records = self.objects(lambda kind: layout_of(kind) == "record")
-        groups = (records, self.objects(layout_of))
-        return any(len(group) > 10 * len(set(map(id, group))) for group in groups)
+        return _is_mostly_repeats(records) or _is_mostly_repeats(self.objects(layout_of))
+
+
+def _is_mostly_repeats(objects: list[Any]) -> bool:
+    return len(objects) > 10 * len(set(map(id, objects)))
 
 
 def survey(value: Any) -> Survey:
@@ -93,7 +102,8 @@ def survey(value: Any) -> Survey:
         mappings = []
         for kind, members in group_by_type(level).items():
             by_type.setdefault(kind, []).extend(members)
-            if getter := children_getter(kind):
+            getter = children_getter(kind)
+            if getter is not None:
                 children.append(chain.from_iterable(map(getter, members)))
                 if layout_of(kind) == "mapping":
                     mappings += members
@@ -102,11 +112,12 @@ def survey(value: Any) -> Survey:
             return Survey(by_type, budget >= 0, has_container_keys)
         try:
             level = list(islice(chain.from_iterable(children), budget + 1))
-            if mappings and len(level) <= budget and (keys := _container_keys(mappings)):
-                has_container_keys = True
-                level += keys
+            keys = _container_keys(mappings) if mappings and len(level) <= budget else []
         except Exception:  # A field is not set, or a container of the user's cannot be read.
             return Survey(by_type, False, has_container_keys)
+        if keys:
+            has_container_keys = True
+            level += keys
     return Survey(by_type, False, has_container_keys, is_too_deep=True)
 
 

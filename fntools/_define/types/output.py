@@ -88,7 +88,8 @@ def _awaited(annotation: Any, scope: Scope) -> Any:
     bare = split_metadata(annotation, scope)[0]
     origin = get_origin(bare) or bare
     if isinstance(origin, type) and issubclass(origin, abc.Awaitable):
-        return _awaited((Any, *get_args(bare))[-1], scope)
+        arguments = get_args(bare)
+        return _awaited(arguments[-1], scope) if arguments else Any
     return annotation
 
 
@@ -109,8 +110,10 @@ class _Describer(Definitions):
         return self.named(key, name, lambda: Shape(describe(), Any)).schema
 
     def _without_metadata(self, annotation: Any, scope: Scope) -> Schema:
-        annotation = type(None) if annotation is None else annotation
-        annotation = str if annotation is typing.LiteralString else annotation
+        if annotation is None:
+            annotation = type(None)
+        elif annotation is typing.LiteralString:
+            annotation = str
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if isinstance(annotation, Unresolved):
             raise DefinitionError(f"{annotation.reason}.")
@@ -143,18 +146,22 @@ class _Describer(Definitions):
             return pydantic_schema(cls, self)
         if dataclasses.is_dataclass(cls) or hasattr(cls, "__attrs_attrs__"):
             return self._record(cls, _attributes(annotation, cls, scope.evaluated))
-        if (record := record_of(annotation, scope.evaluated)) is not None:
+        record = record_of(annotation, scope.evaluated)
+        if record is not None:
             return self._record(cls, record)
         for kinds, schema in _SCALARS:
             if issubclass(cls, kinds):
                 return dict(schema)
         if issubclass(cls, abc.Mapping):
             values = self.schema(arguments[1], scope) if len(arguments) == 2 else {}
-            return {"type": "object", **({"additionalProperties": values} if values else {})}
+            if not values:
+                return {"type": "object"}
+            return {"type": "object", "additionalProperties": values}
         if cls is tuple and arguments and arguments[-1] is not ...:
             return row_schema([self.schema(each, scope) for each in arguments], len(arguments))
         if cls in _ABSTRACT_ARRAYS or issubclass(cls, _ARRAYS) or is_query(cls):
-            return {"type": "array", "items": self.schema((*arguments, Any)[0], scope)}
+            item = arguments[0] if arguments else Any
+            return {"type": "array", "items": self.schema(item, scope)}
         if cls.__module__.startswith("pydantic"):  # A URL or a secret is written by its `str`.
             return {"type": "string"}
         raise DefinitionError(f"{cls.__qualname__} has no JSON form.")
@@ -166,21 +173,26 @@ class _Describer(Definitions):
                 properties[field.key] = self.schema(field.annotation, field.scope)
             except DefinitionError as error:
                 raise DefinitionError(f"field {cls.__name__}.{field.name}: {error}") from None
-            if description := docstring.parameters.get(field.name):
+            description = docstring.parameters.get(field.name)
+            if description:
                 properties[field.key] = {"description": description, **properties[field.key]}
         required = [field.key for field in record.fields if not _may_be_missing(field, cls)]
         if record.as_array:
             return row_schema(list(properties.values()), len(required))
-        schema = {"type": "object", "properties": properties}
-        schema |= {"required": required} if required else {}
-        return schema | ({"description": docstring.description} if docstring.description else {})
+        schema: Schema = {"type": "object", "properties": properties}
+        if required:
+            schema["required"] = required
+        if docstring.description:
+            schema["description"] = docstring.description
+        return schema
 
 
 def _attributes(annotation: Any, cls: Any, evaluated: Evaluated) -> Record:
     """List what is written of a dataclass or an attrs class, which `__init__` may not take."""
     annotated = annotated_fields(annotation, evaluated)
     fields = []
-    for each in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else cls.__attrs_attrs__:
+    declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else cls.__attrs_attrs__
+    for each in declared:
         field = annotated.get(each.name) or Field(each.name, each.name, Any, Scope(cls, evaluated))
         if each.name not in hidden_names(cls):
             fields.append(replace(field, omissible=not each.init or each.name in conditions(cls)))
@@ -192,11 +204,8 @@ def _may_be_missing(field: Field, cls: type) -> bool:
     members = get_args(split_metadata(field.annotation, field.scope)[0])
     if field.omissible or field.default is msgspec.UNSET or msgspec.UnsetType in members:
         return True
-    return (
-        issubclass(cls, msgspec.Struct)
-        and cls.__struct_config__.omit_defaults
-        and field.has_default()
-    )
+    omits_defaults = issubclass(cls, msgspec.Struct) and cls.__struct_config__.omit_defaults
+    return omits_defaults and field.has_default()
 
 
 def pydantic_schema(model: Any, definitions: Definitions) -> Schema:

@@ -54,12 +54,13 @@ def _snapshot(value: Any, is_hidden: bool, depth: int) -> Hashable:
         return kind, tuple(map(inner, value))
     if hasattr(kind, "__struct_fields__") and not is_hidden and not hasattr(value, "__dict__"):
         fields = astuple(value)
-        return kind, fields if _OWN_KEYS.issuperset(map(type, fields)) else tuple(
-            map(inner, fields)
-        )
+        if _OWN_KEYS.issuperset(map(type, fields)):
+            return kind, fields
+        return kind, tuple(map(inner, fields))
     is_record = field_names(kind) is not None
+    is_parsed_record = is_record and not is_hidden
     has_no_equality = kind.__eq__ is object.__eq__
-    if isinstance(value, enum.Enum) or (has_no_equality and (is_hidden or not is_record)):
+    if isinstance(value, enum.Enum) or (has_no_equality and not is_parsed_record):
         return kind, value
     if isinstance(value, os.PathLike) and kind.__module__.startswith("pathlib"):
         return kind, str(value)  # Its attributes are caches that fill as it is used.
@@ -95,9 +96,10 @@ def _attributes(value: Any) -> dict[str, Any]:
     """Return the fields and all else that `value` keeps in its dict or its slots."""
     attributes = dict(getattr(value, "__dict__", ()))
     for base in type(value).__mro__:
-        if "__slots__" in vars(base):
-            for name, slot in vars(base).items():
-                if type(slot) is types.MemberDescriptorType:
-                    with contextlib.suppress(AttributeError):  # The slot is empty.
-                        attributes[name] = slot.__get__(value)
+        if "__slots__" not in vars(base):
+            continue
+        for name, slot in vars(base).items():
+            if type(slot) is types.MemberDescriptorType:
+                with contextlib.suppress(AttributeError):  # The slot is empty.
+                    attributes[name] = slot.__get__(value)
     return attributes

@@ -163,7 +163,9 @@ class Cache:
                 table.remove_run(key, other)
                 continue
             # That run may be waiting for this very call, or for a loop that this call blocks.
-            if other.token in _enclosing_runs.get() or not own.blocked_loops <= other.blocked_loops:
+            is_inside_it = other.token in _enclosing_runs.get()
+            blocks_its_loop = not own.blocked_loops <= other.blocked_loops
+            if is_inside_it or blocks_its_loop:
                 return await compute(), False
             await other.wait(waiter, clock)
             if other.result is not None:
