@@ -74,22 +74,27 @@ def _children(node: Schema, value: Any, follow: Callable[[str], Any]) -> Iterato
     """Yield the subschemas that may apply, each with `value` or the part of it."""
     for keyword in (*COMBINATORS, "not", "if", "then", "else"):
         held = node.get(keyword, [])
-        yield from ((child, value) for child in (held if isinstance(held, list) else [held]))
+        for child in held if isinstance(held, list) else [held]:
+            yield child, value
     for keyword in ("dependentSchemas", "dependencies"):
-        yield from ((child, value) for child in _named(node.get(keyword)).values())
+        for child in _named(node.get(keyword)).values():
+            yield child, value
     if isinstance(node.get("$ref"), str):
         yield follow(node["$ref"]), value
     if isinstance(value, dict):
-        declared, patterns = (_named(node.get(k)) for k in ("properties", "patternProperties"))
+        declared = _named(node.get("properties"))
+        patterns = _named(node.get("patternProperties"))
         for key, item in value.items():
-            own = declared.get(key, node.get("additionalProperties"))
-            yield from ((child, item) for child in (own, *patterns.values()))
+            yield declared.get(key, node.get("additionalProperties")), item
+            for child in patterns.values():
+                yield child, item
     elif isinstance(value, list):
         for keyword in ("prefixItems", "items", "additionalItems", "contains"):
             if isinstance(node.get(keyword), list):
                 yield from zip(node[keyword], value, strict=False)
             elif keyword in node:
-                yield from ((node[keyword], item) for item in value)
+                for item in value:
+                    yield node[keyword], item
 
 
 def _named(children: Any) -> dict[str, Any]:

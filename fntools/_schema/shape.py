@@ -141,7 +141,9 @@ class ValidationFailure(Exception):
             # Not `str(error)`: that repeats the input, bound values included.
             return cls.many([(path_of(each["loc"]), each["msg"]) for each in error.errors()])
         first = error.args[0] if error.args else None  # attrs adds its attribute and the value.
-        return cls(first if isinstance(first, str) else safe_str(error) or "failed a check")
+        if isinstance(first, str):
+            return cls(first)
+        return cls(safe_str(error) or "failed a check")
 
 
 VALIDATION_FAILURES = (ValidationFailure, msgspec.DecodeError)

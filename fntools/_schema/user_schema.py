@@ -19,6 +19,7 @@ from fntools._schema.walk import (
     inline,
     map_children,
     transform,
+    without_keywords,
 )
 from fntools._support.json_data import copy, is_data
 from fntools._support.text import shorten
@@ -32,14 +33,17 @@ _TYPE_NAMES = (
     *("string", "integer", "number", "boolean", "array", "object"),
     *("str", "int", "float", "bool", "list", "dict"),
 )
+_OBJECT_TYPES = ("object", ["object"], ["object", "null"], ["null", "object"])
 _OPENAPI = ("example", "externalDocs", "discriminator", "xml")
 
 
 def draft(schema: Schema) -> str:
     """Name the draft that `schema` is read by, as jsonschema-rs does."""
-    if named := re.search(r"draft-0[467]|2019-09|2020-12", str(schema.get("$schema"))):
+    named = re.search(r"draft-0[467]|2019-09|2020-12", str(schema.get("$schema")))
+    if named:
         return named[0].removeprefix("draft-0").replace("-", "")
-    return "7" if any(isinstance(node.get("items"), list) for node in descend(schema)) else "202012"
+    has_old_tuples = any(isinstance(node.get("items"), list) for node in descend(schema))
+    return "7" if has_old_tuples else "202012"
 
 
 def validator(schema: Schema) -> Validator:
@@ -47,11 +51,7 @@ def validator(schema: Schema) -> Validator:
     import jsonschema_rs
 
     kind = getattr(jsonschema_rs, f"Draft{draft(schema)}Validator")
-    body = {
-        keyword: value
-        for keyword, value in with_nullable_types(schema).items()
-        if keyword != "$schema"
-    }
+    body = without_keywords(with_nullable_types(schema), ["$schema"])
     try:
         built: Validator = kind(body, offline=True, validate_formats=False)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
@@ -87,13 +87,11 @@ def _admit_null(node: Schema) -> Schema:
 
 def _misplaced_properties(schema: Schema) -> list[str]:
     """Find the keys that look like arguments, and not like keywords."""
-    return [
-        key
-        for key, value in schema.items()
-        if key not in (*KEYWORDS, *_OPENAPI)
-        and not key.startswith(("x-", "$"))
-        and _looks_like_schema(value)
-    ]
+    return [key for key in schema if not _is_keyword(key) and _looks_like_schema(schema[key])]
+
+
+def _is_keyword(key: str) -> bool:
+    return key in KEYWORDS or key in _OPENAPI or key.startswith(("x-", "$"))
 
 
 def _looks_like_schema(value: object) -> bool:
@@ -113,17 +111,22 @@ def normalize_schema(schema: object) -> tuple[Schema, bool]:
         raise DefinitionError(
             "This is a whole tool definition, not a JSON Schema. Use FunctionTool.from_spec."
         )
-    if "properties" not in own and (names := _misplaced_properties(own)):
+    names = [] if "properties" in own else _misplaced_properties(own)
+    if names:
         raise DefinitionError(
             f'This JSON Schema has no "properties", so {shorten(", ".join(names), 100)} would be '
             'neither described nor checked. Write {"type": "object", "properties": {...}}.'
         )
     validator(own)  # From here on, the schema can be relied on to be well formed.
     check_repeats(own)
-    root_type = own.get("type") or (inline(own).get("type") if "$ref" in own else None) or "object"
-    if root_type in ("object", ["object"], ["object", "null"], ["null", "object"]):
-        return {**own, "type": "object"} if "type" in own else {"type": "object", **own}, False
-    return under_key(own, "input"), True
+    root_type = own.get("type")
+    if not root_type and "$ref" in own:
+        root_type = inline(own).get("type")
+    if root_type and root_type not in _OBJECT_TYPES:
+        return under_key(own, "input"), True
+    if "type" in own:
+        return {**own, "type": "object"}, False
+    return {"type": "object", **own}, False
 
 
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
@@ -135,7 +138,8 @@ def under_key(schema: Schema, key: str) -> Schema:
 
     def follow(node: Schema) -> Schema:
         steps = str(node.get("$ref")).split("/")
-        if steps[0] == "#" and not set(steps[1:2]) & set(DEFINITIONS):
+        is_definition = len(steps) > 1 and steps[1] in DEFINITIONS
+        if steps[0] == "#" and not is_definition:
             node["$ref"] = "/".join(["#", "properties", key, *steps[1:]])
         return node
 
@@ -166,11 +170,18 @@ def without(schema: Schema, names: Collection[str]) -> Schema:
                     "on it. Make the tool from a schema without it."
                 )
             node.get("properties", {}).pop(name, None)
-        needs: dict[str, Any] = node.get("dependentRequired", {})
-        required = [*node.get("required", ()), *(n for k in names for n in needs.pop(k, ()))]
-        for key in needs:
-            needs[key] = [name for name in needs[key] if name not in names]
-        node["required"] = [name for name in dict.fromkeys(required) if name not in names]
-        if not node["required"]:
-            del node["required"]
+        _stop_requiring(node, names)
     return rest
+
+
+def _stop_requiring(node: Schema, names: Collection[str]) -> None:
+    """Change `node` for arguments that always have `names`. What those depend on is required."""
+    dependents: dict[str, Any] = node.get("dependentRequired", {})
+    required = list(node.get("required", ()))
+    for name in names:
+        required += dependents.pop(name, ())
+    for key, needed in dependents.items():
+        dependents[key] = [name for name in needed if name not in names]
+    node["required"] = [name for name in dict.fromkeys(required) if name not in names]
+    if not node["required"]:
+        del node["required"]

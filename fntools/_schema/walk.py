@@ -1,7 +1,7 @@
 """The one walker over schemas. It goes by position, so a property called "items" is safe."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeAlias
 
 Schema: TypeAlias = dict[str, Any]
@@ -36,6 +36,16 @@ KEYWORDS = (
 
 _MAX_INLINED = 100_000
 """How many characters inlining may add to a schema, beyond its own size."""
+
+
+def types_of(schema: Schema) -> list[str]:
+    """List the JSON types that `schema` names, be that one, several or none."""
+    named = schema.get("type", [])
+    return [named] if isinstance(named, str) else named
+
+
+def without_keywords(schema: Schema, keywords: Collection[str]) -> Schema:
+    return {keyword: value for keyword, value in schema.items() if keyword not in keywords}
 
 
 def map_children(schema: Schema, change: Callable[[Schema, str, str | None], Any]) -> Schema:
@@ -76,8 +86,7 @@ def resolve(root: Schema, reference: str) -> Any:
     if address:
         root = next((node for node in descend(root) if node.get("$id") == address), {})
     if fragment and not fragment.startswith("/"):
-        names = (("$anchor", fragment), ("$id", f"#{fragment}"))
-        return next((s for s in descend(root) if any(s.get(k) == v for k, v in names)), None)
+        return _find_anchor(root, fragment)
     node: Any = root or None  # An unknown address leads nowhere.
     try:
         for step in unquote(fragment).split("/")[1:]:
@@ -86,6 +95,13 @@ def resolve(root: Schema, reference: str) -> Any:
     except (LookupError, ValueError, TypeError):
         return None
     return node
+
+
+def _find_anchor(root: Schema, name: str) -> Schema | None:
+    for node in descend(root):
+        if node.get("$anchor") == name or node.get("$id") == f"#{name}":
+            return node
+    return None
 
 
 def same_level(root: Schema) -> list[Schema]:
@@ -139,7 +155,7 @@ class _Inliner:
         self._used: set[tuple[str, bool]] = set()
 
     def inlined(self) -> Schema:
-        top = {keyword: value for keyword, value in self._root.items() if keyword != "$ref"}
+        top = without_keywords(self._root, ["$ref"])
         expanded = self._expand(top, ("",), at_root=True)
         if "$ref" in self._root:
             expanded = merge(self._expand({"$ref": self._root["$ref"]}, (), at_root=True), expanded)
@@ -151,8 +167,7 @@ class _Inliner:
         def expand_child(child: Schema, keyword: str, _: str | None) -> Schema:
             return self._expand(child, entered, at_root=at_root and keyword in COMBINATORS)
 
-        node = {keyword: value for keyword, value in node.items() if keyword not in DEFINITIONS}
-        node = map_children(node, expand_child)
+        node = map_children(without_keywords(node, DEFINITIONS), expand_child)
         reference = node.get("$ref")
         target = resolve(self._root, reference) if isinstance(reference, str) else None
         if reference is None or target is None:
@@ -191,19 +206,24 @@ class _Inliner:
 def merge(first: Schema, second: Schema) -> Schema:
     """Make one schema that demands both. The annotations of `second` win."""
     merged = {**first, **second}
-    conflicts = [k for k in first if k in second and first[k] != second[k] and k not in ANNOTATIONS]
-    for keyword in conflicts:
-        one, other = first[keyword], second[keyword]
+    for keyword, one in first.items():
+        if keyword in ANNOTATIONS or keyword not in second or one == second[keyword]:
+            continue
+        other = second[keyword]
         if keyword == "required":
             merged[keyword] = list(dict.fromkeys(one + other))
         elif keyword == "properties":
-            merged[keyword] = {**one, **other} | {
-                name: merge(one[name], child)
-                for name, child in other.items()
-                if isinstance(child, dict) and isinstance(one.get(name), dict)
-            }
+            merged[keyword] = _merge_properties(one, other)
         elif keyword == "allOf":
             merged[keyword] = merged[keyword] + one
         else:
             merged["allOf"] = [*merged.get("allOf", ()), {keyword: one}]
+    return merged
+
+
+def _merge_properties(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    merged = {**first, **second}
+    for name, child in second.items():
+        if isinstance(child, dict) and isinstance(first.get(name), dict):
+            merged[name] = merge(first[name], child)
     return merged

@@ -42,10 +42,14 @@ def _remember(record: Any, bound: Mapping[str, Any]) -> None:
 
 def _is_made_from(record: Any, bound: Mapping[str, Any]) -> bool:
     """Tell whether `record` is known to have been made from each of the values `bound`."""
-    known, used = _last_made.get((None, {}))
-    if (entry := _made.get(id(record))) is not None:
-        known, used = entry[0](), entry[1]
-    return known is record and all(k in used and used[k] is v for k, v in bound.items())
+    if id(record) in _made:
+        reference, used = _made[id(record)]
+        known = reference()
+    else:
+        known, used = _last_made.get((None, {}))
+    if known is not record:
+        return False
+    return all(key in used and used[key] is value for key, value in bound.items())
 
 
 class BoundInput(msgspec.Struct, frozen=True):
@@ -84,7 +88,7 @@ class BoundInput(msgspec.Struct, frozen=True):
         if not self.values or _is_made_from(input, self.values):
             return input
         by_name = {self.names.get(key, key): value for key, value in self.values.items()}
-        if self.is_stored and all(getattr(input, n, _UNREADABLE) is v for n, v in by_name.items()):
+        if self.is_stored and _has_attributes(input, by_name):
             return input
         record = record_of(type(input), {})
         if record is not None:
@@ -136,6 +140,10 @@ def _read(record: Any, field: Field) -> Any:
 
 def _is_same(one: Any, other: Any) -> bool:
     return one is other or (type(one) is type(other) and bool(one == other))
+
+
+def _has_attributes(input: Any, attributes: dict[str, Any]) -> bool:
+    return all(getattr(input, name, _UNREADABLE) is value for name, value in attributes.items())
 
 
 def _with_attributes(input: Any, attributes: dict[str, Any]) -> Any:

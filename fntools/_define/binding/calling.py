@@ -52,9 +52,8 @@ def remaining_signature(definition: InputDefinition, plan: Plan) -> inspect.Sign
     """Read the function's signature, without the parameters that are bound."""
     signature = signature_of(definition.signature.function)
     bound = bound_parameters(definition, plan)
-    return signature.replace(
-        parameters=[p for p in signature.parameters.values() if p.name not in bound]
-    )
+    remaining = [each for each in signature.parameters.values() if each.name not in bound]
+    return signature.replace(parameters=remaining)
 
 
 def name_arguments(
@@ -62,9 +61,12 @@ def name_arguments(
 ) -> tuple[dict[str, Any], tuple[Any, ...]]:
     """Split the arguments of a Python call into those with names, and those for `*args`."""
     values = signature.bind_partial(*args).arguments
-    star = next((p.name for p in signature.parameters.values() if p.kind is p.VAR_POSITIONAL), "")
-    star_args = values.pop(star, ())
-    if twice := values.keys() & kwargs.keys():
+    star_args = ()
+    for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            star_args = values.pop(name, ())
+    twice = values.keys() & kwargs.keys()
+    if twice:
         raise TypeError(f"multiple values for argument {min(twice)!r}")
     return {**values, **kwargs}, star_args
 
@@ -73,16 +75,17 @@ def bind(definition: Definition, plan: Plan, values: Mapping[str, Any]) -> Defin
     """Copy `definition`, with these hidden parameters or top-level arguments bound."""
     bindings = definition.bindings
     bound_hidden, bound_arguments = dict(bindings.bound_hidden), dict(bindings.bound_arguments)
-    hidden = [
-        p.name for p in definition.signature.hidden_parameters() if p.name not in bound_hidden
-    ]
+    parameters = definition.signature.hidden_parameters()
+    hidden = [each.name for each in parameters if each.name not in bound_hidden]
     keys = {name: key for key, name in plan.names.items()}
     arguments = declared(plan.contract.advertised)
     for name, value in values.items():
         if name in hidden:
             bound_hidden[name] = value
-        elif name in arguments or keys.get(name) in arguments:
-            bound_arguments[name if name in arguments else keys[name]] = value
+        elif name in arguments:
+            bound_arguments[name] = value
+        elif keys.get(name) in arguments:
+            bound_arguments[keys[name]] = value
         else:
             names = [*hidden, *arguments]
             raise DefinitionError(
@@ -105,7 +108,7 @@ def apply_partial(definition: Definition, plan: Plan, args: Any, kwargs: Any) ->
         signature = replace(
             signature,
             function=functools.partial(signature.function, **others),
-            parameters=tuple(p for p in signature.parameters if p.name not in others),
+            parameters=tuple(each for each in signature.parameters if each.name not in others),
             already_filled=(*signature.already_filled, *others),
         )
     return bind(replace(definition, signature=signature), plan, values)

@@ -77,16 +77,15 @@ def _match_user_schema(
                 f"The schema declares {name!r}, but the function takes no such argument from the "
                 "model. Add the parameter, or remove the property."
             )
-    lacking = [
-        f for f in fields if f.key not in names and f.key not in definition.bindings.bound_arguments
-    ]
+    supplied = {*names, *definition.bindings.bound_arguments}
+    lacking = [field for field in fields if field.key not in supplied]
     for field in lacking:
         if not field.has_default():
             raise DefinitionError(
                 f"The function needs {field.name!r}, which the schema lacks. Add the property, "
                 "give the parameter a default, or mark it Hidden[...]."
             )
-    closed = [f.key for f in lacking if not takes_any or _why_not_compiled(f)]
+    closed = [field.key for field in lacking if not takes_any or _why_not_compiled(field)]
     return [replace(field, withheld=True) if field.key in closed else field for field in fields]
 
 
@@ -125,13 +124,13 @@ def _defaults_to_leave_to_function(function: Any, parameters: list[Parameter]) -
     """Collect the defaults that are not passed, as a pickled sentinel is not the same object."""
     if not is_plain(function) and any(each.kind == "positional" for each in parameters):
         return {}  # An argument that a wrapper adds must find no free place, and so fail.
-    return {
-        each.name: each.default
-        for each in parameters
-        if each.default is not NO_DEFAULT
-        and type(each.default) not in IMMUTABLE
-        and not is_field_info(each.default)
-    }
+    defaults = {}
+    for each in parameters:
+        if each.default is NO_DEFAULT or is_field_info(each.default):
+            continue
+        if type(each.default) not in IMMUTABLE:
+            defaults[each.name] = each.default
+    return defaults
 
 
 def _argument_reader(
@@ -149,8 +148,11 @@ def _argument_reader(
         return {name: value for name, value in named.items() if value is not UNSET} | bound.values
 
     def read_without_own_defaults(input: Any) -> dict[str, Any]:
-        found = read(input).items()
-        return {k: v for k, v in found if k not in own_defaults or v is not own_defaults[k]}
+        arguments = read(input)
+        for name, default in own_defaults.items():
+            if name in arguments and arguments[name] is default:
+                del arguments[name]
+        return arguments
 
     return read_without_own_defaults if own_defaults else read
 
@@ -161,14 +163,15 @@ def named_plan(definition: InputDefinition, visible: list[Parameter], scope: Sco
     compiler = Compiler(scope.evaluated, has_user_schema=definition.user_schema is not None)
     shape, forbidden_keys = _arguments_shape(compiler, definition, fields, rest)
     aliased = {field.key: field.name for field in fields if field.key != field.name}
-    bound_values = {aliased.get(k, k): v for k, v in definition.bindings.bound_arguments.items()}
+    bound_arguments = definition.bindings.bound_arguments
+    bound_values = {aliased.get(key, key): value for key, value in bound_arguments.items()}
     bound = BoundInput(bound_values, forbidden_keys, by_name=True)
     own_defaults = _defaults_to_leave_to_function(definition.signature.function, visible)
     always_passes_all = not own_defaults and all(each.kind != "**" for each in visible)
+    # Without `**kwargs` the schema is closed, and so refuses these itself.
+    refused = (*forbidden_keys, *aliased.values()) if rest else ()
     return Plan(
-        contract_of(
-            definition, compiler.root(shape), (*forbidden_keys, *aliased.values()) if rest else ()
-        ),
+        contract_of(definition, compiler.root(shape), refused),
         values=_argument_reader(fields, rest, bound, own_defaults),
         by_name=True,
         names=aliased,

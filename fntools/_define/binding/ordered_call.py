@@ -22,13 +22,13 @@ def compile_ordered_call(definition: InputDefinition, plan: Plan) -> Callable[..
     if plan.spread_names is None or definition.bindings.filled_by_wrapper:
         return None
     names = [*plan.spread_names, *(each.name for each in signature.hidden_parameters())]
-    leading = takewhile(lambda p: p.name in names and p.kind != "keyword", parameters)
+    leading = takewhile(lambda each: each.name in names and each.kind != "keyword", parameters)
     by_position = [each.name for each in leading]
     takes_one_value = definition.style != "named" and not signature.hidden_parameters()
     if names == by_position and (takes_one_value or is_plain(function)):
         return function
     by_keyword = [each for each in parameters[len(by_position) :] if each.name in names]
-    if not is_plain(function) or any(p.kind not in ("either", "keyword") for p in by_keyword):
+    if not is_plain(function) or any(each.kind not in ("either", "keyword") for each in by_keyword):
         return None
 
     positional = _picker([names.index(name) for name in by_position])
@@ -44,4 +44,7 @@ def _picker(indices: list[int]) -> Callable[[tuple[Any, ...]], Any]:
     """Make a function that gives the items at `indices` as a tuple, however few they are."""
     if len(indices) > 1:
         return itemgetter(*indices)
-    return itemgetter(slice(indices[0], indices[0] + 1) if indices else slice(0))
+    if not indices:
+        return itemgetter(slice(0))
+    (index,) = indices  # For one index, `itemgetter` would give the item and no tuple.
+    return itemgetter(slice(index, index + 1))

@@ -51,9 +51,10 @@ def contract_of(
 
 def with_bound_values(fields: list[Field], bound_arguments: Mapping[str, Any]) -> list[Field]:
     """Withhold the fields that are bound, with the bound values as their defaults."""
-    return [
-        Field(f.name, f.key, Any, f.scope, bound_arguments[f.key], withheld=True)
-        if f.key in bound_arguments
-        else f
-        for f in fields
-    ]
+    changed = []
+    for field in fields:
+        if field.key in bound_arguments:
+            value = bound_arguments[field.key]
+            field = Field(field.name, field.key, Any, field.scope, value, withheld=True)
+        changed.append(field)
+    return changed

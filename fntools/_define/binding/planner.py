@@ -31,14 +31,18 @@ def make_plan(definition: InputDefinition) -> Plan:
 
 def _sole_record(definition: InputDefinition) -> Parameter | None:
     """Find the lone record parameter whose fields are the tool's arguments, if any."""
-    visible = [p for p in definition.signature.parameters if p.role == "argument" and p.kind != "*"]
-    if len(visible) != 1 or visible[0].kind == "**" or visible[0].default is not NO_DEFAULT:
+    signature = definition.signature
+    visible = [
+        each for each in signature.parameters if each.role == "argument" and each.kind != "*"
+    ]
+    if len(visible) != 1:
         return None
-    if definition.user_schema and visible[0].name in declared(definition.user_schema):
+    (sole,) = visible
+    if sole.kind == "**" or sole.default is not NO_DEFAULT:
         return None
-    return (
-        visible[0] if object_record(visible[0].annotation, definition.signature.scope()) else None
-    )
+    if definition.user_schema and sole.name in declared(definition.user_schema):
+        return None
+    return sole if object_record(sole.annotation, signature.scope()) else None
 
 
 def record_docstring(definition: InputDefinition) -> str:

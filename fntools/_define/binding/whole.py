@@ -28,8 +28,9 @@ def object_record(annotation: Any, scope: Scope) -> Record | None:
     """Read the fields of `annotation`, if it is a record that is sent as a JSON object."""
     bare = split_metadata(annotation, scope)[0]
     record = record_of(bare, scope.evaluated)
-    usable = record and not record.as_array and not getattr(bare, "__pydantic_root_model__", False)
-    return record if usable else None
+    if record is None or record.as_array or getattr(bare, "__pydantic_root_model__", False):
+        return None
+    return record
 
 
 def _is_a_property(parameter: Parameter, definition: InputDefinition, scope: Scope) -> bool:
@@ -46,41 +47,54 @@ def _input_parameter(
     definition: InputDefinition, visible: list[Parameter], scope: Scope
 ) -> Parameter:
     """Find the parameter that takes the whole input. Refuse a function that wants names."""
-    required = [p for p in visible if p.default is NO_DEFAULT and p.kind not in ("*", "**")]
+    named = [each for each in visible if each.kind not in ("*", "**")]
+    required = [each for each in named if each.default is NO_DEFAULT]
     parameter = (required or visible)[0]
     if len(required) > 1 or parameter.kind == "**" or _is_a_property(parameter, definition, scope):
         advice = "tool(fn, parameters=schema)" if definition.user_schema else "tool(fn)"
         raise DefinitionError(
             "The function is given its whole input as one value, but "
-            f"({', '.join(p.name for p in visible)}) "
+            f"({', '.join(each.name for each in visible)}) "
             f"looks as if it wants arguments by name. Use {advice}, or take one parameter by "
             f"position alone: ({parameter.name}, /)."
         )
     return parameter
 
 
+def _input_annotation(definition: InputDefinition, parameter: Parameter | None) -> Any:
+    if definition.style == "text":
+        return Annotated[str, definition.description] if definition.description else str
+    if definition.input_type is not None:
+        return definition.input_type
+    if parameter is None or parameter.kind == "*":
+        return Any
+    return parameter.annotation
+
+
 def whole_plan(definition: InputDefinition, visible: list[Parameter], scope: Scope) -> Plan:
     """Make the plan for a function that takes the whole input as one of `visible`."""
     parameter = _input_parameter(definition, visible, scope) if visible else None
-    annotation = definition.input_type
-    if definition.style == "text":
-        annotation = Annotated[str, definition.description] if definition.description else str
-    elif annotation is None:
-        annotation = parameter.annotation if parameter and parameter.kind != "*" else Any
+    annotation = _input_annotation(definition, parameter)
     name = parameter.name if parameter else ""
     record = None if definition.wrapped else object_record(annotation, scope)
-    aliased = {f.key: f.name for f in record.fields if f.key != f.name} if record else {}
+    fields = [] if record is None else record.fields
+    aliased = {field.key: field.name for field in fields if field.key != field.name}
     values = definition.bindings.bound_arguments
-    is_stored = not (record and any(f.key in values and is_init_only(f) for f in record.fields))
+    is_stored = not any(field.key in values and is_init_only(field) for field in fields)
     bound = BoundInput(values, (), aliased, is_stored=is_stored)
     compiler = Compiler(scope.evaluated, has_user_schema=definition.user_schema is not None)
     shape, wrapped = _whole_shape(
         compiler, definition, annotation, record, bound, scope, name or "input"
     )
-    if record is not None:
-        offered = shape.schema.get("properties", ())
-        left_out = (n for f in record.fields if f.key not in offered for n in (f.key, f.name))
-        bound = replace(bound, forbidden=tuple(left_out))
+    forbidden: list[str] = []
+    for field in fields:
+        if field.key not in shape.schema.get("properties", ()):
+            forbidden += [field.key, field.name]
+    bound = replace(bound, forbidden=tuple(forbidden))
+
+    def enforce_bindings(input: Any) -> Any:
+        return values.get("input", input) if wrapped else bound.enforce(input)
+
     return Plan(
         contract_of(definition, shape, tuple(bound.values)),
         values=lambda input: {name: input} if name else {},
@@ -88,7 +102,7 @@ def whole_plan(definition: InputDefinition, visible: list[Parameter], scope: Sco
         names=aliased,
         spread=lambda input: (input,) if name else (),
         spread_names=(name,) if name else (),
-        enforce_bindings=(lambda input: values.get("input", input)) if wrapped else bound.enforce,
+        enforce_bindings=enforce_bindings,
         left_out=compiler.left_out,
     )
 
@@ -104,13 +118,10 @@ def _whole_shape(
 ) -> tuple[Shape, bool]:
     """Compile an input that is passed as one value, and tell whether it goes under `input`."""
     bare, descriptions = split_metadata(annotation, scope)[0], definition.signature.descriptions
+    has_object_schema = definition.user_schema is not None and not definition.wrapped
     if record is not None and (bound.values or descriptions):
         shape = _record_shape(compiler, annotation, record, bound, scope, descriptions)
-    elif (
-        definition.user_schema is not None
-        and not definition.wrapped
-        and (bare in (Any, dict, dict[str, Any]) or isinstance(bare, Unresolved))
-    ):
+    elif has_object_schema and _takes_plain_data(bare):
         return _with_bound_entries(Shape({}, dict, None, UNBOUNDED), bound.values), False
     else:
         shape = compiler.field(Field(name, name, annotation, scope), {})
@@ -128,6 +139,10 @@ def _whole_shape(
     if shape.schema.get("description") == summary:  # The tool's own description says it already.
         shape.schema.pop("description")
     return shape, wrapped
+
+
+def _takes_plain_data(annotation: Any) -> bool:
+    return annotation in (Any, dict, dict[str, Any]) or isinstance(annotation, Unresolved)
 
 
 def _record_shape(
@@ -163,7 +178,8 @@ def _with_bound_entries(shape: Shape, bound_arguments: Mapping[str, Any]) -> Sha
     """Add the bound arguments to each decoded mapping, and refuse one that sets them."""
 
     def add(entries: dict[str, Any]) -> dict[str, Any]:
-        if sent := bound_arguments.keys() & entries.keys():
+        sent = bound_arguments.keys() & entries.keys()
+        if sent:
             raise ValidationFailure("unknown key").under(min(sent))
         return entries | dict(bound_arguments)
 

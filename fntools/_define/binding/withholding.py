@@ -24,11 +24,15 @@ class Withheld(ValidationFailure, ValueError):
     def __init__(self, error: Exception, told: Problems, keys: Collection[str] = ()) -> None:
         """Keep the problems `told`. Of any other, keep only which of `keys` it is under."""
         self.whole = ValidationFailure.of(error)
-        self.error = (error.__context__ or error) if error is self.whole else error
-        self.problems = [
-            problem if problem in told else (_step_to(problem[0], keys), _WITHHELD)
-            for problem in self.whole.problems
-        ]
+        self.error: BaseException = error
+        if error is self.whole:  # Then it only stands for what the validator raised.
+            self.error = error.__context__ or error
+        self.problems = []
+        for path, message in self.whole.problems:
+            if (path, message) in told:
+                self.problems.append((path, message))
+            else:
+                self.problems.append((_step_to(path, keys), _WITHHELD))
 
     def __str__(self) -> str:
         return "; ".join(message for _, message in self.problems)
@@ -36,8 +40,10 @@ class Withheld(ValidationFailure, ValueError):
 
 def _step_to(path: str, keys: Collection[str]) -> str:
     """Give the first step of `path`, if that is to one of `keys`."""
-    steps = map(step, keys)
-    return next((each for each in steps if f"{path}.".startswith((f"{each}.", f"{each}["))), "")
+    for first in map(step, keys):
+        if path == first or path.startswith((f"{first}.", f"{first}[")):
+            return first
+    return ""
 
 
 def guarded_constructor(cls: Any, record: Record, bound: Collection[str]) -> Callable[..., Any]:
@@ -68,7 +74,9 @@ def _problems_of_other_fields(
             record.make(*(others.get(field.name, UNSET) for field in record.fields))
     except Exception as error:
         problems = ValidationFailure.of(error).problems
-        return [each for each in problems if each[0] or hasattr(cls, "__attrs_attrs__")]
+        if hasattr(cls, "__attrs_attrs__"):
+            return problems
+        return [(path, message) for path, message in problems if path]
     return []
 
 
@@ -81,7 +89,7 @@ def guarded_build(build: Callable[[Any], Any], others: Collection[str]) -> Calla
         except Withheld:
             raise
         except ValidationFailure as failure:
-            told = [each for each in failure.problems if _step_to(each[0], others)]
+            told = [(path, text) for path, text in failure.problems if _step_to(path, others)]
             raise Withheld(failure, told) from None
 
     return guarded

@@ -119,8 +119,7 @@ def docstrings_of(function: Any) -> Iterator[str]:
         if isinstance(layer, type):
             text = class_docstring(layer)
         elif inspect.isroutine(layer) and not isinstance(layer, functools.partial):
-            text = None if getattr(layer, "__name__", "") == "__init__" else inspect.getdoc(layer)
-            text = None if text == "Call self as a function." else layer.__doc__ or text
+            text = _routine_docstring(layer)
         else:
             # An object written in C, such as a ufunc, may keep its docstring outside `__dict__`.
             text = None if layer.__doc__ == type(layer).__doc__ else layer.__doc__
@@ -129,6 +128,15 @@ def docstrings_of(function: Any) -> Iterator[str]:
         if isinstance(text, str) and text:
             yield text if inspect.isfunction(layer) else without_signature(text, layer)
     yield from filter(None, of_classes)
+
+
+def _routine_docstring(routine: Any) -> str | None:
+    """Give the docstring of a function or method, or else one that it inherits and that fits."""
+    is_init = getattr(routine, "__name__", "") == "__init__"  # Its base's is about another class.
+    inherited = None if is_init else inspect.getdoc(routine)
+    if inherited == "Call self as a function.":  # Python's own, of any `__call__`.
+        return None
+    return routine.__doc__ or inherited
 
 
 def read_signature(function: Any, *, named: bool) -> Signature:
@@ -145,8 +153,7 @@ def read_signature(function: Any, *, named: bool) -> Signature:
         signature = _ONE_VALUE
     inner = innermost(function)
     scope = Scope(inner, {})
-    partials = [each for each in layers(function) if isinstance(each, functools.partial)]
-    filled = {name for each in partials for name in each.keywords}
+    filled = keywords_of_partials(layers(function))
     own = _wrappers_own_parameters(function, signature) if named else None
     written = signature.parameters.values() if own is None else own
     parameters = [_parameter(each, scope) for each in written if each.name not in filled]
@@ -163,6 +170,15 @@ def read_signature(function: Any, *, named: bool) -> Signature:
     return Signature(function, tuple(parameters), scope.evaluated, already_filled)
 
 
+def keywords_of_partials(wrappers: Iterable[Any]) -> set[str]:
+    """Collect the names that the partials among `wrappers` fill in."""
+    names: set[str] = set()
+    for wrapper in wrappers:
+        if isinstance(wrapper, functools.partial):
+            names.update(wrapper.keywords)
+    return names
+
+
 def as_method(signature: Signature, owner: type) -> Signature | None:
     """Make the first parameter the receiver, if the function was written in the body of `owner`."""
     place = _class_around(innermost(signature.function))
@@ -176,7 +192,9 @@ def as_method(signature: Signature, owner: type) -> Signature | None:
 
 def by_position(parameters: Iterable[Parameter]) -> tuple[Parameter, ...]:
     """Mark the parameters that could be passed either way as passed by position."""
-    return tuple(replace(p, kind="positional") if p.kind == "either" else p for p in parameters)
+    return tuple(
+        replace(each, kind="positional") if each.kind == "either" else each for each in parameters
+    )
 
 
 def is_plain(function: Any) -> bool:
@@ -205,14 +223,18 @@ def _wrappers_own_parameters(
         own = inspect.signature(wrapper, follow_wrapped=False).parameters
     except (ValueError, TypeError, NameError):
         return None
-    if _only_renames(list(own), list(inner)) or list(own)[: len(inner)] == list(inner):
+    only_adds = list(own)[: len(inner)] == list(inner)
+    if only_adds or _only_renames(list(own), list(inner)):
         return None
     bound = inner.keys() - claimed.parameters.keys()  # By a method or a partial further out.
-    return [
-        p.replace(default=inner[name].default) if p.default is NO_DEFAULT and name in inner else p
-        for name, p in own.items()
-        if name not in bound or isinstance(wrapper, functools.partial)
-    ]
+    parameters = []
+    for name, parameter in own.items():
+        if name in bound and not isinstance(wrapper, functools.partial):
+            continue
+        if parameter.default is NO_DEFAULT and name in inner:
+            parameter = parameter.replace(default=inner[name].default)
+        parameters.append(parameter)
+    return parameters
 
 
 def _first_with_fixed_parameters(wrappers: list[Any]) -> Any:
@@ -227,15 +249,18 @@ def _first_with_fixed_parameters(wrappers: list[Any]) -> Any:
 
 def _only_renames(own: list[str], inner: list[str]) -> bool:
     """Tell whether the parameters match by position: no name that both have has moved."""
-    pairs = zip(own, inner, strict=True)
-    return len(own) == len(inner) and all(a == b or a not in inner for a, b in pairs)
+    if len(own) != len(inner):
+        return False
+    return all(name == other or name not in inner for name, other in zip(own, inner, strict=True))
 
 
 def _through_open_wrapper(function: Any, parameters: list[Parameter]) -> list[Parameter]:
     """Pass arguments by position to a wrapper that takes no keywords or dispatches by type."""
-    if not function.__code__.co_flags & inspect.CO_VARKEYWORDS or hasattr(function, "dispatch"):
+    takes_keywords = function.__code__.co_flags & inspect.CO_VARKEYWORDS
+    if not takes_keywords or hasattr(function, "dispatch"):
         parameters = list(by_position(parameters))
-    if hasattr(function, "__wrapped__") and {"positional", "*"} <= {p.kind for p in parameters}:
+    kinds = {each.kind for each in parameters}
+    if hasattr(function, "__wrapped__") and "positional" in kinds and "*" in kinds:
         raise DefinitionError(
             "Its wrapper takes arguments by position, so one that it adds would push the model's "
             "into *args unnoticed. Wrap it in a function that names its parameters."

@@ -66,8 +66,10 @@ class Scope(msgspec.Struct, eq=False):
     """Whether pydantic validates these fields itself afterwards."""
 
     def __getitem__(self, name: str) -> Any:
-        found = (names[name] for names in self.namespaces() if name in names)
-        return next(found, Unresolved(f"the name {name!r} is not defined when the tool is made"))
+        for names in self.namespaces():
+            if name in names:
+                return names[name]
+        return Unresolved(f"the name {name!r} is not defined when the tool is made")
 
     def resolve(self, annotation: Any) -> Any:
         """Evaluate the outermost text of `annotation`, and fill in its type variables."""
@@ -101,7 +103,8 @@ class Scope(msgspec.Struct, eq=False):
         if inspect.ismodule(self.owner):
             return vars(self.owner)
         module = sys.modules.get(getattr(self.owner, "__module__", None) or "")
-        return getattr(self.owner, "__globals__", None) or (vars(module) if module else {})
+        of_module = vars(module) if module else {}
+        return getattr(self.owner, "__globals__", None) or of_module
 
     def namespaces(self) -> Iterator[Mapping[str, Any]]:
         """Yield the places to look for a name, from the inside out."""
@@ -133,4 +136,8 @@ class Scope(msgspec.Struct, eq=False):
 
 def _types_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
     """Keep only the types in a class body, so that a field called `date` hides no type."""
-    return {k: v for k, v in namespace.items() if isinstance(v, type) or typing.get_origin(v)}
+    return {
+        name: value
+        for name, value in namespace.items()
+        if isinstance(value, type) or typing.get_origin(value)
+    }

@@ -6,7 +6,7 @@ import dataclasses
 import typing
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from fntools._define.signature.hidden import UNIONS, is_alias
+from fntools._define.signature.hidden import MAX_ALIAS_DEPTH, UNIONS, is_alias
 from fntools._define.signature.scope import Scope
 from fntools.errors import DefinitionError
 
@@ -50,17 +50,24 @@ def alias_value(annotation: Any, scope: Scope) -> tuple[Any, Scope]:
 def is_optional(annotation: Any, scope: Scope, depth: int = 0) -> bool:
     """Tell whether `annotation` is written `X | None`."""
     annotation = split_metadata(annotation, scope)[0]
-    if is_alias(get_origin(annotation) or annotation) and depth < 10:
+    if depth >= MAX_ALIAS_DEPTH:
+        return False
+    if is_alias(get_origin(annotation) or annotation):
         return is_optional(*alias_value(annotation, scope), depth + 1)
-    members = get_args(annotation) if get_origin(annotation) in UNIONS and depth < 10 else ()
-    return any(m is type(None) or is_optional(m, scope, depth + 1) for m in members)
+    if get_origin(annotation) not in UNIONS:
+        return False
+    members = get_args(annotation)
+    return type(None) in members or any(is_optional(each, scope, depth + 1) for each in members)
 
 
 def type_key(annotation: Any) -> Any:
     """Make a hashable key for a type, whose metadata may be unhashable."""
-    if arguments := get_args(annotation):
+    arguments = get_args(annotation)
+    if arguments:
         return get_origin(annotation), *map(type_key, arguments)
-    return annotation if isinstance(annotation, type) or is_alias(annotation) else repr(annotation)
+    if isinstance(annotation, type) or is_alias(annotation):
+        return annotation
+    return repr(annotation)
 
 
 class Unsendable(DefinitionError):

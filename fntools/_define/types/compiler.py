@@ -188,16 +188,11 @@ class Compiler:
             raise no_json_form(annotation)
         if origin in _SIMPLE:
             return _SIMPLE[origin]
-        if origin is tuple and hasattr(annotation, "__args__") and arguments[-1:] != (...,):
+        is_subscripted = hasattr(annotation, "__args__")
+        if origin is tuple and is_subscripted and ... not in arguments:
             return containers.fixed_tuple([self.shape(each, scope) for each in arguments])
         if origin in _SEQUENCES:
-            item = split_metadata(arguments[0], scope)[0] if arguments else Any
-            if (
-                _SEQUENCES[origin] in (set, frozenset)
-                and (get_origin(item) or item).__hash__ is None
-            ):
-                raise Unsendable("a set cannot hold unhashable items. Use a list.")
-            return containers.sequence(self.shape((*arguments, Any)[0], scope), _SEQUENCES[origin])
+            return self._sequence(arguments[0] if arguments else Any, _SEQUENCES[origin], scope)
         if origin in MAPPINGS:
             key, value = (*arguments, Any, Any)[:2]
             keys, values = self._key(key, scope), self.shape(value, scope)
@@ -205,6 +200,12 @@ class Compiler:
         return self._definitions.named(
             type_key(annotation), origin.__name__, lambda: self._class(annotation, origin)
         )
+
+    def _sequence(self, item: Any, kind: Any, scope: Scope) -> Shape:
+        bare = split_metadata(item, scope)[0]
+        if kind in (set, frozenset) and (get_origin(bare) or bare).__hash__ is None:
+            raise Unsendable("a set cannot hold unhashable items. Use a list.")
+        return containers.sequence(self.shape(item, scope), kind)
 
     def _key(self, annotation: Any, scope: Scope) -> Shape:
         """Compile the key of a mapping. That cannot be an array, so a flag is one member there."""
@@ -245,9 +246,8 @@ class Compiler:
                     raise
                 shapes.append(_NULL)
                 field = replace(field, withheld=True)
-            if not (record.as_array or field.has_default()) and is_optional(
-                field.annotation, field.scope
-            ):
+            may_get_default = not (record.as_array or field.has_default())
+            if may_get_default and is_optional(field.annotation, field.scope):
                 field = replace(field, default=None, implied=True)
             fields.append(field)
         return mirror(name, replace(record, fields=fields), shapes)
@@ -277,14 +277,15 @@ def _message_with_place(error: DefinitionError, field: Field) -> str:
 
 def _has_own_description(field: Field) -> bool:
     annotation, extras = split_metadata(field.annotation, field.scope)
-    for member in get_args(annotation) if get_origin(annotation) in UNIONS else ():
-        extras = split_metadata(member, field.scope)[1] + extras
+    if get_origin(annotation) in UNIONS:
+        for member in get_args(annotation):
+            extras = split_metadata(member, field.scope)[1] + extras
     return description_in(extras) is not None
 
 
 def _with_description(shape: Shape, description: str) -> Shape:
     text = f"{description} {shape.schema.get('description', '')}".strip()
-    return constraints.with_keywords(shape, {"description": text} if text else {})
+    return constraints.with_keywords(shape, {"description": text}) if text else shape
 
 
 def _scalar(annotation: Any, cls: type) -> Shape:

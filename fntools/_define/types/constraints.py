@@ -24,7 +24,15 @@ from fntools._schema.shape import (
     path_of,
 )
 from fntools._schema.user_schema import validator
-from fntools._schema.walk import ANNOTATIONS, Schema, inline, merge, transform
+from fntools._schema.walk import (
+    ANNOTATIONS,
+    Schema,
+    inline,
+    merge,
+    transform,
+    types_of,
+    without_keywords,
+)
 from fntools._support.json_data import to_data
 from fntools.errors import DefinitionError
 
@@ -97,33 +105,26 @@ def constrain(members: list[Shape], metadata: Metadata) -> list[Shape]:
         members = [new or old for new, old in zip(limited, members, strict=True)]
     for holds, wording in metadata.checks:
         members = [
-            m if m.decoded_type is None else with_described_check(m, holds, wording)
-            for m in members
+            each if each.decoded_type is None else with_described_check(each, holds, wording)
+            for each in members
         ]
     return members
 
 
 def _with_limit(shape: Shape, name: str, bound: Any) -> Shape | None:
     """Add one constraint to `shape`, or give None if it does not apply to that type."""
-    kinds = shape.schema.get("type", ())
-    kinds = {kinds} if isinstance(kinds, str) else set(kinds)
+    kinds = set(types_of(shape.schema))
     form = shape.schema.get("format")
     if name == "tz":
-        return (
-            with_described_check(shape, *timezone_check(bound))
-            if form in ("date-time", "time")
-            else None
-        )
+        if form not in ("date-time", "time"):
+            return None
+        return with_described_check(shape, *timezone_check(bound))
     if form in _ORDERED_FORMATS and name in ("gt", "ge", "lt", "le"):
-        limit = LIMITS[_KEYWORDS[name][0]]
-        wording = limit.wording.format(to_data(bound))
-        if hasattr(bound, "tzinfo"):  # Moments with and without an offset cannot be compared.
-            shape = with_described_check(shape, *timezone_check(... if bound.tzinfo else None))
-        advice = "Send one within that limit."
-        return with_described_check(shape, lambda value: limit.holds(value, bound), wording, advice)
-    keyword = next((k for k in _KEYWORDS[name] if kinds.intersection(LIMITS[k].kinds)), None)
-    if keyword is None:
+        return _with_time_limit(shape, LIMITS[_KEYWORDS[name][0]], bound)
+    fitting = [each for each in _KEYWORDS[name] if kinds.intersection(LIMITS[each].kinds)]
+    if not fitting:
         return None
+    keyword = fitting[0]
     limit = LIMITS[keyword]
     if isinstance(bound, re.Pattern):
         flags = "".join(flag.lower() for flag in "IMSX" if bound.flags & getattr(re, flag))
@@ -145,6 +146,14 @@ def _with_limit(shape: Shape, name: str, bound: Any) -> Shape | None:
     if is_float and (name == "multiple_of" or abs(bound) >= _LARGEST_EXACT):
         return _with_exact_limit(shape, limit, bound)
     return _enforced(shape, name, limit, bound)
+
+
+def _with_time_limit(shape: Shape, limit: Limit, bound: Any) -> Shape:
+    """Hold a date, a time or a duration to `limit`, for which JSON Schema has no keyword."""
+    if hasattr(bound, "tzinfo"):  # Moments with and without an offset cannot be compared.
+        shape = with_described_check(shape, *timezone_check(... if bound.tzinfo else None))
+    wording, advice = limit.wording.format(to_data(bound)), "Send one within that limit."
+    return with_described_check(shape, lambda value: limit.holds(value, bound), wording, advice)
 
 
 def _enforced(shape: Shape, name: str, limit: Limit, bound: Any) -> Shape:
@@ -229,7 +238,7 @@ def pydantic_type(annotation: Any) -> Shape:
         described = inline(without_secret_defaults(adapter.json_schema()))
     except (RuntimeError, TypeError):  # pydantic's error for it has had both of these bases.
         raise no_json_form(annotation) from None
-    schema = transform(described, lambda s: {k: v for k, v in s.items() if k != "title"})
+    schema = transform(described, lambda node: without_keywords(node, ["title"]))
     raw = Shape(schema, msgspec.Raw, None, UNBOUNDED)
     return with_conversion(raw, lambda text: adapter.validate_json(bytes(text), strict=True))
 

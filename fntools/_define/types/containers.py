@@ -57,10 +57,12 @@ def sequence(item: Shape, kind: Callable[[Any], Any]) -> Shape:
 
 def flags(cls: Any) -> Shape:
     """Compile an `enum.Flag` class, as an array of its members' names."""
-    return with_conversion(
-        sequence(choice(list(cls.__members__)), list),
-        lambda names: functools.reduce(operator.or_, (cls[name] for name in names), cls(0)),
-    )
+    members = cls.__members__
+
+    def combine(names: list[str]) -> Any:
+        return functools.reduce(operator.or_, map(members.get, names), cls(0))
+
+    return with_conversion(sequence(choice(list(members)), list), combine)
 
 
 def row_schema(items: list[Schema], required: int) -> Schema:
@@ -75,17 +77,19 @@ def row_schema(items: list[Schema], required: int) -> Schema:
 
 def fixed_tuple(items: list[Shape]) -> Shape:
     """Compile a tuple whose items each have their own type."""
-    builds = [item.build or (lambda value: value) for item in items]
+
+    def build_item(pair: tuple[Shape, Any]) -> Any:
+        item, value = pair
+        return value if item.build is None else item.build(value)
 
     def build(values: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(_build_each(lambda i: builds[i](values[i]), range(len(values))))
+        return tuple(_build_each(build_item, zip(items, values, strict=True)))
 
-    return Shape(
-        row_schema([item.schema for item in items], len(items)),
-        tuple[tuple(item.decoded_type for item in items)],  # type: ignore[misc]
-        build if any(item.build for item in items) else None,
-        max((item.depth for item in items), default=0) + 1,
-    )
+    schema = row_schema([item.schema for item in items], len(items))
+    decoded_type: Any = tuple[tuple(item.decoded_type for item in items)]  # type: ignore[misc]
+    needs_build = any(item.build for item in items)
+    depth = max((item.depth for item in items), default=0) + 1
+    return Shape(schema, decoded_type, build if needs_build else None, depth)
 
 
 def mapping(key: Shape, value: Shape, kind: Callable[[Any], Any]) -> Shape:

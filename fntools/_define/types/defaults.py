@@ -52,10 +52,15 @@ def _with_lists(value: Any) -> Any:
             value = sorted(value)
     if isinstance(value, enum.Flag):
         return flag_names(value)
-    value = simplify(value) if is_model(type(value)) else value
+    if is_model(type(value)):
+        value = simplify(value)
     children = contents(value)
     pairs = children.items() if isinstance(children, dict) else enumerate(children)
-    changes = {key: named for key, child in pairs if (named := _with_lists(child)) is not child}
+    changes = {}
+    for key, child in pairs:
+        changed = _with_lists(child)
+        if changed is not child:
+            changes[key] = changed
     return with_changes(value, changes) if changes else value
 
 
@@ -144,8 +149,13 @@ class RecordDefaults(msgspec.Struct, dict=True, eq=False):
     @functools.cached_property
     def _validated_by_record(self) -> set[str]:
         """The keys whose validators are no part of their shapes, as pydantic applies them."""
-        fields = (field for field, _ in self.optional if field.scope.pydantic)
-        return {f.key for f in fields if f.has_validator or _may_have_validator(f.annotation)}
+        keys = set()
+        for field, _ in self.optional:
+            if field.scope.pydantic and (
+                field.has_validator or _may_have_validator(field.annotation)
+            ):
+                keys.add(field.key)
+        return keys
 
 
 def _may_have_validator(annotation: Any) -> bool:

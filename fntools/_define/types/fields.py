@@ -100,7 +100,8 @@ def _by_keyword(make: Callable[..., Any], names: Collection[str]) -> Callable[..
     """Wrap a constructor that takes keywords, and that gets none for an omitted field."""
 
     def construct(*values: Any) -> Any:
-        return make(**{n: v for n, v in zip(names, values, strict=True) if v is not msgspec.UNSET})
+        pairs = zip(names, values, strict=True)
+        return make(**{name: value for name, value in pairs if value is not msgspec.UNSET})
 
     return construct
 
@@ -108,12 +109,10 @@ def _by_keyword(make: Callable[..., Any], names: Collection[str]) -> Callable[..
 def with_field_info(field: Field, info: Any) -> Field:
     """Give `field` the default and the alias that pydantic's `Field(...)` states."""
     alias = info.validation_alias or info.alias or field.key
-    alias = next(
-        (each for each in getattr(alias, "choices", [alias]) if isinstance(each, str)), None
-    )
-    if alias is None:
+    keys = [each for each in getattr(alias, "choices", [alias]) if isinstance(each, str)]
+    if not keys:
         raise DefinitionError(f"{field.name!r} has an AliasPath. Give it a plain alias.")
-    field = replace(field, key=alias)
+    field = replace(field, key=keys[0])
     if info.default_factory is not None:
         return replace(field, factory=info.default_factory)
     if info.is_required():
@@ -134,13 +133,11 @@ def with_default(field: Field, default: Any) -> Field:
 
 def _struct_record(cls: Any, annotated: dict[str, Field]) -> Record:
     names, config = cls.__struct_fields__, cls.__struct_config__
-    fields = [
-        with_default(
-            replace(annotated[name], key=how["name"], factory=how.get("default_factory")),
-            how.get("default", NO_DEFAULT),
-        )
-        for name, how in struct_fields(cls).items()
-    ]
+    fields = []
+    for name, declared in struct_fields(cls).items():
+        factory = declared.get("default_factory")
+        field = replace(annotated[name], key=declared["name"], factory=factory)
+        fields.append(with_default(field, declared.get("default", NO_DEFAULT)))
     make = cls if cls.__match_args__ == names else _by_keyword(cls, names)
     if config.tag is None:
         return Record(fields, make, config.array_like, cls)
@@ -173,7 +170,7 @@ def _constructor_record(cls: Any, annotated: dict[str, Field]) -> Record:
         else:
             field = with_default(field, parameter.default)
         fields.append(field)
-    positional = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values())
+    positional = all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters.values())
     if positional and not any(field.omissible for field in fields):
         return Record(fields, cls, as_array=issubclass(cls, tuple))
     return Record(fields, _by_keyword(cls, [field.name for field in fields]))
@@ -200,13 +197,7 @@ def _pydantic_record(cls: Any, evaluated: Evaluated) -> Record:
         names: ChainMap[str, Any] = ChainMap(*map(dict, scope.namespaces()))
         cls.model_rebuild(raise_errors=False, _types_namespace=dict(names))
     config = cls.model_config if is_model else getattr(cls, "__pydantic_config__", {})
-    decorators = cls.__pydantic_decorators__
-    hooks = (*decorators.field_validators.values(), *decorators.model_validators.values())
-    early = {n for h in hooks if h.info.mode != "after" for n in getattr(h.info, "fields", "*")}
-    validators = (*hooks, *decorators.validators.values(), *decorators.root_validators.values())
-    validated = {name for each in validators for name in getattr(each.info, "fields", "*")}
-    if any(map(config.get, _STRING_SETTINGS)) or getattr(cls, "__pydantic_custom_init__", False):
-        validated.add("*")
+    validated, validated_early = _fields_with_validators(cls, config)
     fields = []
     for name, info in cls.__pydantic_fields__.items():
         if info.init is False and not is_model:
@@ -214,15 +205,35 @@ def _pydantic_record(cls: Any, evaluated: Evaluated) -> Record:
         if is_marker(info.default):
             fields.append(with_default(Field(name, name, Any, scope), info.default))
             continue
-        marks = (info, AsSent) if early & {name, "*"} else (info,)
-        field = with_field_info(
-            Field(name, name, Annotated[(info.annotation, *marks)], scope), info
-        )
+        marks = (info, AsSent) if validated_early & {name, "*"} else (info,)
+        annotation: Any = Annotated[(info.annotation, *marks)]
+        field = with_field_info(Field(name, name, annotation, scope), info)
         has_validator = bool(validated & {name, "*"})
         fields.append(replace(field, omissible=not info.is_required(), has_validator=has_validator))
-    keys = [f.key if config.get("validate_by_alias", True) else f.name for f in fields]
+    takes_aliases = config.get("validate_by_alias", True)
+    keys = [field.key if takes_aliases else field.name for field in fields]
     make = (lambda **data: cls.model_validate(data)) if is_model else cls
     return Record(fields, _by_keyword(make, keys))
+
+
+def _fields_with_validators(cls: Any, config: Any) -> tuple[set[str], set[str]]:
+    """Name the fields that a pydantic class validates, and those that it validates undecoded.
+
+    "*" stands for all fields.
+    """
+    decorators = cls.__pydantic_decorators__
+    validated: set[str] = set()
+    early: set[str] = set()
+    for each in (*decorators.field_validators.values(), *decorators.model_validators.values()):
+        names = getattr(each.info, "fields", ["*"])
+        validated.update(names)
+        if each.info.mode != "after":
+            early.update(names)
+    for each in (*decorators.validators.values(), *decorators.root_validators.values()):
+        validated.update(getattr(each.info, "fields", ["*"]))
+    if any(map(config.get, _STRING_SETTINGS)) or getattr(cls, "__pydantic_custom_init__", False):
+        validated.add("*")
+    return validated, early
 
 
 _KINDS: list[tuple[Callable[[type], bool], Callable[[Any, dict[str, Field]], Record]]] = [

@@ -36,7 +36,9 @@ class LeftOutFields(msgspec.Struct):
         Where the text does not, the value is the application's own.
         """
         named = self.named_in(text)
-        for record in _records_in(input) if named else ():
+        if not named:
+            return
+        for record in _records_in(input):
             for cls, field in named:
                 if cls in type(record).__mro__ and _is_set(record, field):
                     raise ValidationFailure("is an unknown key. Remove it.").under(field.key)
@@ -61,15 +63,18 @@ def _is_set(record: Any, field: Field) -> bool:
 def _records_in(input: Any) -> Iterator[Any]:
     found, seen = [input], {id(input)}
     for value in found:
-        if (names := field_names(type(value))) is not None:
+        names = field_names(type(value))
+        if names is not None:
             yield value
             parts: Any = [getattr(value, name, None) for name in names]
         elif isinstance(value, Mapping):
             parts = value.values()
         elif isinstance(value, list | tuple | set | frozenset | deque):
             parts = value
+        elif value is input:
+            parts = getattr(value, "__dict__", {}).values()
         else:
-            parts = getattr(value, "__dict__", {}).values() if value is input else ()
+            parts = ()
         for part in parts:
             if type(part) not in SCALAR_TYPES and id(part) not in seen:
                 seen.add(id(part))

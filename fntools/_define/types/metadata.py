@@ -97,13 +97,15 @@ def _read(item: Any, found: Metadata) -> None:
             found.validators[count:] = [item]
     elif item is AsSent or library == "pydantic" or hasattr(item, "__get_pydantic_core_schema__"):
         found.limits.extend(_limits_of(item))
-        settings = {
-            key for key, value in getattr(item, "__dict__", {}).items() if value is not None
-        }
-        if settings != {"pattern"} and type(item).__name__ not in _NOT_VALIDATORS:
+        if not _is_only_a_pattern(item) and type(item).__name__ not in _NOT_VALIDATORS:
             found.validators.append(item)
     elif any(cls.__module__ == "annotated_types" for cls in type(item).__mro__):
         _read_annotated_type(item, found)
+
+
+def _is_only_a_pattern(item: Any) -> bool:
+    settings = getattr(item, "__dict__", {})
+    return [name for name, value in settings.items() if value is not None] == ["pattern"]
 
 
 def _read_annotated_type(item: Any, found: Metadata) -> None:
@@ -114,8 +116,8 @@ def _read_annotated_type(item: Any, found: Metadata) -> None:
         found.limits.append(("tz", item.tz))
     elif hasattr(item, "unit"):
         found.keywords.setdefault("description", f"In {item.unit}.")
-    elif limits := _limits_of(item):
-        found.limits.extend(limits)
+    elif _limits_of(item):
+        found.limits.extend(_limits_of(item))
     else:
         raise DefinitionError(f"{item!r} cannot be enforced. Check it in the function instead.")
 

@@ -104,12 +104,11 @@ def mirror(name: str, record: Record, shapes: list[Shape]) -> Shape:
         if build is not None:
             steps.append((attribute, key, build))
 
-    schema: Schema = {"type": "object", "properties": properties}
-    schema |= {"required": required} if required else {}
-    schema["additionalProperties"] = False
     if record.as_array:
         schema = row_schema(list(properties.values()), len(required))
         schema["description"] = f"[{', '.join(properties)}]"
+    else:
+        schema = _object_schema(properties, required)
     depth = max((shape.depth for shape in shapes), default=0) + 1
     if _needs_no_mirror(record, shapes):
         compiled = Shape(schema, record.struct, None, depth)
@@ -119,6 +118,14 @@ def mirror(name: str, record: Record, shapes: list[Shape]) -> Shape:
     if optional:
         properties.defaults_for = RecordDefaults(compiled, optional, properties.secrets)
     return compiled
+
+
+def _object_schema(properties: Properties, required: list[str]) -> Schema:
+    schema: Schema = {"type": "object", "properties": properties}
+    if required:
+        schema["required"] = required
+    schema["additionalProperties"] = False
+    return schema
 
 
 def _mirror_class(name: str, record: Record, columns: list[tuple[Any, ...]]) -> type:
@@ -178,9 +185,10 @@ def with_extra_keys(
         for key in forbidden_keys:
             if key in entries and key not in known:
                 raise ValidationFailure("unknown key").under(key)
-        decoded = read_known(encode({k: v for k, v in entries.items() if k in known}))
-        rest = read_extra(encode({k: v for k, v in entries.items() if k not in known}))
-        setattr(decoded, attribute, rest)
+        declared = {key: value for key, value in entries.items() if key in known}
+        others = {key: value for key, value in entries.items() if key not in known}
+        decoded = read_known(encode(declared))
+        setattr(decoded, attribute, read_extra(encode(others)))
         return decoded
 
     schema = {

@@ -29,7 +29,9 @@ class Definitions(msgspec.Struct):
         """Spell `schema` out if it is a reference, and add the definitions that it needs."""
         schema = {**self._schemas.get(_name_in(schema), {}), **schema}
         schema.pop("$ref", None)
-        needed, unread = set(), [schema] if self._schemas else []
+        if not self._schemas:
+            return schema
+        needed, unread = set(), [schema]
         while unread:
             for name in map(_name_in, descend(unread.pop())):
                 if name in self._schemas and name not in needed:
@@ -44,7 +46,8 @@ class Definitions(msgspec.Struct):
         from fntools._schema.secrets import without_secret_defaults
 
         schema = without_secret_defaults(schema)
-        references = {name: self._define(name, {}) for name in schema.get("$defs", {})}
+        theirs = schema.get("$defs", {})
+        references = {name: self._define(name, {}) for name in theirs}
         rest = transform(schema, lambda node: node | references.get(_name_in(node), {}))
         for name, definition in rest.pop("$defs", {}).items():
             self._schemas[_name_in(references[name])] = definition
@@ -101,7 +104,8 @@ class Definitions(msgspec.Struct):
         Types that each use the next one twice would otherwise double the schema with each level.
         """
         shape = self._done[key]
-        if next(islice(descend(shape.schema), _MAX_REPEATED, None), None) is not None:
+        size = len(list(islice(descend(shape.schema), _MAX_REPEATED + 1)))
+        if size > _MAX_REPEATED:
             self._has_shared = True
             reference = self._define(name, shape.schema)
             if "type" in shape.schema:  # It decides which constraints apply.

@@ -38,8 +38,8 @@ def choice(options: Sequence[Any], *, by_name: bool = True) -> Shape:
     schema = {"type": kinds[0] if len(kinds) == 1 else kinds, "enum": values}
     meanings = dict(zip(map(identity, values), options, strict=True))
     if kinds in (["string"], ["integer"]):
-        plain = all(type(option) in (str, int) for option in options)
-        return Shape(schema, Literal[tuple(values)], None if plain else meanings.__getitem__)
+        is_plain = all(type(option) in (str, int) for option in options)
+        return Shape(schema, Literal[tuple(values)], None if is_plain else meanings.__getitem__)
 
     def build(value: Any) -> Any:
         try:
@@ -148,14 +148,16 @@ def _first_that_fits(members: list[Shape]) -> Callable[[msgspec.Raw], Any]:
         if memoryview(raw)[: len(_CHOSEN)] == _CHOSEN:  # Repair has already picked the member.
             _, chosen, text = msgspec.json.decode(raw, type=tuple[str, int, msgspec.Raw])
         refusal = None
-        for index in in_order if chosen is None else (chosen,):
+        candidates = in_order if chosen is None else [chosen]
+        for index in candidates:
             decode, build = readers[index]
             try:
                 value = decode(text)
             except msgspec.DecodeError:
                 continue
             try:
-                value = value if build is None else build(value)
+                if build is not None:
+                    value = build(value)
             except VALIDATION_FAILURES as error:
                 refusal = refusal or ValidationFailure.of(error)
                 continue
