@@ -55,7 +55,11 @@ def _in_brief(violation: Violation) -> str:
         return f"{shorten(demand, 300)}, got {quote(value)}{size}. {advice}"
     if kind == "mismatch":
         return f"cannot be {quote(value)}."
-    return {"missing": "is missing.", "unknown": "is an unknown key."}.get(kind) or str(detail)
+    if kind == "missing":
+        return "is missing."
+    if kind == "unknown":
+        return "is an unknown key."
+    return str(detail)
 
 
 def _missing(key: str, undeclared: list[str], expected: Expected) -> str:
@@ -73,9 +77,10 @@ def _mismatch(violation: Violation, expected: Expected) -> str:
         advice = _advice_on_array(violation, expected)
         return f"{demand}, not an array. {advice} It got {quote(value)}."
     wrong = f"must be {expected.noun}, got {quote(value)}"
-    may_be_misspelt = expected.choices and isinstance(value, str)
-    if may_be_misspelt and (meant := expected.spellings.meant_by(value)):
-        return f"{wrong} (did you mean {quote(meant)}?). If so, send that."
+    if expected.choices and isinstance(value, str):
+        meant = expected.spellings.meant_by(value)
+        if meant:
+            return f"{wrong} (did you mean {quote(meant)}?). If so, send that."
     advice = _advice(violation, expected)
     if violation.is_optional and (expected.choices or value in _NOTHING):
         advice += " If none is meant, leave it out."
@@ -99,7 +104,8 @@ def _advice(violation: Violation, expected: Expected) -> str:
     if isinstance(value, dict):  # The value may be in a wrapper, or in a copy of its schema.
         keys = [key for key in value if key not in _SCHEMA_WORDS]
         is_wrapper = len(keys) == 1 and (keys[0] in _WRAPPERS or keys[0] in violation.path)
-        if is_wrapper and (proposal := _proposal(value[keys[0]], expected)):
+        proposal = _proposal(value[keys[0]], expected) if is_wrapper else None
+        if proposal:
             return f"Send {proposal}."
     if "array" in expected.kinds and value not in _NOTHING:
         may_be_several = isinstance(value, str) and re.search(r"[,;\[]", value)
@@ -111,8 +117,10 @@ def _advice(violation: Violation, expected: Expected) -> str:
         if _HAS_ARITHMETIC.fullmatch(value[:100]):
             return "Work out the result, and send it as one number."
         return f"Send {expected.sketch}, with no quotes, unit or other text."
-    if isinstance(value, bool | float) and (proposal := _proposal(quote(value), expected)):
-        return f"Send it in quotes: {proposal}."
+    if isinstance(value, bool | float):
+        proposal = _proposal(quote(value), expected)
+        if proposal:
+            return f"Send it in quotes: {proposal}."
     return f"Send {expected.sketch}."
 
 
@@ -131,20 +139,21 @@ def _proposal(candidate: Any, expected: Expected) -> str | None:
 def _unknown_key(key: str, value: Any, rules: Rules, entries: dict[str, Any]) -> str:
     if not rules.properties:
         if rules.keys.parts:
-            pattern = shorten(json.dumps(rules.keys.parts[0][0]), 200)
+            schema_of_keys, _ = rules.keys.parts[0]
+            pattern = shorten(json.dumps(schema_of_keys), 200)
             return f"is an unknown key: the keys must fit {pattern}. Rename it."
         return "is an unknown key. Remove it: none is allowed."
     keys = f"The keys are {quote_all(rules.properties)}."
     absent = [name for name in rules.properties if name not in entries]
-    if meant := Spellings(absent).meant_by(key):
+    meant = Spellings(absent).meant_by(key)
+    if meant:
         return f"is an unknown key (did you mean {quote(meant)}?). If so, rename it. {keys}"
     if isinstance(value, dict) and value and value.keys() <= rules.properties.keys():
         return f"is an unknown key. Send what is in it directly, with no {quote(key)} around it."
-    homes = [
-        name
-        for name, child in rules.properties.items()
-        if any(key in leaf.properties for leaf in child.leaves)
-    ]
+    homes = []
+    for name, child in rules.properties.items():
+        if any(key in leaf.properties for leaf in child.leaves):
+            homes.append(name)
     if len(homes) == 1:
         return f"is an unknown key here. Move it into {quote(homes[0])}."
     return f"is an unknown key. {'Rename or remove' if absent else 'Remove'} it. {keys}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from fntools._parse.repair.rules import Rules
+from fntools._parse.repair.rules import Rules, item_at
 from fntools._parse.repair.text import Number
 from fntools._parse.repair.values import ChosenMember, Path, ValueRepairer, encode
 
@@ -34,9 +34,8 @@ class DefaultFiller:
         if rules.union is not None:
             return self._fill_union(value, rules, path, adds)
         if isinstance(value, list):
-            items, last = rules.items, len(rules.items) - 1
             return [
-                self.fill(item, items[min(index, last)], (*path, index), adds=adds)
+                self.fill(item, item_at(rules.items, index), (*path, index), adds=adds)
                 for index, item in enumerate(value)
             ]
         filled = self._defaults(value, rules, path) if adds else {}

@@ -45,14 +45,16 @@ def _start_of(value: Any, depth: int) -> str:
         return value.text[:200] if isinstance(value, Number) else repr(value)
     if not isinstance(value, dict | list):
         return msgspec.json.encode(value).decode()
+    count = 4 if depth < 2 else 0
     if isinstance(value, dict):
-        items = (f"{_start_of(k, 0)}: {_start_of(item, depth + 1)}" for k, item in value.items())
+        first = islice(value.items(), count)
+        shown = [f"{_start_of(key, 0)}: {_start_of(item, depth + 1)}" for key, item in first]
     else:
-        items = (_start_of(item, depth + 1) for item in value)
-    shown = list(islice(items, 4 if depth < 2 else 0))
+        shown = [_start_of(item, depth + 1) for item in value[:count]]
     if len(shown) < len(value):
         shown.append("…")
-    return f"{{{', '.join(shown)}}}" if isinstance(value, dict) else f"[{', '.join(shown)}]"
+    inside = ", ".join(shown)
+    return f"{{{inside}}}" if isinstance(value, dict) else f"[{inside}]"
 
 
 def quote_all(values: Collection[Any], room: int = 600) -> str:
@@ -71,10 +73,16 @@ class Expected:
 
     def __init__(self, options: tuple[Rules, ...]) -> None:
         self.options = options
-        self.leaves = [leaf for rules in options for leaf in rules.leaves if not leaf.forbidden]
-        self.kinds = {kind for kind in _NOUNS if any(leaf.wants(kind) for leaf in self.leaves)}
+        self.leaves: list[Rules] = []
+        for rules in options:
+            self.leaves += [leaf for leaf in rules.leaves if not leaf.forbidden]
+        self.kinds: set[str] = set()
         """The JSON types of which some value can fit."""
-        self.choices = [*{k: v for r in self.leaves for k, v in (r.choices or {}).items()}.values()]
+        choices: dict[Any, Any] = {}  # By their identity, so that each is listed once.
+        for leaf in self.leaves:
+            self.kinds.update(filter(leaf.wants, _NOUNS))
+            choices.update(leaf.choices or {})
+        self.choices = list(choices.values())
 
     @cached_property
     def spellings(self) -> Spellings:
@@ -108,10 +116,16 @@ def _words_for(rules: Rules, depth: int) -> list[str]:
     if rules.format is not None:
         return [EXAMPLES[rules.format]]
     if rules.types is None:
-        return [_sketch_object(rules, depth)] if rules.properties and depth else ["any value"]
-    kinds = [kind for kind in rules.types if kind != "integer" or "number" not in rules.types]
-    sketchers = {"array": _sketch_array, "object": _sketch_object} if depth else {}
-    return [sketchers[kind](rules, depth) if kind in sketchers else _NOUNS[kind] for kind in kinds]
+        return [_sketch_object(rules, depth) if rules.properties and depth else "any value"]
+    words = []
+    for kind in rules.types:
+        if kind == "array" and depth:
+            words.append(_sketch_array(rules, depth))
+        elif kind == "object" and depth:
+            words.append(_sketch_object(rules, depth))
+        elif kind != "integer" or "number" not in rules.types:
+            words.append(_NOUNS[kind])
+    return words
 
 
 def _inner(rules: Rules, depth: int) -> str:

@@ -110,11 +110,10 @@ def check_depth(text: str, limit: int = MAX_DEPTH) -> None:
     """Refuse deep JSON before any recursive parser meets it: some overflow the stack."""
     if len(text) <= limit or text.count("[") + text.count("{") <= limit:
         return
-    data = text.encode("utf-8", "replace").replace(b"\\\\", b"").replace(b'\\"', b"")
-    data = data.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
-    steps = b"".join(data.split(b'"')[::2]).translate(_STEPS)
-    if (
-        b"\x01" * (limit + 1) in steps
-        or max(accumulate(memoryview(steps).cast("b")), default=0) > limit
-    ):
+    without_escapes = text.encode("utf-8", "replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    quotes_and_brackets = without_escapes.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    outside_strings = b"".join(quotes_and_brackets.split(b'"')[::2])
+    steps = outside_strings.translate(_STEPS)  # As signed bytes, 1 to open and -1 to close.
+    opens_too_many = b"\x01" * (limit + 1) in steps
+    if opens_too_many or max(accumulate(memoryview(steps).cast("b")), default=0) > limit:
         raise ValidationFailure(TOO_DEEP)

@@ -8,7 +8,7 @@ from fntools._parse.advice import MAX_SHOWN
 from fntools._parse.describe import quote
 from fntools._parse.repair.values import Repair
 from fntools._schema.shape import path_of
-from fntools._schema.walk import Schema, transform
+from fntools._schema.walk import Schema, transform, without_keywords
 from fntools._support.text import encodable, printable, shorten
 from fntools.errors import InvalidArguments
 
@@ -71,4 +71,4 @@ def _compact(schema: Schema) -> str:
 
 
 def _without_prose(node: Schema) -> Schema:
-    return {k: v for k, v in node.items() if k not in ("description", "title", "examples")}
+    return without_keywords(node, ("description", "title", "examples"))

@@ -24,6 +24,9 @@ Validated: TypeAlias = tuple[Any, tuple[str, ...], Any]
 """The same, and what has passed: the text itself, or its repaired value."""
 
 _LEAVES_FAST_PATH = (*VALIDATION_FAILURES, UnicodeError, RecursionError)
+_INPUT_KEY = r"""["']input["']\s*:"""
+# An object whose first key is "input", or that is cut off before that can be told.
+_OPENS_INPUT = r"""\{\s*(["']input["']|(["'](i|in|inp|inpu|input)?)?\Z)"""
 
 
 class Parser:
@@ -61,8 +64,10 @@ class Parser:
                 return fast(arguments), ()
             except _LEAVES_FAST_PATH:
                 return self.validate(arguments, try_fast=False)[:2]
-        if type(arguments) is dict and self._fast_below and (text := quick_text(arguments)):
-            return self.read(text)
+        if type(arguments) is dict and self._fast_below:
+            text = quick_text(arguments)
+            if text:
+                return self.read(text)
         return self.validate(arguments)[:2]
 
     def validate(self, arguments: Any, *, repair: bool = True, try_fast: bool = True) -> Validated:
@@ -150,13 +155,18 @@ def _as_object(text: str) -> str:
     from fntools._parse.repair.text import CUT_OFF, read_json
 
     start = text.lstrip("\ufeff").strip()
-    if not start or re.match(r"""\{\s*(["']input["']|(["'](i|in|inp|inpu|input)?)?\Z)""", start):
+    if not start or re.match(_OPENS_INPUT, start):
         return text
-    names_input = start[0] == "{" and re.search(r"""["']input["']\s*:""", start) is not None
-    try:
-        value = read_json(start, [], repair=names_input) if start[0] in '{"' else None
-    except ValidationFailure as failure:
-        value = {} if names_input and failure.problems[0][1] == CUT_OFF else None
+    value = None
+    if start[0] in '{"':
+        names_input = start[0] == "{" and re.search(_INPUT_KEY, start) is not None
+        try:
+            value = read_json(start, [], repair=names_input)
+        except ValidationFailure as failure:
+            _, message = failure.problems[0]
+            if names_input and message == CUT_OFF:
+                return text
     if isinstance(value, dict):
         return text
-    return f'{{"input":{start if isinstance(value, str) else msgspec.json.encode(text).decode()}}}'
+    quoted = start if isinstance(value, str) else msgspec.json.encode(text).decode()
+    return f'{{"input":{quoted}}}'

@@ -56,7 +56,7 @@ class SlowPath:
         closed = {"type": "object", "properties": dict.fromkeys(contract.forbidden_keys, False)}
         schemas = [(contract.user_schema, False), (contract.shape.schema, True), (closed, True)]
         documents = [Document(each, inferred=inferred) for each, inferred in schemas if each]
-        self._rules = Rules([(each.root, each) for each in documents], {})
+        self._rules = Rules([(document.root, document) for document in documents], {})
         self._expect = functools.lru_cache(1024)(Expected)
         self._subschemas = list(descend(self._schema))
         self._needs_validator = any(_LEFT_TO_VALIDATOR & each.keys() for each in self._subschemas)
@@ -80,16 +80,19 @@ class SlowPath:
             outcome = ValueRepairer(repair=repair, room=room).attempt(value, self._rules)
             value, violations = outcome.value, outcome.violations
             if violations:
-                more = self._left_to_validator(value, violations) if self._needs_validator else []
-                raise self.refusals.error(advise(violations, self._expect) + more) from None
+                problems = advise(violations, self._expect)
+                if self._needs_validator:
+                    problems += self._left_to_validator(value, violations)
+                raise self.refusals.error(problems) from None
             notes += map(describe_repair, outcome.repairs)
         try:
             self._validate(value, every_problem=room >= 0)
             return self._decode(encode(value, marked=True)), tuple(notes), value
         except (*VALIDATION_FAILURES, UnicodeEncodeError) as error:
-            failure = ValidationFailure.of(
-                ValueError(NOT_UNICODE) if isinstance(error, UnicodeError) else error
-            )
+            if isinstance(error, UnicodeError):
+                failure = ValidationFailure(NOT_UNICODE)
+            else:
+                failure = ValidationFailure.of(error)
             raise failure if room >= 0 else _first_of_many(failure) from None
 
     def with_defaults(self, validated: Any, *, with_secrets: bool) -> dict[str, Any]:
@@ -105,7 +108,10 @@ class SlowPath:
 
     def _validate(self, value: Any, *, every_problem: bool) -> None:
         validator = self._validator
-        if validator is None or validator.is_valid(data := _decode_exactly(encode(value))):
+        if validator is None:
+            return
+        data = _decode_exactly(encode(value))
+        if validator.is_valid(data):
             return
         if not self._can_list_errors(data):
             raise ValidationFailure(
@@ -125,9 +131,9 @@ class SlowPath:
         validator, seen = self._validator, {violation.path for violation in violations}
         try:
             data = _decode_exactly(encode(value))
-            errors = (
-                validator.iter_errors(data) if validator and self._can_list_errors(data) else ()
-            )
+            if validator is None or not self._can_list_errors(data):
+                return []
+            errors = validator.iter_errors(data)
         except (ValueError, msgspec.DecodeError):  # NaN and the like are among the faults already.
             return []
         return [
@@ -144,7 +150,8 @@ class SlowPath:
 
     def _problem(self, error: Any) -> tuple[str, str]:
         """Word an error of the validator's."""
-        path, keyword = path_of(error.instance_path), (*error.schema_path[-1:], "")[0]
+        path = path_of(error.instance_path)
+        keyword = error.schema_path[-1] if error.schema_path else ""
         steps = (str(step).replace("~", "~0").replace("/", "~1") for step in error.schema_path)
         clause = resolve(self._schema, "#/" + "/".join(steps)) if keyword in _DEMANDS else None
         if clause is not None:
@@ -155,7 +162,8 @@ class SlowPath:
         message = error.message
         if len(message) > 300:  # It repeats the value, and what is wrong with it comes after.
             message = f"{message[:100]}…{message[-199:]}"
-        return path, f"{message}. {_ADVICE.get(keyword, 'Send a value that its schema allows.')}"
+        advice = _ADVICE.get(keyword, "Send a value that its schema allows.")
+        return path, f"{message}. {advice}"
 
 
 def _first_of_many(failure: ValidationFailure) -> ValidationFailure:

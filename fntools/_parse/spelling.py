@@ -27,9 +27,14 @@ class Spellings:
 
     def meant_by(self, sent: str) -> str | None:
         """Find the only word that `sent` differs from in separators, case or else one slip."""
-        if len(sent) > _MAX_LENGTH or not (folded := _fold(sent)):
+        if len(sent) > _MAX_LENGTH:
             return None
-        alike = [each for each in self._alike.get(_group(folded), ()) if each[1] != sent]
+        folded = _fold(sent)
+        if not folded:
+            return None
+        alike = [
+            (other, word) for other, word in self._alike.get(_group(folded), ()) if word != sent
+        ]
         found = [word for other, word in alike if other == folded]
         if not found:
             found = [
@@ -47,7 +52,10 @@ def _group(folded: str) -> tuple[str, str]:
 def _has_other_label(first: str, second: str) -> bool:
     """Tell whether the two differ as "Class A" and "Class C" do, or "Type II" and "Type III"."""
     pairs = zip(_WORD.findall(first.casefold()), _WORD.findall(second.casefold()), strict=False)
-    return any(a != b and _LABEL.fullmatch(a) and _LABEL.fullmatch(b) for a, b in pairs)
+    for one, other in pairs:
+        if one != other and _LABEL.fullmatch(one) and _LABEL.fullmatch(other):
+            return True
+    return False
 
 
 def _is_one_slip(first: str, second: str) -> bool:
@@ -55,8 +63,11 @@ def _is_one_slip(first: str, second: str) -> bool:
     shorter, longer = sorted((first, second), key=len)
     if len(longer) - len(shorter) > 1 or len(longer) < 4:
         return False
-    at = next((i for i, letter in enumerate(shorter) if letter != longer[i]), len(shorter))
+    at = 0  # Where they first differ.
+    while at < len(shorter) and shorter[at] == longer[at]:
+        at += 1
     if len(shorter) < len(longer):
         return shorter[at:] == longer[at + 1 :]
-    swapped = longer[:at] + longer[at : at + 2][::-1] + longer[at + 2 :]
-    return shorter == swapped or (len(longer) > 5 and shorter[at + 1 :] == longer[at + 1 :])
+    is_swapped = shorter[at:] == longer[at : at + 2][::-1] + longer[at + 2 :]
+    is_changed = shorter[at + 1 :] == longer[at + 1 :]
+    return is_swapped or (is_changed and len(longer) > 5)

@@ -37,8 +37,9 @@ def paused_turn(
     left_out: Iterable[str],
 ) -> PausedTurn:
     """Collect all that it takes to answer `reply` later."""
-    pairs = enumerate(zip(reply.calls, routes, strict=True))
-    calls = [_stored(call, route, reply.unreadable.get(i)) for i, (call, route) in pairs]
+    calls = []
+    for position, call in enumerate(reply.calls):
+        calls.append(_stored(call, routes[position], reply.unreadable.get(position)))
     conversation = None if history is None else list(history)
     return PausedTurn(
         conversation,
@@ -62,7 +63,8 @@ def _stored(call: ToolCall, route: Route, unreadable: str | None) -> SentCall:
             with contextlib.suppress(msgspec.DecodeError):  # NaN, say, stays in the text.
                 arguments = msgspec.json.decode(arguments, type=dict)
         except ValidationFailure as failure:
-            arguments, unreadable = None, f"The call was not run: {failure.problems[0][1]}"
+            _, message = failure.problems[0]
+            arguments, unreadable = None, f"The call was not run: {message}"
     keys = [key for key in route.invocation.context or () if isinstance(key, str)]
     return SentCall(call.name, arguments, call.id, keys, unreadable)
 
@@ -126,7 +128,9 @@ def apply_answer(route: Route, shown: ConfirmationRequest, answer: Answer) -> No
     """Bind a call to the answer that was given to the request `shown`."""
     if isinstance(answer, ToolResult):
         call = route.invocation.call
-        text = answer.text or ("" if answer.error is None else safe_str(answer.error))
+        text = answer.text
+        if not text and answer.error is not None:
+            text = safe_str(answer.error)
         result = replace(answer, text=encodable(text), name=call.name, call_id=call.id)
         route.result = result if route.pipeline is None else route.pipeline.cut(result)
     elif isinstance(answer, Mapping):

@@ -71,7 +71,9 @@ def tools_of(
             hint = did_you_mean(str(name), dir(source))
             raise DefinitionError(f"{_label(source)} has no {name!r} to exclude{hint}.")
     tools, problems = [], []
-    for name in (name for name in chosen if name not in excluded):
+    for name in chosen:
+        if name in excluded:
+            continue
         try:
             tools.append(_make_tool(source, name, options))
         except DefinitionError as error:
@@ -108,29 +110,36 @@ def _member(source: object, name: str) -> Any:
 
 
 def _is_function(member: object) -> bool:
-    return isinstance(member, _METHOD_WRAPPERS) or (
-        callable(member) and not isinstance(member, type)
-    )
+    if isinstance(member, _METHOD_WRAPPERS):
+        return True
+    return callable(member) and not isinstance(member, type)
 
 
 def _public_tools(source: object) -> list[str]:
     if inspect.ismodule(source) and hasattr(source, "__all__"):
         return [name for name in source.__all__ if _is_tool(_member(source, name))]
-    namespaces = [*map(vars, reversed(type(source).__mro__)), getattr(source, "__dict__", {})]
-    members: dict[str, Any] = {}
-    for name, member in (item for namespace in namespaces for item in namespace.items()):
-        overrides_tool = _is_tool(members.get(name)) and not name.startswith("_")
-        if overrides_tool and _is_function(member) and not _is_tool(member):
-            raise DefinitionError(
-                f"{_label(source)}.{name} overrides a tool with a plain method, which lacks its "
-                "options. Decorate it with @tool, or choose the tools with names=[...]."
-            )
-        members[name] = member
     return [
         name
-        for name, member in members.items()
-        if not name.startswith("_") and _is_tool(member) and not _is_imported(source, member)
+        for name, member in _public_members(source).items()
+        if _is_tool(member) and not _is_imported(source, member)
     ]
+
+
+def _public_members(source: object) -> dict[str, Any]:
+    """Collect its own and inherited attributes. Refuse a plain method that overrides a tool."""
+    namespaces = [*map(vars, reversed(type(source).__mro__)), getattr(source, "__dict__", {})]
+    members: dict[str, Any] = {}
+    for namespace in namespaces:
+        for name, member in namespace.items():
+            if name.startswith("_"):
+                continue
+            if _is_tool(members.get(name)) and _is_function(member) and not _is_tool(member):
+                raise DefinitionError(
+                    f"{_label(source)}.{name} overrides a tool with a plain method, which lacks "
+                    "its options. Decorate it with @tool, or choose the tools with names=[...]."
+                )
+            members[name] = member
+    return members
 
 
 def _is_tool(member: object) -> bool:
@@ -158,13 +167,13 @@ def _public_functions(source: object) -> list[str]:
             for name, member in vars(source).items()
             if getattr(member, "__module__", None) == source.__name__
         }
-    return [n for n, m in members.items() if not n.startswith("_") and _is_defined_function(m)]
+    public = [name for name in members if not name.startswith("_")]
+    return [name for name in public if _is_defined_function(members[name])]
 
 
 def _is_defined_function(member: object) -> bool:
     """Tell a function or a method, decorated or not, from an object that is merely callable."""
-    return _is_function(member) and (
-        isinstance(member, _METHOD_WRAPPERS)
-        or inspect.isroutine(member)
-        or hasattr(member, "__wrapped__")
-    )
+    if not _is_function(member):
+        return False
+    is_decorated = isinstance(member, _METHOD_WRAPPERS) or hasattr(member, "__wrapped__")
+    return is_decorated or inspect.isroutine(member)

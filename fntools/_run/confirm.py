@@ -181,9 +181,13 @@ def ask_user(request: ConfirmationRequest) -> bool | str:
             # A notebook replaces `input`, and shows its prompt. Python's would write it to stdout.
             if inspect.isbuiltin(input):
                 print(question, end="", file=sys.stderr, flush=True)
-            answer = input("" if inspect.isbuiltin(input) else question).strip()
+                answer: str = input("").strip()
+            else:
+                answer = input(question).strip()
         except (EOFError, OSError, ValueError, RuntimeError):
             return False
     if answer.lower() in ("y", "yes"):
         return True
-    return False if answer.lower() in ("", "n", "no") else answer
+    if answer.lower() in ("", "n", "no"):
+        return False
+    return answer

@@ -81,7 +81,9 @@ def _read_function(function: Any, name: str | None) -> ToolDefinition:
     ]
     summary = next(filter(None, (each.description for each in docstrings)), "")
     summary = summary or record_docstring(definition)
-    entries = {k: v for each in reversed(docstrings) for k, v in each.parameters.items()}
+    entries: dict[str, str] = {}
+    for docstring in reversed(docstrings):  # So that the most specific one wins.
+        entries.update(docstring.parameters)
     signature = replace(signature, summary=summary, descriptions=entries)
     return replace(definition, description=summary, signature=signature)
 
@@ -134,14 +136,14 @@ def from_spec(
     found, options = read_spec(spec), dict(options)
     if found.strict is not None:
         options.setdefault("strict", found.strict)
-    if annotations := known_annotations(spec_fields(spec).get("annotations")):
+    annotations = known_annotations(spec_fields(spec).get("annotations"))
+    if annotations:
         options.setdefault("annotations", annotations)
-    if provider_options := provider_options_in(spec):
+    provider_options = provider_options_in(spec)
+    if provider_options:
         options.setdefault("provider_options", provider_options)
-    name, description = (
-        options.pop("name", found.name),
-        options.pop("description", found.description),
-    )
+    name = options.pop("name", found.name)
+    description = options.pop("description", found.description)
     if provider_options.get("openai-responses", {}).get("type") == "custom":
         return from_text(name, description, function, options)
     input_type = options.pop("input_type", None)
@@ -174,10 +176,10 @@ def _compile_taking_one_value(definition: ToolDefinition, options: Mapping[str, 
     """Compile. An inner tool's hooks guard the new one only if the arguments have the same keys."""
     pipeline = compile_pipeline(with_options(definition, options))
     function = definition.signature.function
-    if inner := find_inner_tool(function)[0]:
-        keys, inner_keys = (
-            set(declared(each.plan.contract.advertised)) for each in (pipeline, inner)
-        )
+    inner, _ = find_inner_tool(function)
+    if inner is not None:
+        keys = set(declared(pipeline.plan.contract.advertised))
+        inner_keys = set(declared(inner.plan.contract.advertised))
         check_inner_tool(function, inner.hidden, keeps_hooks=keys == inner_keys)
     return pipeline
 

@@ -140,11 +140,14 @@ def tool(fn: Any = ..., /, **options: Any) -> Any:
     Raises:
         DefinitionError: If an option is wrong, or a model cannot send a parameter as JSON.
     """
-    if fn is ... or isinstance(fn, str):
-        return functools.partial(tool, **({} if fn is ... else {"description": fn}), **options)
+    if fn is ...:
+        return functools.partial(tool, **options)
+    if isinstance(fn, str):
+        return functools.partial(tool, description=fn, **options)
     name, description = options.pop("name", None), options.pop("description", None)
     parameters = options.pop("parameters", None)
-    labels = {k: v for k, v in (("name", name), ("description", description)) if v is not None}
+    labels = {"name": name, "description": description}
+    labels = {key: value for key, value in labels.items() if value is not None}
     if isinstance(fn, FunctionTool) and parameters is None:
         return fn.replace(**labels, **options) if labels or options else fn
     # The first test is only to be quick: checking a protocol is slow.

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fntools._define.binding.calling import apply_partial, bind, bound_parameters
-from fntools._define.signature.reader import Parameter, is_async
+from fntools._define.signature.reader import Parameter, is_async, keywords_of_partials
 from fntools._records import Hook
 from fntools._schema.repeats import check_repeats
 from fntools._schema.user_schema import validator
@@ -86,24 +86,22 @@ def check_inner_tool(
     if inner is None:
         return
     definition = inner.definition
-    partials = (each for each in wrappers if isinstance(each, functools.partial))
-    filled = {
-        *definition.bindings.bound_hidden,
-        *(name for each in partials for name in each.keywords),
-        *(each.name for each in given),
-    }
-    parts = {
-        "hooks": not keeps_hooks and (definition.hooks or definition.settings.hooks),
-        "hidden values (bind them first)": any(
-            each.role == "hidden" and each.name not in filled for each in inner.hidden
-        ),
-        "replaced parse": definition.parse is not None,
-        "replaced stringify": definition.stringify is not None,
-    }
-    if lost := " and ".join(part for part, is_lost in parts.items() if is_lost):
+    filled = keywords_of_partials(wrappers)
+    filled.update(definition.bindings.bound_hidden, (each.name for each in given))
+    lost = []
+    if not keeps_hooks and (definition.hooks or definition.settings.hooks):
+        lost.append("hooks")
+    if any(each.role == "hidden" and each.name not in filled for each in inner.hidden):
+        lost.append("hidden values (bind them first)")
+    if definition.parse is not None:
+        lost.append("replaced parse")
+    if definition.stringify is not None:
+        lost.append("replaced stringify")
+    if lost:
+        parts = " and ".join(lost)
         raise DefinitionError(
             f"The tool {definition.name!r} would be called as a plain function here, and lose its "
-            f"{lost}. To keep all of it, use a function that returns its .execute(arguments), or "
+            f"{parts}. To keep all of it, use a function that returns its .execute(arguments), or "
             "the .text of its .call(arguments). Or use the plain tool, and add to the outer one."
         )
 
@@ -141,8 +139,12 @@ def _read_output_schema(definition: ToolDefinition, declared: Any) -> Schema:
 
 def _last_function(definition: ToolDefinition) -> Any:
     """Find the function that gives the value, inside any tools that are steps."""
-    first = definition.signature.function if definition.run is None else definition.run
-    last = (first, *definition.steps)[-1]
+    if definition.steps:
+        last = definition.steps[-1]
+    elif definition.run is not None:
+        last = definition.run
+    else:
+        last = definition.signature.function
     inner, _ = find_inner_tool(last)
     return last if inner is None else _last_function(inner.definition)
 

@@ -50,13 +50,16 @@ class _GuardedParser(Parser):
         self._definition = definition
 
     def read(self, arguments: Any) -> Parsed:
-        if (running := _running.get()) and self._definition.bindings.bound_arguments:
+        running = _running.get()
+        if running and self._definition.bindings.bound_arguments:
             running.has_seen_bound_values = True
         return Parser.read(self, arguments)
 
     def _refusal(self, failure: ValidationFailure) -> InvalidArguments:
         if isinstance(failure, Withheld) and failure.problems != failure.whole.problems:
-            if _may_tell((_running.get() or self._definition.options).on_error, failure.error):
+            running = _running.get()
+            on_error = running.on_error if running else self._definition.options.on_error
+            if _may_tell(on_error, failure.error):
                 return super()._refusal(failure.whole)
             log_exception(
                 f"A check of the tool {self._definition.name!r} refused a call. It can see bound "
@@ -71,8 +74,9 @@ def _may_tell(on_error: OnError, error: Any) -> bool:
     """Tell whether the model may see `error`, or else each exception that pydantic put in it."""
     if isinstance(error, ToolError) or may_tell(on_error, error):
         return True
-    problems = error.errors() if is_pydantic_error(error) else [{}]
-    return all(may_tell(on_error, each.get("ctx", {}).get("error")) for each in problems)
+    if not is_pydantic_error(error):
+        return False
+    return all(may_tell(on_error, each.get("ctx", {}).get("error")) for each in error.errors())
 
 
 def _parse_with(parse: Callable[[str], Any], plan: Plan, on_error: OnError, text: str) -> Any:

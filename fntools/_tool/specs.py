@@ -58,7 +58,9 @@ def read_spec(spec: Any) -> ToolSpec:
 def provider_options_in(spec: Any) -> dict[str, dict[str, Any]]:
     """Collect the further keys of an Anthropic or a Responses definition, such as cache markers."""
     fields = spec_fields(spec)
-    further = {k: v for k, v in fields.items() if k not in _COMMON_KEYS and v is not None}
+    further = {
+        key: value for key, value in fields.items() if key not in _COMMON_KEYS and value is not None
+    }
     kind = str(fields.get("type"))
     if re.fullmatch(r"\w+_\d{8}", kind):  # A tool that Anthropic defines, such as bash_20250124.
         return {"anthropic": further | {"type": kind}}
@@ -67,4 +69,6 @@ def provider_options_in(spec: Any) -> dict[str, dict[str, Any]]:
         return {"anthropic": further} if further else {}
     if kind == "custom":
         return {"openai-responses": further | {"type": kind}}
-    return {"openai-responses": further} if further and kind == "function" else {}
+    if kind == "function" and further:
+        return {"openai-responses": further}
+    return {}

@@ -50,7 +50,8 @@ def options_for(tool: FunctionTool, provider: str) -> Data:
                 f"Tool {tool.name!r} has provider_options for {name!r:.60}, which is no provider"
                 f"{did_you_mean(name, names)}. The providers are {', '.join(names)}."
             )
-        if taken := keys.keys() & _NAME_AND_SCHEMA:
+        taken = keys.keys() & _NAME_AND_SCHEMA
+        if taken:
             raise DefinitionError(
                 f"Tool {tool.name!r}: its provider_options cannot replace {min(taken)!r}. Give the "
                 "tool itself that name or schema."
@@ -77,7 +78,9 @@ def export(
     strict_dialect: Dialect | None = None,
     strict: bool = False,
 ) -> list[Exported]:
-    made, used, done = distinct(tools), Counter[str](), {}
+    made = distinct(tools)
+    used = Counter[str]()
+    done = {}
     # Those that insist on strict mode have the first claim on the request's budget.
     for tool in sorted(made, key=lambda each: not each.strict):
         options = options_for(tool, dialect.name)
@@ -91,7 +94,8 @@ def export(
             raise DefinitionError(
                 f"Tool {tool.name!r} cannot go to {dialect.provider}: {error}."
             ) from None
-        if strict_dialect is None or not (strict if tool.strict is None else tool.strict):
+        wants_strict = strict if tool.strict is None else tool.strict
+        if strict_dialect is None or not wants_strict:
             continue
         try:
             if strict_dialect.all_required:
@@ -154,8 +158,13 @@ def measure(schema: Schema) -> Counter[str]:
 
 
 def _levels(node: Schema) -> int:
+    """Count the objects that are nested in one another, down from `node`."""
     below = [0]
-    map_children(
-        node, lambda child, keyword, _: below.append(_levels(child) - (keyword == "$defs"))
-    )
-    return max(below) + ("properties" in node)
+
+    def measure_child(child: Schema, keyword: str, _: str | None) -> None:
+        levels = _levels(child)
+        below.append(levels - 1 if keyword == "$defs" else levels)  # Those stand beside the root.
+
+    map_children(node, measure_child)
+    own = 1 if "properties" in node else 0
+    return own + max(below)

@@ -19,6 +19,8 @@ from fntools._schema.walk import (
     map_children,
     merge,
     transform,
+    types_of,
+    without_keywords,
 )
 from fntools._support.json_data import kind_of
 from fntools.providers._dialects import Dialect
@@ -29,6 +31,10 @@ _DROPPED_SILENTLY = frozenset(
     ("title", "$schema", "$id", "$anchor", "$comment", "discriminator", "nullable")
 )
 _NULL = {"type": "null"}
+_KEYWORDS_OF_TYPE = {
+    "array": ("items",),
+    "object": ("properties", "required", "additionalProperties"),
+}
 
 
 class Inexpressible(Exception):
@@ -46,21 +52,30 @@ def rewrite(schema: Schema, dialect: Dialect) -> tuple[Schema, str]:
     if dialect.inlines or schema.keys() & {"$ref", *COMBINATORS}:
         schema = inline(schema)
     schema, dropped = _plain_root(schema)
-    variants = (*dropped.get("anyOf", ()), *dropped.get("oneOf", ()))
-    if dialect.all_required and any(
-        isinstance(v, dict) and v.get("additionalProperties") is False for v in variants
-    ):
-        # Each would refuse the others' nulls.
+    is_closed = (each.get("additionalProperties") is False for each in _alternatives(dropped))
+    if dialect.all_required and any(is_closed):  # Each would refuse the others' nulls.
         raise Inexpressible("", "is a union of closed objects")
-    for name in schema["properties"] if dialect.argument_names else ():
-        if not re.fullmatch(dialect.argument_names or "", name):
-            raise Inexpressible(name, f"is no allowed name: it must match {dialect.argument_names}")
+    if dialect.argument_names:
+        _check_names(schema, dialect.argument_names)
     own = schema.pop("description", None)
     schema = _adapt(schema, dialect, "", 0)
     note = f"{schema.pop('description', '')} {_note(dropped)}".strip()
     if own and dialect.argument_keywords:
         return schema, f"{own} {note}".strip()
-    return schema | ({"description": own} if own else {}), note
+    if own:
+        schema["description"] = own
+    return schema, note
+
+
+def _check_names(root: Schema, pattern: str) -> None:
+    for name in root["properties"]:
+        if not re.fullmatch(pattern, name):
+            raise Inexpressible(name, f"is no allowed name: it must match {pattern}")
+
+
+def _alternatives(node: Schema) -> list[Schema]:
+    members = (*node.get("anyOf", ()), *node.get("oneOf", ()))
+    return [member for member in members if isinstance(member, dict)]
 
 
 def _upgrade_keywords(node: Schema) -> Schema:
@@ -76,9 +91,10 @@ def _upgrade_keywords(node: Schema) -> Schema:
 
 def _merge_all_of(node: Schema) -> Schema:
     """Merge the members of its `allOf` into `node`, as far as they agree."""
-    merged = {keyword: value for keyword, value in node.items() if keyword != "allOf"}
+    merged = without_keywords(node, ["allOf"])
     for member in node.get("allOf", ()):
-        merged = merge(_merge_all_of(member), merged) if isinstance(member, dict) else merged
+        if isinstance(member, dict):
+            merged = merge(_merge_all_of(member), merged)
     return merged
 
 
@@ -87,38 +103,43 @@ def _plain_root(root: Schema) -> tuple[Schema, Schema]:
     root = _merge_all_of(root)
     dropped = {keyword: root.pop(keyword) for keyword in _NOT_AT_ROOT if keyword in root}
     variants: dict[str, list[Any]] = {}
-    for member in (*dropped.get("anyOf", ()), *dropped.get("oneOf", ())):
-        found = _plain_root(member)[0]["properties"] if isinstance(member, dict) else {}
-        for name, child in found.items():
+    for member in _alternatives(dropped):
+        plain, _ = _plain_root(member)
+        for name, child in plain["properties"].items():
             if child not in variants.setdefault(name, []):
                 variants[name].append(child)
-    added = {
-        name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in variants.items()
-    }
-    own = root.get("properties", {})
-    return root | {"properties": own | {k: v for k, v in added.items() if not own.get(k)}}, dropped
+    properties = dict(root.get("properties", {}))
+    for name, children in variants.items():
+        if not properties.get(name):
+            properties[name] = _any_of(children)
+    return root | {"properties": properties}, dropped
+
+
+def _any_of(members: list[Any]) -> Any:
+    if len(members) > 1:
+        return {"anyOf": members}
+    return members[0] if members else {}
 
 
 def _note(dropped: Schema) -> str:
-    told = [
-        f"{keyword}: {json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"
-        for keyword, value in dropped.items()
-        if keyword not in _DROPPED_SILENTLY
-        and not (keyword == "additionalProperties" and isinstance(value, bool))
-    ]
+    told = []
+    for keyword, value in without_keywords(dropped, _DROPPED_SILENTLY).items():
+        if keyword != "additionalProperties" or not isinstance(value, bool):
+            written = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+            told.append(f"{keyword}: {written}")
     return f"({'; '.join(told)})" if told else ""
 
 
 def _with_note(node: Schema, dropped: Schema) -> Schema:
     note = _note(dropped)
-    return node | {"description": f"{node.get('description', '')} {note}".strip()} if note else node
+    if not note:
+        return node
+    return node | {"description": f"{node.get('description', '')} {note}".strip()}
 
 
 def _keep_only(node: Schema, keywords: Collection[str]) -> Schema:
     kept = {keyword: value for keyword, value in node.items() if keyword in keywords}
-    return _with_note(
-        kept, {keyword: value for keyword, value in node.items() if keyword not in kept}
-    )
+    return _with_note(kept, without_keywords(node, keywords))
 
 
 def _adapt(node: Schema, dialect: Dialect, path: str, level: int) -> Schema:
@@ -131,34 +152,37 @@ def _adapt(node: Schema, dialect: Dialect, path: str, level: int) -> Schema:
             node = _close_object(_with_explicit_type(node, path), dialect, path)
         if level == 1 and dialect.argument_keywords:
             node = _keep_only(_as_type_list(node), dialect.argument_keywords)
-        node = _keep_only(node, [k for k, v in node.items() if _supports(dialect, k, v)])
+        supported = [keyword for keyword in node if _supports(dialect, keyword, node[keyword])]
+        node = _keep_only(node, supported)
 
     def adapt_child(child: Schema, keyword: str, name: str | None) -> Schema:
         if keyword == "$defs":
-            child = transform(child, _with_optional_cycles) if dialect.optional_cycles else child
+            if dialect.optional_cycles:
+                child = transform(child, _with_optional_cycles)
             return _adapt(child, dialect, name or "", 2)
         step = "[]" if name is None else f".{name}"
         place = path if keyword in COMBINATORS else path + step
         return _adapt(child, dialect, place, level + 1 if keyword == "properties" else 2)
 
     node = map_children(node, adapt_child)
-    if (
-        dialect.needs_items
-        and "array" in node.get("type", ())
-        and not isinstance(node.get("items"), dict)
-    ):
+    if dialect.needs_items and _is_array_without_items(node):
         if node.get("items") is False:
             node.setdefault("maxItems", len(node.get("prefixItems", ())))
         node["items"] = {}
     if dialect.all_required and "properties" in node:
         required = node.get("required", ())
         node["properties"] = {
-            k: v if k in required else _nullable(v) for k, v in node["properties"].items()
+            name: child if name in required else _nullable(child)
+            for name, child in node["properties"].items()
         }
         node["required"] = list(node["properties"])
     if dialect.keywords is not None and "$ref" in node and len(node) > 1:
         node["anyOf"] = [{"$ref": node.pop("$ref")}]
     return node
+
+
+def _is_array_without_items(node: Schema) -> bool:
+    return "array" in types_of(node) and not isinstance(node.get("items"), dict)
 
 
 def _without_foreign_patterns(node: Schema) -> Schema:
@@ -189,9 +213,8 @@ def _supports(dialect: Dialect, keyword: str, value: Any) -> bool:
     if keyword == "minItems":
         return dialect.max_min_items is None or value <= dialect.max_min_items
     if keyword in ("enum", "const") and dialect.strict:
-        return not any(
-            isinstance(each, dict | list) for each in (value if keyword == "enum" else [value])
-        )
+        choices = value if keyword == "enum" else [value]
+        return not any(isinstance(each, dict | list) for each in choices)
     return True
 
 
@@ -203,55 +226,72 @@ def _with_supported_keywords(node: Schema, dialect: Dialect) -> Schema:
     if "const" in node and "const" not in keywords:
         node["enum"] = [node.pop("const")]
     if "prefixItems" in node and "prefixItems" not in keywords:
-        rest = node.get("items", node.get("maxItems") != len(node["prefixItems"]))
-        members = [each for each in (*node["prefixItems"], rest) if isinstance(each, dict)]
-        members = [each for index, each in enumerate(members) if each not in members[:index]]
-        if rest is False:
-            node.setdefault("maxItems", len(node["prefixItems"]))
-        node["items"] = members[0] if len(members) == 1 else {"anyOf": members} if members else {}
+        node |= _items_for_prefix(node)
     if "properties" in node:  # `true` and `false` are schemas too, but not to providers.
-        node["properties"] = {
-            k: {} if v is True else v for k, v in node["properties"].items() if v is not False
-        }
+        allowed = {}
+        for name, child in node["properties"].items():
+            if child is not False:
+                allowed[name] = {} if child is True else child
+        node["properties"] = allowed
     return node
+
+
+def _items_for_prefix(node: Schema) -> Schema:
+    """Give the keywords that come nearest to the `prefixItems` of `node`."""
+    leading = node["prefixItems"]
+    may_be_longer = node.get("maxItems") != len(leading)
+    rest = node.get("items", may_be_longer)
+    members: list[Schema] = []
+    for member in (*leading, rest):
+        if isinstance(member, dict) and member not in members:
+            members.append(member)
+    if rest is False:
+        return {"maxItems": node.get("maxItems", len(leading)), "items": _any_of(members)}
+    return {"items": _any_of(members)}
 
 
 def _with_explicit_type(node: Schema, path: str) -> Schema:
     """Give `node` either a type or a union of typed members, as strict mode demands."""
-    values = [node["const"]] if "const" in node else node.get("enum", ())
-    implied = [t for k, t in (("properties", "object"), ("items", "array")) if k in node]
-    kinds = list(dict.fromkeys(map(kind_of, values))) or implied
+    kinds = _implied_types(node)
     if "type" not in node and kinds:
         node = {"type": kinds[0] if len(kinds) == 1 else kinds, **node}
     if "anyOf" in node and "type" in node:
         members = [each for each in node.pop("anyOf") if isinstance(each, dict)]
         if not any(each.keys() & {"type", "properties", "items", "$ref"} for each in members):
             return _with_note(node, {"anyOf": members})
-        shared = {k: v for k, v in node.items() if k not in ANNOTATIONS}
-        labels = {k: v for k, v in node.items() if k in ANNOTATIONS}
+        shared = without_keywords(node, ANNOTATIONS)
+        labels = without_keywords(node, shared)
         return labels | {"anyOf": [merge(shared, each) for each in members]}
     if not node.keys() & {"type", "anyOf", "$ref"}:
         raise Inexpressible(path, "has no type")
     return node
 
 
+def _implied_types(node: Schema) -> list[str]:
+    """List the types of the choices of `node`, or else those that its keywords are for."""
+    choices = [node["const"]] if "const" in node else node.get("enum", ())
+    if choices:
+        return list(dict.fromkeys(map(kind_of, choices)))
+    kinds = []
+    if "properties" in node:
+        kinds.append("object")
+    if "items" in node:
+        kinds.append("array")
+    return kinds
+
+
 def _close_object(node: Schema, dialect: Dialect, path: str) -> Schema:
-    kinds = node.get("type", ())
+    kinds = types_of(node)
     if "$ref" in node and not dialect.recursion:
         raise Inexpressible(path, "is recursive, or too large to write without references")
-    if "array" in kinds and not isinstance(node.get("items"), dict):
+    if _is_array_without_items(node):
         raise Inexpressible(f"{path}[]", "has no type")
-    foreign = {"array": ("items",), "object": ("properties", "required", "additionalProperties")}
-    node = {
-        k: v
-        for k, v in node.items()
-        if not any(k in ks and t not in kinds for t, ks in foreign.items())
-    }
+    for kind, keywords in _KEYWORDS_OF_TYPE.items():
+        if kind not in kinds:
+            node = without_keywords(node, keywords)
     if "object" not in kinds:
         return node
-    others = node.get("additionalProperties", "properties" not in node)
-    typed_others = (isinstance(others, dict) and others) or node.get("patternProperties")
-    if typed_others or (others is not False and not node.get("properties")):
+    if _is_map(node):
         raise Inexpressible(path, "is a map with free keys")
     for name in declared(node):
         if name not in node.get("properties", ()):
@@ -259,15 +299,22 @@ def _close_object(node: Schema, dialect: Dialect, path: str) -> Schema:
     return {"properties": {}, **node, "additionalProperties": False}
 
 
+def _is_map(node: Schema) -> bool:
+    """Tell whether an object describes undeclared keys, or allows them and declares none."""
+    others = node.get("additionalProperties", "properties" not in node)
+    if (isinstance(others, dict) and others) or node.get("patternProperties"):
+        return True
+    return others is not False and not node.get("properties")
+
+
 def _nullable(node: Schema) -> Schema:
-    kinds = node.get("type", [])
-    kinds = [kinds] if isinstance(kinds, str) else kinds
+    kinds = types_of(node)
     if "anyOf" in node:
         return node if _NULL in node["anyOf"] else node | {"anyOf": [*node["anyOf"], _NULL]}
     if kinds and not node.keys() & {"enum", "const", "properties", "items"}:
         return node | {"type": list(dict.fromkeys([*kinds, "null"]))}
-    inner = {keyword: value for keyword, value in node.items() if keyword != "description"}
-    return {k: v for k, v in node.items() if k not in inner} | {"anyOf": [inner, _NULL]}
+    inner = without_keywords(node, ["description"])
+    return without_keywords(node, inner) | {"anyOf": [inner, _NULL]}
 
 
 def _as_type_list(node: Schema) -> Schema:
@@ -275,13 +322,11 @@ def _as_type_list(node: Schema) -> Schema:
     members = [each for each in node.get("anyOf", ()) if isinstance(each, dict)]
     if not members or "type" in node or not all("type" in each for each in members):
         return node
-    kinds = [
-        t
-        for each in members
-        for t in ([each["type"]] if isinstance(each["type"], str) else each["type"])
-    ]
+    kinds = []
+    for member in members:
+        kinds += types_of(member)
     others = [each for each in members if each != _NULL]
-    rest = {keyword: value for keyword, value in node.items() if keyword != "anyOf"}
+    rest = without_keywords(node, ["anyOf"])
     if len(others) == 1:
         node = others[0] | rest
         if "enum" in node and "null" in kinds:
@@ -293,12 +338,11 @@ def _as_type_list(node: Schema) -> Schema:
 
 def _with_optional_cycles(node: Schema) -> Schema:
     """Make optional each property through which a recursive definition may hold itself."""
-    children = {k: v for k, v in node.get("properties", {}).items() if isinstance(v, dict)}
-    cyclic = [
-        name
-        for name in node.get("required", ())
-        if any("$ref" in each for each in descend(children.get(name, {})))
-    ]
+    cyclic = []
+    for name in node.get("required", ()):
+        child = node.get("properties", {}).get(name)
+        if isinstance(child, dict) and any("$ref" in each for each in descend(child)):
+            cyclic.append(name)
     if not cyclic:
         return node
     node["required"] = [name for name in node["required"] if name not in cyclic]

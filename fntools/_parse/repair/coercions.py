@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 from fntools._parse.repair.rules import Rules
@@ -12,26 +13,30 @@ from fntools._schema.formats import has_format
 from fntools._schema.numbers import is_rounded_to_whole
 from fntools._support.json_data import identity, kind_of
 
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,4000})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_NUMBER = re.compile(
+    r"-?(?:0|[1-9][0-9]{0,4000})(?P<fraction>\.[0-9]+)?(?P<exponent>[eE][+-]?[0-9]+)?"
+)
 _WORDS = {"true": True, "false": False, "null": None}
-_DAY, _ZONE = r"(\d{4}-\d\d-\d\d)", r"(Z|[+-]\d\d(?::?\d\d)?)?"
+_ZONE = r"(?P<zone>Z|[+-]\d\d(?::?\d\d)?)?"
+_SECONDS = r"(?P<seconds>:\d\d(?:\.\d+)?)?"
 
 
-def _zone(text: str | None) -> str:
-    return f"{text}:00" if text and len(text) == 3 else text or ""
+def _full_time(short: re.Match[str]) -> str:
+    hours, minutes = short["hours"] or "00", short["minutes"] or ":00"
+    seconds, zone = short["seconds"] or ":00", short["zone"] or ""
+    if len(zone) == len("+01"):
+        zone += ":00"
+    return f"{hours}{minutes}{seconds}{zone}"
 
 
 # Each format's shorter ISO forms, and how one is written in full.
-_SHORT_FORMS: dict[str | None, tuple[str, Any]] = {
+_SHORT_FORMS: dict[str | None, tuple[str, Callable[[re.Match[str]], str]]] = {
     "date-time": (
-        rf"{_DAY}(?:[T ](\d\d)(:\d\d)?(:\d\d(?:\.\d+)?)?{_ZONE})?",
-        lambda m: f"{m[1]}T{m[2] or '00'}{m[3] or ':00'}{m[4] or ':00'}{_zone(m[5])}",
+        rf"(?P<day>\d{{4}}-\d\d-\d\d)(?:[T ](?P<hours>\d\d)(?P<minutes>:\d\d)?{_SECONDS}{_ZONE})?",
+        lambda short: f"{short['day']}T{_full_time(short)}",
     ),
-    "time": (
-        rf"(\d\d:\d\d)(:\d\d(?:\.\d+)?)?{_ZONE}",
-        lambda m: f"{m[1]}{m[2] or ':00'}{_zone(m[3])}",
-    ),
-    "duration": (r"P(\d{1,8})W", lambda m: f"P{int(m[1]) * 7}D"),
+    "time": (rf"(?P<hours>\d\d)(?P<minutes>:\d\d){_SECONDS}{_ZONE}", _full_time),
+    "duration": (r"P(?P<weeks>\d{1,8})W", lambda short: f"P{int(short['weeks']) * 7}D"),
 }
 
 
@@ -53,8 +58,9 @@ def coercions(value: Any, rules: Rules) -> list[Any]:
         return _from_text(value, rules)
     if isinstance(value, Number):
         return _as_integer(value)
-    # 20300101 is not a date.
-    return [str(value)] if type(value) is int and not rules.has_any_format else []
+    if type(value) is int and not rules.has_any_format:  # 20300101 is not a date.
+        return [str(value)]
+    return []
 
 
 def _from_text(text: str, rules: Rules) -> list[Any]:
@@ -62,20 +68,29 @@ def _from_text(text: str, rules: Rules) -> list[Any]:
     stripped = text.strip()
     if stripped.lower() in _WORDS:
         found.append(_WORDS[stripped.lower()])
-    elif written := _NUMBER.fullmatch(stripped):
-        number = Number(stripped) if written[1] or written[2] else int(stripped)
-        if not isinstance(number, Number):
-            if abs(number) <= 2**53 or not rules.has_inferred("number"):  # A float would round it.
-                found.append(number)
-        elif rules.types is not None and "number" not in rules.types:
-            found += _as_integer(number)
-        elif math.isfinite(number):
-            found.append(number)
+    else:
+        found += _from_digits(stripped, rules)
     if rules.format in _SHORT_FORMS:
         pattern, in_full = _SHORT_FORMS[rules.format]
-        if short := re.fullmatch(pattern, text, re.ASCII):
+        short = re.fullmatch(pattern, text, re.ASCII)
+        if short:
             found.append(in_full(short))
     return found
+
+
+def _from_digits(text: str, rules: Rules) -> list[Any]:
+    """Give the number that `text` spells, if it spells one that would arrive unchanged."""
+    written = _NUMBER.fullmatch(text)
+    if written is None:
+        return []
+    if not (written["fraction"] or written["exponent"]):
+        integer = int(text)
+        would_be_rounded = abs(integer) > 2**53 and rules.has_inferred("number")
+        return [] if would_be_rounded else [integer]
+    number = Number(text)
+    if rules.types is not None and "number" not in rules.types:
+        return _as_integer(number)
+    return [number] if math.isfinite(number) else []
 
 
 def _as_integer(number: Number) -> list[int]:

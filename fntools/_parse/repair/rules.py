@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, TypeAlias
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from fntools._schema.formats import EXAMPLES
 from fntools._schema.limits import GIVEN_LIMITS, LIMITS, Limit, ecma_pattern
 from fntools._schema.shape import Properties
 from fntools._schema.user_schema import draft, with_nullable_types
-from fntools._schema.walk import Schema, resolve
+from fntools._schema.walk import Schema, resolve, types_of
 from fntools._support.json_data import identity, kind_of
+
+_T = TypeVar("_T")
 
 _MAX_COMBINATIONS = 64
 """Unions that apply to one value multiply. Beyond this many cases, the validator alone judges."""
@@ -29,6 +32,13 @@ class Document:
 
 
 Part: TypeAlias = tuple[Any, Document]
+
+
+class Union(NamedTuple):
+    """An `anyOf` or a `oneOf`."""
+
+    members: list[Any]
+    document: Document
 
 
 class Rules:
@@ -55,27 +65,30 @@ class Rules:
         self.forbidden = False
         for schema, document in parts:
             self._add(schema, document)
-        unions = [
-            (schema[keyword], document)
-            for schema, document in self.parts
-            for keyword in ("anyOf", "oneOf")
-            if schema.get(keyword) and id(schema[keyword]) not in resolved
-        ]
-        self._combinations, self._has_other_unions = combinations, len(unions) > 1
-        sizes = [len(members) for members, document in unions if not document.inferred]
-        is_alone = len(sizes) == 1 and combinations == 1
-        if not is_alone and combinations * math.prod(sizes) > _MAX_COMBINATIONS:
-            unions = [(members, document) for members, document in unions if document.inferred]
+        self._combinations = combinations
+        unions = self._open_unions()
+        self._has_other_unions = len(unions) > 1
+        if self._has_too_many_cases(unions):
+            unions = [union for union in unions if union.document.inferred]
         self.union = unions[0] if unions else None
-        """The members and the document of the first union whose member is still to be chosen."""
-        self.is_python_union = bool(unions) and unions[0][1].inferred
-        named = (s.get("format") or s.get("contentEncoding") for s, d in self.parts if d.inferred)
-        self.format: str | None = next((name for name in named if name in EXAMPLES), None)
-        """The format that a string must have. In a given schema it is only an annotation."""
-        self.has_any_format = any("format" in s or "contentEncoding" in s for s, _ in self.parts)
-        declared = (schema.get("properties") for schema, _ in self.parts)
-        self.record = next((each for each in declared if isinstance(each, Properties)), None)
-        """The properties of the Python record that the value becomes, if it becomes one."""
+        """The first union whose member is still to be chosen."""
+        self.is_python_union = self.union is not None and self.union.document.inferred
+
+    def _open_unions(self) -> list[Union]:
+        unions = []
+        for schema, document in self.parts:
+            for keyword in ("anyOf", "oneOf"):
+                members = schema.get(keyword)
+                if members and id(members) not in self._resolved:
+                    unions.append(Union(members, document))
+        return unions
+
+    def _has_too_many_cases(self, unions: list[Union]) -> bool:
+        """Tell whether a given schema's unions multiply too far. One alone may have any size."""
+        sizes = [len(union.members) for union in unions if not union.document.inferred]
+        if len(sizes) == 1 and self._combinations == 1:
+            return False
+        return self._combinations * math.prod(sizes) > _MAX_COMBINATIONS
 
     def _add(self, schema: Any, document: Document) -> None:
         self.forbidden |= schema is False
@@ -97,6 +110,31 @@ class Rules:
             self._interned[key] = Rules(parts, self._interned, resolved, combinations)
         return self._interned[key]
 
+    def _values_of(self, keyword: str) -> list[Any]:
+        """List what each of the schemas that have `keyword` says there."""
+        return [schema[keyword] for schema, _ in self.parts if keyword in schema]
+
+    @cached_property
+    def format(self) -> str | None:
+        """The format that a string must have. In a given schema it is only an annotation."""
+        for schema, document in self.parts:
+            name: str | None = schema.get("format") or schema.get("contentEncoding")
+            if document.inferred and name in EXAMPLES:
+                return name
+        return None
+
+    @cached_property
+    def has_any_format(self) -> bool:
+        return bool(self._values_of("format") or self._values_of("contentEncoding"))
+
+    @cached_property
+    def record(self) -> Properties | None:
+        """The properties of the Python record that the value becomes, if it becomes one."""
+        for properties in self._values_of("properties"):
+            if isinstance(properties, Properties):
+                return properties
+        return None
+
     @cached_property
     def members(self) -> list[Rules]:
         """These rules, once with each member of `union`."""
@@ -112,22 +150,29 @@ class Rules:
         """These rules with a member chosen for each union, in each way that this can be done."""
         if self.union is None:
             return [self]
-        return [leaf for member in self.members for leaf in member.leaves]
+        leaves = []
+        for member in self.members:
+            leaves += member.leaves
+        return leaves
 
     @cached_property
     def types(self) -> list[str] | None:
         """The JSON types that are allowed, or None for all."""
-        allowed = None
+        allowed: list[str] | None = None
         for schema, _ in self.parts:
-            if named := schema.get("type"):
-                named = [named] if isinstance(named, str) else named
-                named = [*named, "integer"] if "number" in named else named
-                allowed = named if allowed is None else [t for t in allowed if t in named]
+            named = types_of(schema)
+            if "number" in named:
+                named = [*named, "integer"]
+            if named:
+                so_far = named if allowed is None else allowed
+                allowed = [kind for kind in so_far if kind in named]
         return allowed
 
     def has_inferred(self, kind: str) -> bool:
         """Tell whether the value becomes a Python `int` ("integer") or `float` ("number")."""
-        return any(d.inferred and s.get("type") == kind for s, d in self.parts)
+        return any(
+            document.inferred and schema.get("type") == kind for schema, document in self.parts
+        )
 
     @cached_property
     def choices(self) -> dict[Any, Any] | None:
@@ -136,9 +181,13 @@ class Rules:
         for schema, document in self.parts:
             is_const = "const" in schema and document.draft != "4"
             listed = [schema["const"]] if is_const else schema.get("enum")
-            if listed is not None:
-                found = {identity(value): value for value in listed}
-                allowed = found if allowed is None else {k: found[k] for k in allowed if k in found}
+            if listed is None:
+                continue
+            found = {identity(value): value for value in listed}
+            if allowed is None:
+                allowed = found
+            else:
+                allowed = {key: found[key] for key in allowed if key in found}
         return allowed
 
     @cached_property
@@ -174,19 +223,24 @@ class Rules:
 
     @cached_property
     def required(self) -> dict[str, None]:
-        return dict.fromkeys(name for s, _ in self.parts for name in s.get("required", ()))
+        return dict.fromkeys(chain.from_iterable(self._values_of("required")))
 
     @cached_property
     def properties(self) -> dict[str, Rules]:
         """The rules of each key that is declared and allowed."""
-        names = [name for schema, _ in self.parts for name in schema.get("properties", ())]
+        names = list(chain.from_iterable(self._values_of("properties")))
         names += [key for key in (self.keys.choices or {}).values() if isinstance(key, str)]
         found = {name: self._for_key(name) for name in names}
         return {name: rules for name, rules in found.items() if not rules.forbidden}
 
     @cached_property
     def keys(self) -> Rules:
-        return self._of([(s["propertyNames"], d) for s, d in self.parts if "propertyNames" in s])
+        """The rules of the keys themselves."""
+        parts = []
+        for schema, document in self.parts:
+            if "propertyNames" in schema:
+                parts.append((schema["propertyNames"], document))
+        return self._of(parts)
 
     def at_key(self, key: str) -> Rules:
         return self.properties.get(key) or self._for_key(key)
@@ -213,5 +267,12 @@ class Rules:
             if isinstance(rest, list):
                 leading, rest = rest, schema.get("additionalItems", True)
             rows.append([(child, document) for child in (*leading, rest)])
-        count = max(map(len, rows), default=1)
-        return [self._of([row[min(index, len(row) - 1)] for row in rows]) for index in range(count)]
+        found = []
+        for index in range(max(map(len, rows), default=1)):
+            found.append(self._of([item_at(row, index) for row in rows]))
+        return found
+
+
+def item_at(row: list[_T], index: int) -> _T:
+    """Give what applies at `index` of an array, where the last of `row` serves for the rest."""
+    return row[index] if index < len(row) else row[-1]

@@ -93,7 +93,8 @@ def _values(text: str, depth: int) -> list[Any]:
     while len(values) < _MAX_REPEATS:
         value, end = _decode(text, position)
         values.append(value)
-        if not (following := _NOT_SPACE.search(text, end)):
+        following = _NOT_SPACE.search(text, end)
+        if following is None:
             return values
         position = following.start()
     raise ValidationFailure(_SEVERAL)
@@ -125,11 +126,9 @@ def _as_json(text: str, repairs: list[str]) -> str:
         notes["read a Python literal as JSON"] = None
         if match["word"]:
             return _WORDS[match["word"]]
-        return (
-            '"'
-            + _IN_STRING.sub(lambda m: escape(m, True), match["single"])
-            + ('"' if match["shut"] else "")
-        )
+        inside = _IN_STRING.sub(lambda found: escape(found, python=True), match["single"])
+        closing = '"' if match["shut"] else ""
+        return f'"{inside}{closing}'
 
     repaired = _TOKEN.sub(token, text)
     repairs.extend(notes)
@@ -166,7 +165,8 @@ def read_arguments(text: str, repairs: list[str], *, repair: bool) -> Any:
         repairs.append("removed a byte order mark")
         text = text[1:]
     text = text.strip(_SPACE)
-    if fence := _FENCE.match(text):
+    fence = _FENCE.match(text)
+    if fence:
         text = text[fence.end() :]
         if not text.endswith(fence[1]):
             raise ValidationFailure(CUT_OFF if fence[1] not in text else _AFTER_FENCE)
@@ -235,7 +235,8 @@ def _advice_for(error: json.JSONDecodeError) -> str:
     if "escape" in error.msg:
         return "Inside a string, write each backslash as \\\\."
     read, rest = error.doc[: error.pos][-40:], error.doc[error.pos : error.pos + 80]
-    for before, after, advice in _SIGNS if error.doc.lstrip()[:1] in "{[" else ():
-        if re.search(rf"(?:{before})\Z", read) and re.match(after, rest):
-            return advice
+    if error.doc.lstrip()[:1] in "{[":
+        for before, after, advice in _SIGNS:
+            if re.search(rf"(?:{before})\Z", read) and re.match(after, rest):
+                return advice
     return 'Send only one JSON object, in the form {"key": value}.'

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fntools._parse.input import MAX_DEPTH, NOT_UNICODE
 from fntools._parse.repair.coercions import coercions, fits
-from fntools._parse.repair.rules import Rules
+from fntools._parse.repair.rules import Rules, item_at
 from fntools._parse.repair.text import Number, read_json
 from fntools._schema.formats import EXAMPLES
 from fntools._schema.shape import INTERNAL_MARKER, ValidationFailure
@@ -143,9 +143,11 @@ class ValueRepairer:
     def _readings(self, value: Any, rules: Rules, path: Path) -> list[Any]:
         """Give what else `value` could stand for, and would fit."""
         kind = _OPENED_BY.get(value.lstrip()[:1]) if isinstance(value, str) else None
-        is_json = kind is not None and rules.wants(kind)
-        found = self._decode_string(value, path) if is_json else coercions(value, rules)
-        return found and [each for each in found if fits(each, rules)]
+        if kind is not None and rules.wants(kind):
+            found = self._decode_string(value, path)
+        else:
+            found = coercions(value, rules)
+        return [each for each in found if fits(each, rules)]
 
     def _decode_string(self, text: str, path: Path) -> list[Any]:
         """Give the value that is written in `text`, or none."""
@@ -156,12 +158,17 @@ class ValueRepairer:
                 self._room -= count_values(found[0], self._room)
             except ValidationFailure:
                 found = []
-            self._decoded[key] = text, found if self._room >= 0 else []
-        return self._decoded[key][1]
+            if self._room < 0:
+                found = []
+            self._decoded[key] = text, found  # The text is kept, so that its id is not reused.
+        _, found = self._decoded[key]
+        return found
 
     def _array(self, items: list[Any], rules: Rules, path: Path) -> list[Any]:
-        allowed, last = rules.items, len(rules.items) - 1
-        return [self._walk(x, allowed[min(i, last)], (*path, i)) for i, x in enumerate(items)]
+        return [
+            self._walk(item, item_at(rules.items, index), (*path, index))
+            for index, item in enumerate(items)
+        ]
 
     def _object(self, entries: dict[str, Any], rules: Rules, path: Path) -> dict[str, Any]:
         declared = rules.properties
@@ -193,7 +200,8 @@ class ValueRepairer:
 
     def _refused(self, entries: dict[str, Any], rules: Rules) -> dict[str, str | None]:
         """Find the keys that are not allowed, each with the one absent key that it spells."""
-        refused = [k for k in entries if k not in rules.properties and self._refuses(k, rules)]
+        undeclared = [key for key in entries if key not in rules.properties]
+        refused = [key for key in undeclared if self._refuses(key, rules)]
         if not (refused and self._may_repair):
             return dict.fromkeys(refused)
         absent = [name for name in rules.properties if name not in entries]
@@ -202,8 +210,9 @@ class ValueRepairer:
         return {key: meant.get(_fold(key)) for key in refused}
 
     def _means_omitted(self, item: Any, rules: Rules, path: Path) -> bool:
-        may_be_word = self._may_repair and isinstance(item, str) and len(item) < 10
-        is_null = item is None or (may_be_word and item.strip().lower() == "null")
+        is_null = item is None
+        if self._may_repair and isinstance(item, str) and len(item) < 10:
+            is_null = item.strip().lower() == "null"
         return is_null and bool(self.attempt(item, rules, path).violations)
 
     def _is_blank(self, item: Any, rules: Rules, path: Path) -> bool:
@@ -215,7 +224,8 @@ class ValueRepairer:
 
     def _walk_optional(self, item: Any, rules: Rules, path: Path) -> Any:
         """Walk the value of an optional key, and note on its violation that it may be left out."""
-        count, repaired = len(self._violations), self._walk(item, rules, path)
+        count = len(self._violations)
+        repaired = self._walk(item, rules, path)
         if len(self._violations) > count and self._violations[count].path == path:
             self._violations[count] = replace(self._violations[count], is_optional=True)
         return repaired
@@ -244,10 +254,7 @@ class ValueRepairer:
         repaired = [index for index, outcome in enumerate(outcomes) if not outcome.violations]
         if not repaired:
             return Outcome(value, _nearest(outcomes, value, path), [])
-        meanings = (
-            identity(msgspec.json.decode(encode(outcomes[each].value))) for each in repaired
-        )
-        if len(repaired) > 1 and len(set(meanings)) > 1:
+        if len(repaired) > 1 and len({_meaning(outcomes[index].value) for index in repaired}) > 1:
             return Outcome(value, [Violation(path, "limit", value, _AMBIGUOUS)], [])
         best, earlier = outcomes[repaired[0]], rules.members[: repaired[0]]
         may_be_mistaken = rules.is_python_union and isinstance(best.value, dict | list)
@@ -256,43 +263,60 @@ class ValueRepairer:
         return best
 
 
+def _meaning(value: Any) -> Any:
+    return identity(msgspec.json.decode(encode(value)))
+
+
 def _fold(key: str) -> str:
     return key.casefold().replace("_", "").replace("-", "")
 
 
 def _nearest(outcomes: list[Outcome], value: Any, path: Path) -> list[Violation]:
     """Give the violations of the member that the model most likely meant."""
-
-    def mismatches(outcome: Outcome) -> dict[Path, Violation]:
-        return {
-            each.path: each
-            for each in outcome.violations
-            if each.kind in ("mismatch", "missing") and len(each.path) <= len(path) + 1
-        }
-
-    def distance(outcome: Outcome) -> tuple[int, int, int]:
-        tags = [
-            each
-            for each in mismatches(outcome).values()
-            if each.kind == "mismatch" and len(each.detail[0].choices or ()) == 1
-        ]
-        unknown = sum(violation.kind == "unknown" for violation in outcome.violations)
-        return len(tags), unknown, len(outcome.violations)
-
-    rivals = [each for each in outcomes if path not in mismatches(each)] or outcomes
-    best = min(rivals, key=distance)
-    found = [mismatches(each) for each in rivals]
-
-    def widened(violation: Violation) -> Violation:
-        """Where every rival fails at one place, such as a tag, any of their values would do."""
-        place = violation.path
-        if violation.kind not in ("mismatch", "missing") or not all(place in f for f in found):
-            return violation
-        return replace(violation, detail=tuple(r for each in found for r in each[place].detail))
-
-    violations = list(map(widened, best.violations))
-    tied = [each for each in rivals if distance(each) == distance(best)]
-    if len({tuple(violation.path for violation in each.violations) for each in tied}) > 1:
+    # A member of another type altogether is no rival, unless all are.
+    rivals = [each for each in outcomes if path not in _mismatches(each, path)] or outcomes
+    distances = [_distance(each, path) for each in rivals]
+    least = min(distances)
+    tied = [each for each, distance in zip(rivals, distances, strict=True) if distance == least]
+    of_rivals = [_mismatches(each, path) for each in rivals]
+    violations = [_widened(violation, of_rivals) for violation in tied[0].violations]
+    if len(set(map(_places, tied))) > 1:
         wording = f"fits none of the {len(rivals)} allowed forms. For the first, correct these:"
         violations.insert(0, Violation(path, "other", value, wording))
     return violations
+
+
+def _mismatches(outcome: Outcome, path: Path) -> dict[Path, Violation]:
+    """Find where the value at `path`, or one directly in it, is missing or of the wrong kind."""
+    return {
+        each.path: each
+        for each in outcome.violations
+        if each.kind in ("mismatch", "missing") and len(each.path) <= len(path) + 1
+    }
+
+
+def _distance(outcome: Outcome, path: Path) -> tuple[int, int, int]:
+    """Count a member's wrong tags, its unknown keys, and all its violations."""
+    wrong_tags = 0
+    for violation in _mismatches(outcome, path).values():
+        wanted: Rules = violation.detail[0]
+        if violation.kind == "mismatch" and len(wanted.choices or ()) == 1:
+            wrong_tags += 1
+    unknown_keys = sum(violation.kind == "unknown" for violation in outcome.violations)
+    return wrong_tags, unknown_keys, len(outcome.violations)
+
+
+def _widened(violation: Violation, of_rivals: list[dict[Path, Violation]]) -> Violation:
+    """Where every rival fails at one place, such as a tag, any of their values would do."""
+    if violation.kind not in ("mismatch", "missing"):
+        return violation
+    wanted: list[Rules] = []
+    for mismatches in of_rivals:
+        if violation.path not in mismatches:
+            return violation
+        wanted += mismatches[violation.path].detail
+    return replace(violation, detail=tuple(wanted))
+
+
+def _places(outcome: Outcome) -> tuple[Path, ...]:
+    return tuple(violation.path for violation in outcome.violations)
