@@ -28,7 +28,7 @@ LEAVES = [
     (Size, st.sampled_from(Size)),
     (Literal["a", 1, None], st.sampled_from(["a", 1, None])),
     (dt.date, st.dates()),
-    (dt.datetime, st.datetimes()),
+    (dt.datetime, st.datetimes().map(lambda moment: moment.replace(fold=0))),  # JSON has no fold.
     (UUID, st.uuids()),
     (Decimal, st.decimals(-1000, 1000, places=2)),
     (PurePosixPath, st.sampled_from(["a", "/b/c"]).map(PurePosixPath)),
