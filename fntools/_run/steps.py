@@ -8,13 +8,8 @@ from typing import Any, TypeAlias
 
 from fntools._concurrency.waiting import AWAITING, call_user_function
 from fntools._values import iterators
-from fntools._values.iterators import (
-    TimeCheck,
-    has_own_methods,
-    is_async_iterator,
-    is_iterator,
-    is_query,
-)
+from fntools._values.iterator_kinds import has_own_methods, is_async_iterator, is_iterator, is_query
+from fntools._values.iterators import TimeCheck
 from fntools._values.nested import PLAIN_TYPES
 
 Steps: TypeAlias = tuple[Callable[[Any], Any], ...]
@@ -76,14 +71,15 @@ async def apply_steps(value: Any, steps: Steps, check: TimeCheck = None) -> Any:
         if kind not in PLAIN_TYPES and is_query(kind):
             value, steps = await _on_thread(apply_sync_steps, value, steps, check)
         if type(value) in PLAIN_TYPES or not is_pending(value):
-            return value if check is None else await _read_nested_in_time(value, check)
+            return value if check is None else await read_nested_on_loop(value, check)
         if inspect.isawaitable(value):
             value = await value
         else:
             value = await iterators.read_async(value, check, for_step=bool(steps))
 
 
-async def _read_nested_in_time(value: Any, check: TimeCheck) -> Any:
+async def read_nested_on_loop(value: Any, check: TimeCheck) -> Any:
+    """Return `value` with all its iterators read. A query is read on a worker thread."""
     if iterators.holds_iterator(value):
         if iterators.holds_query(value):
             value = await _on_thread(iterators.read_nested, value, check)

@@ -10,7 +10,7 @@ from fntools._stringify.conversions import adapter, dump_model
 from fntools._stringify.exclusions import Exclusions, exclusions, without_empty
 from fntools._stringify.serializers import WHOLE_MODEL, output_of, plain_serializers
 from fntools._support.json_data import is_model
-from fntools._values.iterators import is_iterator
+from fntools._values.iterator_kinds import is_iterator
 from fntools._values.nested import (
     computed_names,
     contents,

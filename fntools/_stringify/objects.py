@@ -13,7 +13,7 @@ from fntools._support.classes import derives_from
 from fntools._support.json_data import can_simplify
 from fntools._support.text import safe_str
 from fntools._values.exceptions import error_name
-from fntools._values.iterators import is_async_iterator, is_iterator
+from fntools._values.iterator_kinds import is_async_iterator, is_iterator
 from fntools._values.nested import layout_of
 from fntools.errors import ToolError
 

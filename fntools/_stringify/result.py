@@ -21,13 +21,8 @@ from fntools._stringify.notes import Notes
 from fntools._stringify.rendered import Rendered
 from fntools._stringify.text import encode, encode_plain, encode_records, write
 from fntools._support.text import encodable
-from fntools._values.iterators import (
-    is_async_iterator,
-    is_iterator,
-    is_query,
-    read_nested,
-    read_nested_async,
-)
+from fntools._values.iterator_kinds import is_async_iterator, is_iterator, is_query
+from fntools._values.iterators import read_nested, read_nested_async
 from fntools._values.survey import Survey, survey
 
 if TYPE_CHECKING:

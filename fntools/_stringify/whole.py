@@ -28,7 +28,7 @@ from fntools._stringify.notes import Notes
 from fntools._stringify.objects import has_no_text, is_described
 from fntools._stringify.rendered import is_outcome
 from fntools._stringify.tables import has_many_cells
-from fntools._values.iterators import is_async_iterator, is_iterator
+from fntools._values.iterator_kinds import is_async_iterator, is_iterator
 from fntools._values.nested import (
     conditions,
     flag_names,

@@ -30,6 +30,7 @@ from fntools._support.compat import struct_fields
 from fntools._support.json_data import is_model, simplify
 from fntools._support.text import encodable
 from fntools._values import iterators
+from fntools._values.iterator_kinds import is_async_iterator, is_iterator
 from fntools._values.nested import (
     SCALAR_TYPES,
     contents,
@@ -169,9 +170,9 @@ class _Writer:
         if field_names(kind) is not None and not is_pydantic_model(kind):
             fields = shown_fields(value).items()
             return self._object({name: item for name, item in fields if item is not msgspec.UNSET})
-        if iterators.is_iterator(kind):
+        if is_iterator(kind):
             return self._object(iterators.read(value))
-        if iterators.is_async_iterator(kind):
+        if is_async_iterator(kind):
             raise TypeError(
                 f"the value holds an async iterator ({kind.__name__}) where it cannot be read. "
                 "Read it into a list first"

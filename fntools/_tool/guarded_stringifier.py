@@ -12,13 +12,13 @@ from fntools._stringify.result import Stringifier
 from fntools._tool.definition import ToolDefinition
 
 
-def make_stringifier(definition: ToolDefinition, *, cuts: bool = True) -> Stringifier:
+def make_stringifier(definition: ToolDefinition) -> Stringifier:
     options = definition.options
     is_inline = options.executor == "inline"
     custom = _guarded_stringify(definition)
     tell = functools.partial(text_in_value, definition.name, options.on_error)
     notes = Notes(definition.name, tell)
-    return Stringifier(definition.name, custom, options.max_output, is_inline, notes, cuts=cuts)
+    return Stringifier(definition.name, custom, options.max_output, is_inline, notes)
 
 
 def _guarded_stringify(definition: ToolDefinition) -> Callable[[Any], object] | None:

@@ -28,7 +28,7 @@ from fntools._concurrency.waiting import (
 )
 from fntools._run.clock import Clock
 from fntools._run.job import Job
-from fntools._run.steps import Steps, _read_nested_in_time, apply_steps
+from fntools._run.steps import Steps, apply_steps, read_nested_on_loop
 from fntools._tool.per_call import ASYNC_FOR_SYNC, PerCall, UnusableResource
 from fntools._values import iterators
 from fntools.errors import ToolTimeout
@@ -146,7 +146,7 @@ class ResourceJob(Generic[T]):
         """Run the function and the steps, and read all iterators, which may use a resource too."""
         if self._is_async:
             value = await apply_steps(call(), self._steps, self._clock.time_check())
-            return await _read_nested_in_time(value, None)
+            return await read_nested_on_loop(value, None)
         value = await Job(call, self._steps, "inline", str).run_sync(waiter, self._clock)
         value = iterators.read_nested(value)
         if iterators.holds_async_iterator(value):

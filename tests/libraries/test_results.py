@@ -24,7 +24,7 @@ from mcp.server.mcpserver import Image as SdkImage
 from sqlalchemy import orm
 
 from fntools import Image, ToolFailed, tool
-from fntools._values import iterators
+from fntools._values import reader
 from fntools.mcp import connect, server
 from tests.stringify.support import result_of
 from tests.support import PNG, run_script
@@ -180,7 +180,7 @@ def test_polars_gives_all_its_items(call, value, expected):
 
 
 def test_a_series_has_the_limit_and_the_schema_of_an_iterator(monkeypatch):
-    monkeypatch.setattr(iterators, "_MAX_ITEMS", 2)
+    monkeypatch.setattr(reader, "_MAX_ITEMS", 2)
     made = tool(lambda: pl.Series([1, 2, 3, 4]), name="f", output_schema=pl.Series)
     assert made.call().value == [1, 2, "… and more"]
     assert made.output_schema["type"] == "array"

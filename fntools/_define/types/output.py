@@ -36,7 +36,7 @@ from fntools._schema.shape import Shape
 from fntools._schema.walk import Schema, transform
 from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools._support.json_data import is_model
-from fntools._values.iterators import is_query
+from fntools._values.iterator_kinds import is_query
 from fntools._values.nested import conditions, hidden_names
 from fntools.errors import DefinitionError
 
