@@ -13,6 +13,7 @@ from fntools._stringify.serializers import WHOLE_MODEL, plain_serializers
 from fntools._values.nested import (
     allows_extra,
     computed_names,
+    field_names,
     hidden_names,
     is_pydantic_model,
     shown_names,
@@ -55,6 +56,8 @@ def _as_applied_to(kind: Any, tree: Exclusions) -> Exclusions:
 
 
 def _for_class(kind: Any, values: list[Any]) -> Exclusions:
+    if issubclass(kind, BaseException):  # If it is a dataclass, pydantic would write its message.
+        return dict.fromkeys(field_names(kind) or (), True)
     if is_pydantic_model(kind):
         return _for_models(kind, values)
     if hasattr(kind, "__dataclass_fields__"):

@@ -126,8 +126,6 @@ def _within(data: Any, shown: Any) -> Any:
 def _hidden_in(value: Any) -> Exclusions:
     """Return the exclusions of any value. Raise `TypeError` if something hidden would be left."""
     found = survey(value)
-    if found.is_complete and not found.holds(hides_fields):
-        return {}
     if not found.is_linked():
         return exclusions(value)
     if found.holds(hides_fields):

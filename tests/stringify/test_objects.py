@@ -103,6 +103,15 @@ def test_a_gathered_exception_is_told_as_on_error_says(call, error, on_error, te
     assert result.value[1] is error
 
 
+def test_an_exception_that_pydantic_writes_as_a_dataclass_shows_no_field():
+    class Report(pydantic.BaseModel):
+        @pydantic.computed_field
+        def errors(self) -> Any:
+            return [RecordError("s3cret")]
+
+    assert result_of(Report()).text == '{"errors":[{}]}'
+
+
 def test_another_tools_refusal_in_a_value_is_masked():
     refusal = tool(lambda account: None, name="inner").call({"s3cret": 1}).error
     assert result_of([refusal]).text == '["[Failed with InvalidArguments.]"]'
