@@ -1,4 +1,5 @@
 import html.parser
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -13,6 +14,7 @@ from fntools import (
     Image,
     Run,
     ToolCall,
+    ToolError,
     ToolRegistry,
     ToolResult,
     Turn,
@@ -135,6 +137,66 @@ def test_a_request_shows_long_arguments_whole_with_invisible_characters_escaped(
     assert "white-space:pre-wrap;overflow-wrap:anywhere" in pending._repr_html_()
 
 
+def sql(query: str, limit: int = 1):
+    if query == "wrong":
+        raise LookupError("no such table")
+    return query * limit
+
+
+def run_of(*calls, prompt="Count them.", **options):
+    model = ScriptedModel([["Let me look.", *calls], "There are none."])
+    return Agent(model, tools=[tool(sql, **options)]).run(prompt)
+
+
+def test_a_run_shows_its_prompt_and_each_turn_and_call_in_order():
+    run = run_of(ToolCall("sql", {"query": "ab", "limit": "2"}), prompt=["Count.", Image(PNG)])
+    call = (
+        r'Let me look.sql ok [\d.]+ m?sarguments{"query": "ab", "limit": "2"}'
+        'repairedlimit: read "2" as 2resultabab'
+    )
+    assert re.search(f"PromptCount.Turn 1{call}Turn 2There are none.$", Page(run).text)
+    assert re.search(f"{call}$", Page(run.turns[0]).text)
+    assert "img" in Page(run).tags
+    assert "details" not in Page(run).tags
+
+
+def test_only_the_html_of_a_run_or_a_turn_shows_a_failures_cause():
+    run = run_of(ToolCall("sql", {"query": "wrong"}))
+    for shown in (run, run.turns[0]):
+        assert "causeLookupError: no such tablenot sent to the model" in Page(shown).text
+    for text in (run.transcript(), repr(run), str(run.messages), Page(run.results[0]).text):
+        assert "no such table" not in text
+
+
+def test_a_cause_that_the_model_was_told_is_not_marked_as_unsent():
+    text = Page(run_of(ToolCall("sql", {"query": "wrong"}), on_error="report")).text
+    assert text.count("no such table") == 1
+    assert "not sent" not in text
+
+
+@pytest.mark.parametrize("long", ["word " * 50_000, "line\n" * 40], ids=["wide", "tall"])
+def test_long_texts_are_folded_and_whole(long):
+    run = run_of(ToolCall("sql", {"query": long}), prompt=long, max_output=None)
+    folds = re.findall("<details>.*?</details>", run._repr_html_(), re.DOTALL)
+    assert sum(long in fold for fold in folds) == Page(run).text.count(long) >= 2
+    assert f"({len(long):,} characters)" in folds[0]
+
+
+@pytest.mark.parametrize("text", [EVIL, EVIL * 100])
+def test_all_the_texts_of_a_run_are_escaped(text):
+    error = ToolError("")
+    error.__cause__ = ValueError(f"{text}\x1b\ud800")
+    result = ToolResult(text, name=text, repairs=(text,), error=error)
+    turn = Turn([], [result], text, True, text, calls=[ToolCall(f"{text}!", text)])
+    prompt = [text, Image(b"", '" onerror="x')]
+    run = Run(text, [], [result], text, turns=[turn], prompt=prompt)
+    for shown in (run, turn):
+        page = Page(shown)
+        assert f"ValueError: {text}\\x1b\\ud800" in page.text
+        assert not page.tags & {"script", "onerror"}
+        assert "$" not in shown._repr_html_().replace("<span>$</span>", "")
+
+
 def test_a_run_without_usage_shows_no_counts():
     assert "tokens" not in Page(Agent(ScriptedModel("Hi")).run("Go.")).text
 
@@ -196,7 +258,7 @@ with pytest.raises(Exception, match="already"):
     notebook.cells += map(nbformat.v4.new_code_cell, [*cells[1:], twice_in_one_cell])
     nbclient.NotebookClient(notebook, timeout=120).execute()
     shown = [
-        out["data"]["text/html"]
+        re.sub(r">[\d.]+ m?s<", ">a while<", out["data"]["text/html"])
         for cell in notebook.cells
         for out in cell.get("outputs", ())
         if "data" in out

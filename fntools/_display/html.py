@@ -54,12 +54,23 @@ def block(text: str, *, monospace: bool = False, limit: int = _MAX_BLOCK) -> str
 
 def folded(summary: str, *parts: str) -> str:
     """Hide `parts` until the reader clicks on `summary`."""
-    handle = f'<summary style="cursor:pointer;display:list-item">{escape(summary)}</summary>'
+    style = "cursor:pointer;display:list-item;margin:6px 0"
+    handle = f'<summary style="{style}">{escape(summary)}</summary>'
     return f"<details>{handle}{''.join(parts)}</details>"
 
 
 def faint(*parts: str) -> str:
     return f'<div style="opacity:.7">{"".join(parts)}</div>'
+
+
+def heading(text: str) -> str:
+    return f'<div style="font-weight:600;opacity:.7;margin-top:10px">{escape(text)}</div>'
+
+
+def labelled(text: str, part: str) -> str:
+    """Put `text` in a margin beside `part`."""
+    label = f'<div style="flex:0 0 6.5em;opacity:.7;margin:6px 0">{escape(text)}</div>'
+    return f'<div style="display:flex">{label}<div style="flex:1;min-width:0">{part}</div></div>'
 
 
 def picture(url: str, text: str) -> str:
@@ -86,5 +97,5 @@ def _row(cells: Iterable[str]) -> str:
 def card(title: str, badges: Iterable[str], *parts: str, colour: str = GREY) -> str:
     """Put `parts` in a box with a coloured edge, under a line of `title` and `badges`."""
     style = f"border-left:3px solid rgba({colour},.8);background:rgba({GREY},.07);"
-    style += "padding:8px 12px;margin:6px 0"
+    style += "padding:8px 12px;margin:6px 0;overflow-wrap:break-word"
     return f'<div style="{style}"><b>{escape(title)}</b> {" ".join(badges)}{"".join(parts)}</div>'

@@ -111,7 +111,7 @@ class ToolCall(Struct, frozen=True):
             if isinstance(sent, Mapping):
                 data: dict[str, Any] = to_data(dict(sent))
                 return data
-            if sent is None or (isinstance(sent, str | bytes) and not sent.strip()):
+            if sent is None or (isinstance(sent, str | bytes | bytearray) and not sent.strip()):
                 return {}
             return msgspec.json.decode(sent, type=dict)
         except (msgspec.DecodeError, TypeError, ValueError, RecursionError):
@@ -386,9 +386,9 @@ class Turn(Struct, frozen=True):
         return _summary(self, f"done={self.done}")
 
     def _repr_html_(self) -> str:
-        from fntools._display import conversation_html
+        from fntools._display import turn_html
 
-        return conversation_html("Turn", self)
+        return turn_html(self)
 
 
 class Run(Struct, Generic[V], frozen=True):
@@ -417,6 +417,12 @@ class Run(Struct, Generic[V], frozen=True):
     turns: list[Turn] = []
     prompt: Prompt | None = None
 
+    def transcript(self) -> str:
+        """Write the prompt, and each turn's text and calls, as plain text. Nothing is cut."""
+        from fntools._display.transcript import transcript
+
+        return transcript(self)
+
     def __str__(self) -> str:
         return self.text
 
@@ -424,9 +430,9 @@ class Run(Struct, Generic[V], frozen=True):
         return _summary(self, f"messages={len(self.messages)}")
 
     def _repr_html_(self) -> str:
-        from fntools._display import conversation_html
+        from fntools._display import run_html
 
-        return conversation_html("Agent run", self)
+        return run_html(self)
 
 
 def _summary(record: Turn | Run, detail: str) -> str:

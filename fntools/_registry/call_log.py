@@ -6,7 +6,8 @@ import logging
 import re
 
 from fntools._records import ToolResult
-from fntools._schema.walk import descend
+from fntools._schema.shape import step
+from fntools._schema.walk import Schema, descend
 from fntools._support.text import printable, shorten
 from fntools.errors import InvalidArguments
 
@@ -15,9 +16,9 @@ _logger = logging.getLogger("fntools.calls")
 _MAX_NAME_LENGTH, _MAX_PATHS = 128, 20
 _STEP = re.compile(
     r"""
-      (?P<index> \[\d+\] )                         # [1]
-    | \[" (?P<odd_key> (?:[^"\\]|\\.)* ) "\]       # ["odd key"]
-    | \.? (?P<key> .[^.\[]* )                      # .width
+      (?P<index> \[\d+\] )         # [1]
+    | \[" (?:[^"\\]|\\.)* "\]      # ["odd key"]
+    | \.? .[^.\[]*                 # .width
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -45,14 +46,19 @@ def problem_paths(result: ToolResult) -> list[str]:
     """List where the arguments were wrong. A key that the schema does not name is data: `*`."""
     if not isinstance(result.error, InvalidArguments):
         return []
-    known_keys: set[str] = set()
-    for node in descend(result.error._schema or {}):
-        known_keys.update(node.get("properties", ()))
+    known_steps = _steps_named_in(result.error._schema or {})
 
-    def masked(step: re.Match[str]) -> str:
-        if step["index"] or (step["key"] or step["odd_key"]) in known_keys:
-            return step[0]
-        return "*" if step.start() == 0 else ".*"
+    def masked(found: re.Match[str]) -> str:
+        if found["index"] or found[0].removeprefix(".") in known_steps:
+            return found[0]
+        return "*" if found.start() == 0 else ".*"
 
-    paths = [_STEP.sub(masked, str(each.path)) for each in result.error.problems[:_MAX_PATHS]]
-    return list(map(printable, paths))
+    problems = result.error.problems[:_MAX_PATHS]
+    return [printable(_STEP.sub(masked, str(problem.path))) for problem in problems]
+
+
+def _steps_named_in(schema: Schema) -> set[str]:
+    names: list[str] = []
+    for node in descend(schema):
+        names += [*node.get("properties", ()), *node.get("required", ())]
+    return {step(name).removeprefix(".") for name in names}

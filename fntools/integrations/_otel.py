@@ -1,10 +1,10 @@
 """OpenTelemetry: a span for each call, by the semantic conventions for generative AI."""
 
-import json
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from typing import Any
 
-from fntools._records import Arguments, Hook, ToolCall, ToolResult
+from fntools._display.outline import arguments_text
+from fntools._records import Hook, ToolCall, ToolResult
 from fntools._registry.call_log import problem_paths
 from fntools._run.failures import must_propagate
 from fntools._support.extras import require
@@ -52,7 +52,7 @@ def otel(tracer: Any = None, *, content: bool = False) -> Hook:
         if call.id is not None:
             attributes["gen_ai.tool.call.id"] = call.id
         if content:
-            attributes["gen_ai.tool.call.arguments"] = encodable(_as_text(call.arguments))
+            attributes["gen_ai.tool.call.arguments"] = encodable(arguments_text(call.arguments))
         # The SDK would record an exception's message, which may quote the arguments.
         with tracer.start_as_current_span(
             f"execute_tool {name}",
@@ -86,18 +86,3 @@ def _details(result: ToolResult) -> dict[str, Any]:
     if isinstance(result.error, ToolFailed) and result.error.__cause__ is not None:
         details["fntools.error.cause"] = type(result.error.__cause__).__name__
     return details
-
-
-def _as_text(arguments: Arguments) -> str:
-    """Write arguments as they were sent, however wrong they are."""
-    if isinstance(arguments, bytes | bytearray):
-        return arguments.decode(errors="replace")
-    if isinstance(arguments, str):
-        return arguments
-    if arguments is None:
-        return "{}"
-    try:
-        data = dict(arguments) if isinstance(arguments, Mapping) else arguments
-        return json.dumps(data, ensure_ascii=False, default=safe_str)
-    except (TypeError, ValueError, RecursionError):
-        return "[arguments that are not JSON]"

@@ -49,6 +49,7 @@ def test_a_span_follows_the_conventions_and_holds_no_content(call, tracer, expor
         ({"word": "é"}, '{"word": "é"}', "é"),
         ('{"word":"a"}', '{"word":"a"}', "a"),
         (b'{"word":"a"}', '{"word":"a"}', "a"),
+        (b"\xff", r"\xff", None),
         (None, "{}", None),
         ({(1, 2): 3}, "[arguments that are not JSON]", None),
     ],
@@ -74,6 +75,28 @@ def test_each_failure_has_its_type(tracer, exporter, content):
     assert [span.attributes["error.type"] for span in spans] == kinds
     assert {span.status.status_code for span in spans} == {StatusCode.ERROR}
     assert {"secret" in span.to_json() for span in spans} == {content}
+
+
+def count(times: int, sizes: dict[str, int] | None = None):
+    return 1 / times
+
+
+@pytest.mark.parametrize(
+    ("arguments", "details"),
+    [
+        ({"times": 1}, {}),
+        ({"Times": "1"}, {"fntools.repairs": 2}),
+        ({"times": "secret"}, {"fntools.problem_paths": ("times",)}),
+        ({"times": 1, "sizes": {"secret": "x"}}, {"fntools.problem_paths": ("sizes.*",)}),
+        ({"times": "0"}, {"fntools.repairs": 1, "fntools.error.cause": "ZeroDivisionError"}),
+    ],
+)
+def test_a_span_has_the_repairs_the_paths_and_the_cause(call, tracer, exporter, arguments, details):
+    call(ToolRegistry([count]).around(otel(tracer)), "count", arguments)
+    (span,) = exporter.get_finished_spans()
+    own = {key: value for key, value in span.attributes.items() if key.startswith("fntools.")}
+    assert own == details
+    assert "secret" not in span.to_json()
 
 
 def test_a_hosts_control_flow_is_no_failure(tracer, exporter):
