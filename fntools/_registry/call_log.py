@@ -58,7 +58,9 @@ def problem_paths(result: ToolResult) -> list[str]:
 
 
 def _steps_named_in(schema: Schema) -> set[str]:
-    names: list[str] = []
+    names: list[object] = []
     for node in descend(schema):
-        names += [*node.get("properties", ()), *node.get("required", ())]
-    return {step(name).removeprefix(".") for name in names}
+        for listed in (node.get("properties"), node.get("required")):
+            if isinstance(listed, dict | list):  # A part that its draft ignores may hold anything.
+                names += listed
+    return {step(str(name)).removeprefix(".") for name in names}

@@ -253,6 +253,8 @@ def pack(boxes: list[Box] = (), named: dict[str, Box] = EMPTY, sizes: dict[int, 
 
 
 GIVEN = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "$defs": {"ignored": {"required": True, "properties": None}},
     "type": "object",
     "properties": {'odd "key"': {"type": "integer"}},
     "required": ["needed"],
