@@ -30,9 +30,9 @@ def write_json(provider: str, requests: Sequence[Any], turn: PausedTurn) -> str:
     document = {"version": VERSION, "provider": provider, "requests": requests, **asdict(turn)}
     try:
         _check_positions(turn, requests)  # What could not be read again must not be stored.
-        return json.dumps(
-            _encode(document, [], paths) | {"bytes": paths}, separators=(",", ":"), allow_nan=False
-        )
+        data = _encode(document, [], paths)
+        data["bytes"] = paths
+        return json.dumps(data, separators=(",", ":"), allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise DefinitionError(f"The paused turn cannot be written as JSON: {error}.") from None
 
@@ -50,7 +50,9 @@ def _encode(value: Any, path: Path, paths: list[Path]) -> Any:
         return {str(key): _encode(item, [*path, str(key)], paths) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_encode(item, [*path, index], paths) for index, item in enumerate(value)]
-    return value if isinstance(value, str | int | float | None) else to_data(value)
+    if isinstance(value, str | int | float | None):
+        return value
+    return to_data(value)
 
 
 def read_json(text: str | bytes, request_type: Any) -> tuple[str, tuple[Any, ...], PausedTurn]:
@@ -90,11 +92,14 @@ def _decode_bytes(document: Any, path: Path) -> None:
 
 
 def _check_positions(turn: PausedTurn, requests: Sequence[Any]) -> None:
+    """Raise unless each request has a call of its own, in the order of the calls."""
     positions = turn.positions
-    in_range = sorted({each for each in positions if 0 <= each < len(turn.calls)})
-    if not requests or len(positions) != len(requests) or positions != in_range:
+    valid_positions = sorted({each for each in positions if 0 <= each < len(turn.calls)})
+    has_one_for_each = len(positions) == len(requests) and positions == valid_positions
+    if not requests or not has_one_for_each:
         raise ValueError("its requests do not match its calls")
-    if [turn.calls[each].id for each in positions] != [each.call_id for each in requests]:
+    call_ids = [turn.calls[position].id for position in positions]
+    if call_ids != [request.call_id for request in requests]:
         raise ValueError("its requests have other ids than its calls")
     if not turn.echo or not all(turn.echo):
         raise ValueError("it lacks the model's turn")

@@ -50,7 +50,10 @@ _MAGIC_NUMBERS = {
 
 def media_type_of(data: bytes | bytearray) -> str | None:
     """Detect the type of a picture from its first bytes. Returns None if it is none."""
-    return next((kind for kind, start in _MAGIC_NUMBERS.items() if re.match(start, data)), None)
+    for media_type, start in _MAGIC_NUMBERS.items():
+        if re.match(start, data):
+            return media_type
+    return None
 
 
 class ToolSpec(Struct, frozen=True):

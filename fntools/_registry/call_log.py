@@ -13,7 +13,8 @@ from fntools.errors import InvalidArguments
 
 _logger = logging.getLogger("fntools.calls")
 
-_MAX_NAME_LENGTH, _MAX_PATHS = 128, 20
+_MAX_NAME_LENGTH = 128
+_MAX_PATHS = 20
 _STEP = re.compile(
     r"""
       (?P<index> \[\d+\] )         # [1]
@@ -37,7 +38,9 @@ def log_call(result: ToolResult) -> None:
         "repairs": repairs,
         "paths": paths,
     }
-    problems = f", problems at {', '.join(each or '(root)' for each in paths)}" if paths else ""
+    problems = ""
+    if paths:
+        problems = ", problems at " + ", ".join(path or "(root)" for path in paths)
     message = "%s: %s in %.3f s, %d repair(s)%s"
     _logger.info(message, name, outcome, result.duration, repairs, problems, extra=fields)
 
