@@ -46,7 +46,8 @@ async def read_chunks(waiter: Waiter, source: Any, take: Callable[[Any], Awaitab
                 context = loops.context_for_other_thread(blocking=False)
                 while True:
                     reading = threads.submit(functools.partial(context.run, next, iterator, _END))
-                    if (chunk := await wait_for_future(waiter, reading)) is _END:
+                    chunk = await wait_for_future(waiter, reading)
+                    if chunk is _END:
                         break
                     await take(chunk)
         finally:
@@ -60,7 +61,9 @@ async def _close(waiter: Waiter, closable: Any, reading: Future[Any] | None) -> 
     if inspect.isgenerator(closable) and reading is not None:
         # A generator cannot be closed while a thread is in it.
         reading.add_done_callback(lambda _: closable.close())
-    elif close := getattr(closable, "aclose", None) or getattr(closable, "close", None):
+        return
+    close = getattr(closable, "aclose", None) or getattr(closable, "close", None)
+    if close is not None:
         with contextlib.suppress(Exception):  # That must not hide why the reading ended.
             await call_user_function(waiter, close)
 
@@ -82,7 +85,10 @@ async def _read_in_one_task(source: Any, take: Callable[[Any], Awaitable[None]])
     task = BLOCKING.spawn(lambda: read_chunks(AWAITING, source, hand_over))
     task.future.add_done_callback(lambda _: ready.cancel())
     try:
-        while not task.future.done() and await BLOCKING.wait(ready) and not ready.cancelled():
+        while not task.future.done():
+            await BLOCKING.wait(ready)
+            if ready.cancelled():  # The stream has ended.
+                break
             await take(ready.result())
             receipt, ready, taken = taken, threads.new_future(), threads.new_future()
             receipt.set_result(None)

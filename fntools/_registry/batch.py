@@ -110,7 +110,9 @@ class _Batch:
     def _mark_overlapping(self) -> None:
         """Take a free call off a sync caller's thread, if another can run beside it."""
         for group in self._groups():
-            for index in group if len(group) > 1 else ():
+            if len(group) < 2:
+                continue
+            for index in group:
                 route = self._routes[index]
                 is_inline = route.tool is not None and route.tool.executor == "inline"
                 route.invocation.overlaps = self._places[index].overlap == "free" and not is_inline

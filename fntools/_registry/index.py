@@ -220,19 +220,19 @@ class ToolIndex:
 
     def unknown_tool(self, name: object, catalogue: Catalogue | None = None) -> UnknownTool:
         """Word the refusal of a name that is not in `catalogue`, or else not here at all."""
-        reachable = {
-            wire_name: entry
-            for wire_name, entry in sorted(self._by_wire_name.items())
-            if catalogue is None or catalogue in entry.catalogues
-        }
+        reachable = {}
+        for wire_name, entry in sorted(self._by_wire_name.items()):
+            if catalogue is None or catalogue in entry.catalogues:
+                reachable[wire_name] = entry
         called = printable(encodable(shorten(str(name), 128)))
         hint = did_you_mean(called, reachable, keep_words=True)
         sentences = [f'There is no tool "{called}"{hint}.']
         if catalogue is None:
             listed = ", ".join(key for key, entry in reachable.items() if entry.is_advertised)
-            sentences.append(
-                f"The tools are: {shorten(listed, 1500)}." if listed else "There are no tools."
-            )
+            if listed:
+                sentences.append(f"The tools are: {shorten(listed, 1500)}.")
+            else:
+                sentences.append("There are no tools.")
         searches = [key for key, entry in reachable.items() if entry.is_front("search_tools")]
         if searches:
             sentences.append(f"Find the right one with {shorten(' or '.join(searches), 300)}.")

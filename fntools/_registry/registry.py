@@ -40,6 +40,7 @@ from fntools._tool.tool_lists import ToolCollection, ToolLike, Tools, items_of, 
 from fntools.errors import DefinitionError
 
 if TYPE_CHECKING:
+    from fntools._display import ToolView
     from fntools._tool.type_hints import AnyTool, Async, Items, P, T
 
 
@@ -143,7 +144,8 @@ class ToolRegistry:
 
     def _add(self, ts: Tools, *, replacing: bool = False, may_override: bool = False) -> None:
         entries, limits = [], []
-        for item in [ts] if isinstance(ts, ToolRegistry) else items_of(ts):
+        items = [ts] if isinstance(ts, ToolRegistry) else items_of(ts)
+        for item in items:
             if isinstance(item, ToolRegistry):
                 entries += item._tools.index.entries()
                 limits.append(item._tools.max_concurrency)
@@ -549,11 +551,12 @@ class ToolRegistry:
     def _repr_html_(self) -> str:
         from fntools._display import registry_html
 
-        entries = self._tools.index.entries()
-        return registry_html(
-            [each.taken_out()._view() for each in entries if each.is_advertised],
-            [each.taken_out()._view() for each in entries if not each.is_advertised],
-        )
+        advertised: builtins.list[ToolView] = []
+        behind_search: builtins.list[ToolView] = []
+        for entry in self._tools.index.entries():
+            views = advertised if entry.is_advertised else behind_search
+            views.append(entry.taken_out()._view())
+        return registry_html(advertised, behind_search)
 
 
 ToolCollection.register(ToolRegistry)

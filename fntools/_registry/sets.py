@@ -86,11 +86,11 @@ class ToolSet(msgspec.Struct, frozen=True):
             _check_function("where", where)
 
         def passes(tool: FunctionTool) -> bool:
-            return (
-                (wanted is None or tool in wanted)
-                and (categories is None or tool.category in categories)
-                and (where is None or bool(where(tool)))
-            )
+            if wanted is not None and tool not in wanted:
+                return False
+            if categories is not None and tool.category not in categories:
+                return False
+            return where is None or bool(where(tool))
 
         entries = self.index.entries()
         # Each search learns of the whole, so that one index serves all that is selected from it.
@@ -143,12 +143,11 @@ class ToolSet(msgspec.Struct, frozen=True):
         search = Entry.of(front_tool("search_tools"), Front("search_tools", catalogue))
         call = Entry.of(front_tool("call_tool"), Front("call_tool", catalogue))
         fronts = [replace(search, catalogues=frozenset([catalogue])), call]
-        behind = [
-            replace(_put_in(catalogue, each), is_advertised=each.tool in kept)
-            for each in self.index.entries()
-            if not (each.front and each.tool.name == each.front.kind)  # The new ones replace these.
-        ]
-        entries = [*(replace(each, settings=self.settings) for each in fronts), *behind]
+        entries = [replace(each, settings=self.settings) for each in fronts]
+        for entry in self.index.entries():
+            is_replaced_front = entry.front is not None and entry.tool.name == entry.front.kind
+            if not is_replaced_front:
+                entries.append(replace(_put_in(catalogue, entry), is_advertised=entry.tool in kept))
         return replace(self.with_entries(entries), catalogue=catalogue)
 
     def _tools_named(self, names: Iterable[str]) -> set[FunctionTool]:

@@ -44,7 +44,8 @@ async def respond(
     """Read a response or a stream, and answer it."""
     emit, stream = emitter(waiter, on_text, on_event), stream_in(response)
     check_text_calls(provider, text_calls)
-    if waiter.blocks and isinstance(stream, AsyncIterable) and not isinstance(stream, Iterable):
+    is_async_only = isinstance(stream, AsyncIterable) and not isinstance(stream, Iterable)
+    if waiter.blocks and is_async_only:
         raise DefinitionError("This stream is async. Use await arespond(...).")
     reply = await read_turn(
         waiter, provider, response, dispatcher.find_tool, emit, text_calls=text_calls
@@ -98,15 +99,18 @@ class OpenTurn:
         pausing.check_answers(pending, answers)
         provider_named(pending.provider)
         paused = pending._turn
+        unreadable = {
+            position: call.unreadable
+            for position, call in enumerate(paused.calls)
+            if call.unreadable
+        }
         reply = Reply(
             [ToolCall(each.name, each.arguments, each.id) for each in paused.calls],
             copy.deepcopy(paused.echo),
             paused.text,
             next_settings=paused.next_settings,
             unanswered=paused.unanswered,
-            unreadable={
-                i: each.unreadable for i, each in enumerate(paused.calls) if each.unreadable
-            },
+            unreadable=unreadable,
         )
         turn = cls(waiter, dispatcher.without(paused.left_out), pending.provider, reply, emit)
         pausing.check_context(paused, turn.routes)

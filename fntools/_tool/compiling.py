@@ -45,7 +45,8 @@ def compile_pipeline(definition: ToolDefinition, plan: Plan | None = None) -> Pi
     involves_agent = agent is not None or any(each.involves_agent for each in inner_tools)
     ordered = _ordered_call(definition, plan)
     # A server gives more than a value, and an agent needs to know the call that it runs within.
-    quick = ordered if is_quick(definition) and delegate is None and not involves_agent else None
+    does_own_work = delegate is None and not involves_agent
+    quick = ordered if does_own_work and is_quick(definition) else None
     hidden = signature.hidden_parameters()
     stringifier = make_stringifier(definition)
     pipeline = Pipeline(

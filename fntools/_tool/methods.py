@@ -34,7 +34,9 @@ class Method:
                 return None
             pipeline = compile_pipeline(replace(definition, signature=signature))
         receiver = pipeline.definition.signature.receiver()
-        return cls(pipeline, receiver) if receiver and receiver not in bound else None
+        if receiver is None or receiver in bound:
+            return None
+        return cls(pipeline, receiver)
 
     def bound_to(self, instance: object) -> Pipeline:
         """Give the pipeline for `instance`, with the cache that belongs to it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from msgspec import Struct, structs
 
@@ -55,8 +55,34 @@ class OptionKeywords(TypedDict, total=False):
     provider_options: Mapping[str, Mapping[str, Any]]
 
 
+class _Rule(NamedTuple):
+    allows: Callable[[Any], bool]
+    expected: str
+    """What an error message asks for."""
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and not math.isnan(value)
+
+
+def _is_time_to_live(value: Any) -> bool:
+    return value is None or (_is_number(value) and value >= 0)
+
+
+def _is_timeout(value: Any) -> bool:
+    return value is None or (_is_number(value) and value > 0)
+
+
+def _is_max_output(value: Any) -> bool:
+    return value is None or (type(value) is int and value > 0)
+
+
+def _is_requirement(value: Any) -> bool:
+    return isinstance(value, bool) or callable(value)
+
+
+def _is_executor(value: Any) -> bool:
+    return value in (None, "inline") or hasattr(value, "submit")
 
 
 def _is_on_error(value: Any) -> bool:
@@ -66,48 +92,40 @@ def _is_on_error(value: Any) -> bool:
     return all(isinstance(each, type) and issubclass(each, Exception) for each in classes)
 
 
+def _is_output_schema(value: Any) -> bool:
+    return value is True or not isinstance(value, str | bytes | int | float | list)
+
+
 def _is_provider_options(value: Any) -> bool:
-    return isinstance(value, Mapping) and all(
-        isinstance(keys, Mapping) and is_data(keys) for keys in value.values()
-    )
+    if not isinstance(value, Mapping):
+        return False
+    return all(isinstance(keys, Mapping) and is_data(keys) for keys in value.values())
 
 
-_OPTIONAL_FLAG = (lambda value: value is None or isinstance(value, bool), "True, False or None")
-_FLAG = (lambda value: isinstance(value, bool), "True or False")
-_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "category": (lambda value: isinstance(value, str), "a string"),
-    "requires_confirmation": (
-        lambda value: isinstance(value, bool) or callable(value),
-        "True, False or a function of the parsed input",
+_FLAG = _Rule(lambda value: isinstance(value, bool), "True or False")
+_OPTIONAL_FLAG = _Rule(lambda value: isinstance(value, bool | None), "True, False or None")
+_RULES = {
+    "category": _Rule(lambda value: isinstance(value, str), "a string"),
+    "requires_confirmation": _Rule(
+        _is_requirement, "True, False or a function of the parsed input"
     ),
     "cacheable": _FLAG,
-    "cache_ttl": (
-        lambda value: value is None or (_is_number(value) and value >= 0),
-        "a number of seconds, or None to keep results for ever",
-    ),
-    "timeout": (
-        lambda value: value is None or (_is_number(value) and value > 0),
-        "a positive number of seconds, or None",
-    ),
-    "executor": (
-        lambda value: value in (None, "inline") or hasattr(value, "submit"),
-        'None, "inline" or a concurrent.futures.Executor',
-    ),
+    "cache_ttl": _Rule(_is_time_to_live, "a number of seconds, or None to keep results for ever"),
+    "timeout": _Rule(_is_timeout, "a positive number of seconds, or None"),
+    "executor": _Rule(_is_executor, 'None, "inline" or a concurrent.futures.Executor'),
     "sequential": _OPTIONAL_FLAG,
     "repair": _FLAG,
-    "max_output": (
-        lambda value: value is None or (type(value) is int and value > 0),
-        "a positive number of characters, or None",
+    "max_output": _Rule(_is_max_output, "a positive number of characters, or None"),
+    "on_error": _Rule(
+        _is_on_error, '"mask", "report", "raise", an exception class or a tuple of them'
     ),
-    "on_error": (_is_on_error, '"mask", "report", "raise", an exception class or a tuple of them'),
     "strict": _OPTIONAL_FLAG,
     "final": _FLAG,
-    "annotations": (lambda value: isinstance(value, Mapping), "a mapping of MCP's hints"),
-    "output_schema": (
-        lambda value: value is True or not isinstance(value, str | bytes | int | float | list),
-        "a type, a JSON Schema, True for the return annotation, or None",
+    "annotations": _Rule(lambda value: isinstance(value, Mapping), "a mapping of MCP's hints"),
+    "output_schema": _Rule(
+        _is_output_schema, "a type, a JSON Schema, True for the return annotation, or None"
     ),
-    "provider_options": (
+    "provider_options": _Rule(
         _is_provider_options,
         'JSON keys for each provider, such as {"anthropic": {"defer_loading": True}}',
     ),
@@ -148,14 +166,17 @@ def _checked_annotations(annotations: Mapping[str, Any]) -> dict[str, Any]:
                 f"There is no annotation {key!r}{did_you_mean(str(key), _ANNOTATION_TYPES)}. "
                 f"The annotations are {', '.join(_ANNOTATION_TYPES)}."
             )
-        if not isinstance(value, kind := _ANNOTATION_TYPES[key]):
+        kind = _ANNOTATION_TYPES[key]
+        if not isinstance(value, kind):
             raise DefinitionError(f"The annotation {key} must be a {kind.__name__}, not {value!r}.")
     return dict(annotations)
 
 
 def known_annotations(annotations: object) -> dict[str, Any]:
     """Keep the usable annotations of someone else's definition, and drop the rest."""
-    entries = annotations.items() if isinstance(annotations, Mapping) else ()
+    if not isinstance(annotations, Mapping):
+        return {}
+    entries = annotations.items()
     return {key: value for key, value in entries if type(value) is _ANNOTATION_TYPES.get(key)}
 
 
@@ -169,7 +190,8 @@ def changed_options(options: Options) -> list[str]:
             labels += [key for key, hint in value.items() if hint is True]
         elif value is True or callable(value) or isinstance(value, dict | tuple):
             labels.append(name)
+        elif isinstance(value, str | int | float | None):
+            labels.append(f"{name}={value}")
         else:
-            is_short = isinstance(value, str | int | float | None)
-            labels.append(f"{name}={value if is_short else type(value).__name__}")
+            labels.append(f"{name}={type(value).__name__}")
     return labels

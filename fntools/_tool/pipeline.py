@@ -149,8 +149,9 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         limit, error = self.options.max_output, result.error
         if limit is None or len(result.text) <= limit:
             return result
-        is_refusal = error is not None and error._is_refusal and not isinstance(error, ToolFailed)
-        return result if is_refusal else replace(result, text=cap(result.text, limit))
+        if error is not None and error._is_refusal and not isinstance(error, ToolFailed):
+            return result
+        return replace(result, text=cap(result.text, limit))
 
     def error_result(
         self, error: BaseException, call_id: str | None, repairs: tuple[str, ...], *, running: bool

@@ -100,7 +100,9 @@ def _as_input(pipeline: Pipeline, args: Any, kwargs: dict[str, Any]) -> tuple[An
     hidden = {each.name: values.pop(each.name) for each in pipeline.hidden}
     if plan.by_name:
         return types.SimpleNamespace(**values), hidden
-    return next((values[name] for name in plan.spread_names or ()), None), hidden
+    if not plan.spread_names:  # The function takes no input.
+        return None, hidden
+    return values[plan.spread_names[0]], hidden
 
 
 def _with_bound_entries(plan: Plan, input: Any) -> Any:

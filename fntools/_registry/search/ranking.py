@@ -20,7 +20,7 @@ _MAX_QUERY = 10_000
 def rank_by_keywords(tools: list[FunctionTool]) -> Callable[[str], list[str]]:
     """Index `tools`, and give a function from a query to the names that match, best first."""
     names = [tool.name for tool in tools]
-    postings = _postings([[terms_of(text) for text in _fields(tool)] for tool in tools])
+    postings = _postings([list(map(terms_of, _fields(tool))) for tool in tools])
 
     def ranked(query: str) -> list[str]:
         scores: defaultdict[int, float] = defaultdict(float)
@@ -43,9 +43,9 @@ def _words_in(schema: Schema) -> Iterator[str]:
     for node in descend(schema):
         yield from node.get("properties", ())
         yield node.get("description", "")
-        yield from (
-            each for each in (*node.get("enum", ()), node.get("const")) if type(each) is str
-        )
+        for choice in (*node.get("enum", ()), node.get("const")):
+            if type(choice) is str:
+                yield choice
 
 
 def _postings(documents: list[list[list[str]]]) -> dict[str, list[tuple[int, float]]]:
