@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import msgspec
 
 from fntools._parse.input import MAX_DEPTH, SURELY_SMALL, TOO_DEEP, as_text, check_depth, quick_text
-from fntools._schema.numbers import strict_float
 from fntools._schema.shape import VALIDATION_FAILURES, Contract, ValidationFailure
 from fntools.errors import InvalidArguments
 
@@ -132,6 +131,8 @@ def _checked(contract: Contract, decode: Callable[[Any], Any]) -> Callable[[str]
     shape, validator = contract.shape, contract.validator
     if validator is None and shape.depth <= MAX_DEPTH:
         return decode
+    from fntools._schema.numbers import strict_float
+
     is_plain = shape.decoded_type is dict and shape.build is None
     # The slow path judges a number by its digits, where a float would pass for an integer.
     has_integers = b'"integer"' in msgspec.json.encode(contract.user_schema)

@@ -21,7 +21,6 @@ from fntools._define.signature.reader import (
     name_of,
     read_signature,
 )
-from fntools._schema.user_schema import normalize_schema
 from fntools._schema.walk import declared
 from fntools._support.warn import warn
 from fntools._tool.compiling import compile_pipeline, find_inner_tool
@@ -34,7 +33,6 @@ from fntools._tool.derivation import (
 )
 from fntools._tool.options import known_annotations
 from fntools._tool.pipeline import Pipeline
-from fntools._tool.specs import provider_options_in, read_spec, spec_fields
 from fntools.errors import DefinitionError
 
 FROM_ANNOTATION = object()
@@ -133,6 +131,8 @@ def from_spec(
     spec: Any, function: Any, options: Mapping[str, Any], *, positional: bool = False
 ) -> Pipeline:
     """Do as `from_schema`, with the name, description and schema of a provider's definition."""
+    from fntools._tool.specs import provider_options_in, read_spec, spec_fields
+
     found, options = read_spec(spec), dict(options)
     if found.strict is not None:
         options.setdefault("strict", found.strict)
@@ -215,5 +215,7 @@ def _library_classes(function: Any) -> list[tuple[str, str]]:
 
 
 def _with_schema(definition: ToolDefinition, schema: object) -> ToolDefinition:
+    from fntools._schema.user_schema import normalize_schema
+
     user_schema, wrapped = normalize_schema(schema)
     return replace(definition, user_schema=user_schema, wrapped=wrapped, descriptions={})

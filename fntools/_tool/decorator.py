@@ -24,7 +24,6 @@ from fntools._records import Tool, ToolSpec
 from fntools._tool import constructors
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.options import OptionKeywords
-from fntools._tool.specs import read_spec
 from fntools.errors import DefinitionError
 
 if TYPE_CHECKING:
@@ -169,6 +168,8 @@ def tool(fn: Any = ..., /, **options: Any) -> Any:
 def _from_protocol(
     source: Tool, parameters: Any, options: dict[str, Any]
 ) -> FunctionTool[..., Any]:
+    from fntools._tool.specs import read_spec
+
     name = source.name() if callable(source.name) else source.name
     spec = read_spec(source.spec())
     schema = spec.parameters if parameters is None else parameters

@@ -13,8 +13,6 @@ from msgspec.structs import replace
 from fntools._define.binding.calling import apply_partial, bind, bound_parameters
 from fntools._define.signature.reader import Parameter, is_async, keywords_of_partials
 from fntools._records import Hook
-from fntools._schema.repeats import check_repeats
-from fntools._schema.user_schema import validator
 from fntools._schema.walk import Schema
 from fntools._support.json_data import copy, is_data
 from fntools._tool.compiling import compile_pipeline, find_inner_tool
@@ -129,6 +127,9 @@ def _read_output_schema(definition: ToolDefinition, declared: Any) -> Schema:
         from fntools._define.types.output import output_schema_of
 
         return output_schema_of(declared, _last_function(definition))
+    from fntools._schema.repeats import check_repeats
+    from fntools._schema.user_schema import validator
+
     if not is_data(declared):
         raise DefinitionError("output_schema holds a value that is not JSON, or holds itself.")
     schema: Schema = copy(declared)

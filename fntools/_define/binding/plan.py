@@ -10,9 +10,7 @@ import msgspec
 from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.types.fields import Field
 from fntools._define.types.left_out import LeftOutFields
-from fntools._schema.repeats import check_repeats
 from fntools._schema.shape import Contract, Shape
-from fntools._schema.user_schema import validator, without
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -40,10 +38,14 @@ def contract_of(
     """Combine `shape` with the given schema, if there is one."""
     user_schema, bound_arguments = definition.user_schema, definition.bindings.bound_arguments
     if "$defs" in shape.schema:
+        from fntools._schema.repeats import check_repeats
+
         check_repeats(shape.schema)
     if user_schema is None:
         takes_text = definition.style == "text" and not bound_arguments
         return Contract(shape, forbidden_keys=forbidden_keys, takes_text=takes_text)
+    from fntools._schema.user_schema import validator, without
+
     if bound_arguments:
         user_schema = without(user_schema, bound_arguments)
     return Contract(shape, user_schema, validator(user_schema), forbidden_keys)

@@ -5,10 +5,10 @@ from typing import get_origin
 from fntools._define.binding.input_definition import InputDefinition
 from fntools._define.binding.named import named_plan
 from fntools._define.binding.plan import Plan
-from fntools._define.binding.whole import object_record, whole_plan
 from fntools._define.signature.docstrings import read_class_docstring
 from fntools._define.signature.reader import Parameter
 from fntools._define.types.annotations import split_metadata
+from fntools._define.types.fields import object_record
 from fntools._schema.walk import declared
 from fntools._support.compat import NO_DEFAULT
 
@@ -19,6 +19,8 @@ def make_plan(definition: InputDefinition) -> Plan:
     visible = [each for each in definition.signature.parameters if each.role == "argument"]
     # A wrapped schema has no keys of its own that could be matched to names.
     if definition.style != "named" or (definition.wrapped and visible) or _sole_record(definition):
+        from fntools._define.binding.whole import whole_plan
+
         plan = whole_plan(definition, visible, scope)
     else:
         plan = named_plan(definition, [each for each in visible if each.kind != "*"], scope)

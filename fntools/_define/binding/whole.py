@@ -16,21 +16,12 @@ from fntools._define.signature.scope import Scope, Unresolved
 from fntools._define.types.annotations import split_metadata
 from fntools._define.types.compiler import MAPPINGS, Compiler
 from fntools._define.types.constraints import with_conversion
-from fntools._define.types.fields import Field, Record, record_of
+from fntools._define.types.fields import Field, Record, object_record
 from fntools._define.types.metadata import expects_json_data
 from fntools._schema.shape import UNBOUNDED, Shape, ValidationFailure
 from fntools._schema.walk import declared
 from fntools._support.compat import NO_DEFAULT
 from fntools.errors import DefinitionError
-
-
-def object_record(annotation: Any, scope: Scope) -> Record | None:
-    """Read the fields of `annotation`, if it is a record that is sent as a JSON object."""
-    bare = split_metadata(annotation, scope)[0]
-    record = record_of(bare, scope.evaluated)
-    if record is None or record.as_array or getattr(bare, "__pydantic_root_model__", False):
-        return None
-    return record
 
 
 def _is_a_property(parameter: Parameter, definition: InputDefinition, scope: Scope) -> bool:

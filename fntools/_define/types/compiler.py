@@ -37,7 +37,6 @@ from fntools._define.types.metadata import (
 from fntools._define.types.mirror import mirror
 from fntools._define.types.references import Definitions
 from fntools._define.types.unions import choice, union
-from fntools._schema.formats import formats
 from fntools._schema.shape import UNBOUNDED, Shape
 from fntools.errors import DefinitionError
 
@@ -146,7 +145,11 @@ class Compiler:
         metadata = read_metadata(extras)
         if any(type(each).__name__ == "Json" for each in metadata.validators):
             members = [self._json_text(union(members))]
-        shape = union(constraints.constrain(members, metadata))
+        if metadata.limits or metadata.checks:
+            from fntools._define.types.limits import constrain
+
+            members = constrain(members, metadata)
+        shape = union(members)
         if any(map(expects_json_data, metadata.validators)):
             shape = constraints.as_json_data(shape)
         if metadata.validators and not scope.pydantic:
@@ -290,6 +293,8 @@ def _with_description(shape: Shape, description: str) -> Shape:
 
 def _scalar(annotation: Any, cls: type) -> Shape:
     """Compile a class that is no record, container or enum."""
+    from fntools._schema.formats import formats
+
     if hasattr(cls, "__get_pydantic_core_schema__"):
         return constraints.pydantic_type(annotation)
     if issubclass(cls, os.PathLike):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from fntools._define.signature.hidden import is_field_info, is_marker
 from fntools._define.signature.scope import Evaluated, Scope
-from fntools._define.types.annotations import special_form
+from fntools._define.types.annotations import special_form, split_metadata
 from fntools._define.types.metadata import AsSent
 from fntools._support.compat import NO_DEFAULT, own_annotations, signature_of, struct_fields
 from fntools.errors import DefinitionError
@@ -71,6 +71,15 @@ def record_of(annotation: Any, evaluated: Evaluated) -> Record | None:
         if recognises(cls):
             return read(cls, annotated_fields(annotation, evaluated))
     return None
+
+
+def object_record(annotation: Any, scope: Scope) -> Record | None:
+    """Read the fields of `annotation`, if it is a record that is sent as a JSON object."""
+    bare = split_metadata(annotation, scope)[0]
+    record = record_of(bare, scope.evaluated)
+    if record is None or record.as_array or getattr(bare, "__pydantic_root_model__", False):
+        return None
+    return record
 
 
 def annotated_fields(annotation: Any, evaluated: Evaluated) -> dict[str, Field]:
