@@ -30,6 +30,8 @@ class Plan(msgspec.Struct, frozen=True):
     enforce_bindings: Callable[[Any], Any]
     """Puts the bound arguments into an input that was not parsed here. It may raise ValueError."""
     left_out: LeftOutFields
+    wraps_input: bool = False
+    """Whether the input is no object, and so has moved under the key `input`."""
 
 
 def contract_of(

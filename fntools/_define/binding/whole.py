@@ -95,6 +95,7 @@ def whole_plan(definition: InputDefinition, visible: list[Parameter], scope: Sco
         spread_names=(name,) if name else (),
         enforce_bindings=enforce_bindings,
         left_out=compiler.left_out,
+        wraps_input=wrapped,
     )
 
 
