@@ -7,9 +7,11 @@ import pytest
 
 from fntools import (
     ConfirmationRequest,
+    DefinitionError,
     FunctionTool,
     Hidden,
     NotConfirmed,
+    ToolResult,
     ask_user,
     tool,
 )
@@ -177,3 +179,15 @@ def test_a_confirm_that_changes_its_request_changes_no_other(remove):
         request.arguments["paths"].clear()
 
     assert remove.call({"paths": ["a"]}, confirm=redact).error.request.arguments["paths"] == ["a"]
+
+
+def passing_on(call, context):
+    yield call
+
+
+@pytest.mark.parametrize("answer", [{"paths": ["b"]}, {}, ToolResult("Done elsewhere.")])
+def test_an_answer_that_only_resume_takes_is_pointed_to_pausing(call, remove, ran, answer):
+    for made in (remove, remove.around(passing_on)):
+        with pytest.raises(DefinitionError, match="pause=True"):
+            call(made, {"paths": ["a"]}, confirm=lambda _: answer)
+    assert not ran

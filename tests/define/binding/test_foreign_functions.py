@@ -116,6 +116,7 @@ def test_a_default_that_asks_for_injection_is_not_passed_as_a_value(annotation, 
         (str | None, fastapi.Cookie(default=None), None),
         (Annotated[str, fastapi.Header()], "guest", "guest"),
         (Hidden[str], pydantic.Field("guest"), "guest"),
+        (list, fastapi.Header(default_factory=list), []),
     ],
 )
 def test_the_function_gets_a_markers_own_default(call, annotation, default, value):
