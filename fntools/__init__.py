@@ -20,8 +20,6 @@ from fntools._records import (
     Turn,
     Usage,
 )
-from fntools._run.confirm import ask_user
-from fntools._run.progress import on_progress, report_progress
 from fntools._tool.decorator import create_tool_from_function, tool
 from fntools._tool.function_tool import FunctionTool
 from fntools._tool.per_call import per_call
@@ -87,6 +85,9 @@ __all__ = [
 
 _LAZY_HOMES = {
     "ToolRegistry": "_registry.registry",
+    "ask_user": "_run.confirm",
+    "on_progress": "_run.progress",
+    "report_progress": "_run.progress",
     "load_tools": "_loaders.toml",
     "tools_of": "_registry.tools_of",
 }
@@ -95,6 +96,8 @@ if TYPE_CHECKING:
     from fntools._loaders.toml import load_tools
     from fntools._registry.registry import ToolRegistry
     from fntools._registry.tools_of import tools_of
+    from fntools._run.confirm import ask_user
+    from fntools._run.progress import on_progress, report_progress
     from fntools.agent import Agent, AgentBuilder, Model, Step
 else:
 

@@ -126,7 +126,7 @@ class Route(msgspec.Struct):
         async def attempt(_: Invocation) -> ToolResult:
             return refusal
 
-        hooked = Hooked(attempt, refusal=lambda _: refusal)
+        hooked = Hooked(attempt, refusal=lambda _: refusal, repair=lambda unchanged: unchanged)
         return await run_hooks(self.invocation.hooks, self.invocation, hooked)
 
     def refusal(self, error: ToolError) -> ToolResult:
@@ -216,7 +216,8 @@ class Dispatcher(msgspec.Struct, frozen=True):
             return self._unwrap(entry, catalogue, waiter, call)
         find = self.index.search(catalogue.searcher, catalogue).find
         search = functools.partial(find, limit=catalogue.limit)
-        bound = entry.tool._of(entry.pipeline.with_hidden({"search": search}), vars(entry.tool))
+        pipeline = entry.pipeline.with_hidden("search", search, entry.pipeline.identity)
+        bound = entry.tool._of(pipeline, vars(entry.tool))
         return self._route(waiter, call, replace(entry, tool=bound), entry.settings)
 
     def _unwrap(self, front: Entry, catalogue: Catalogue, waiter: Waiter, call: ToolCall) -> Route:

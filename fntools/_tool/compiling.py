@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -92,6 +93,8 @@ def _check(definition: ToolDefinition) -> None:
 
 def _find_delegate(function: Any) -> RenderingFunction | AgentFunction | None:
     """Find the server's tool or the agent that does the work of `function`, if one does."""
+    if _is_bare(function):
+        return None
     for layer in layers(function):
         if isinstance(layer, RenderingFunction | AgentFunction):
             return layer
@@ -111,12 +114,19 @@ def _inner_tools(definition: ToolDefinition) -> tuple[Pipeline, ...]:
 
 def find_inner_tool(function: Any) -> tuple[Pipeline | None, list[Any]]:
     """Find the tool that `function` is or wraps, if any, and its wrappers from the inside out."""
+    if _is_bare(function):
+        return None, []
     wrappers: list[Any] = []
     for layer in layers(function):
         if hasattr(type(layer), "_pipeline") and isinstance(layer._pipeline, Pipeline):
             return layer._pipeline, wrappers
         wrappers.insert(0, layer)
     return None, []
+
+
+def _is_bare(function: Any) -> bool:
+    """Tell at once of the usual function that nothing can be inside it."""
+    return type(function) is types.FunctionType and not hasattr(function, "__wrapped__")
 
 
 def _make_cache(seconds: float | None) -> Cache:

@@ -61,9 +61,8 @@ async def perform(pipeline: Pipeline, invocation: Invocation) -> ToolResult:
     refusal = functools.partial(_refusal_if_invalid, pipeline)
     hooked = Hooked(attempt, refusal, repair, pipeline.options.on_error)
     result = await run_hooks(hooks, invocation, hooked)
-    is_original = any(_shows_the_same(result, each) for each in originals)
     # If parts of the value were skipped, the hooks have not seen all of it.
-    invocation.trace.is_result_replaced = was_cut(result.text) or not is_original
+    invocation.trace.is_result_replaced = was_cut(result.text) or not _is_among(result, originals)
     return pipeline.cut(result)
 
 
@@ -72,8 +71,11 @@ async def _perform_as_running_call(pipeline: Pipeline, invocation: Invocation) -
     return await perform(pipeline, invocation)
 
 
-def _shows_the_same(one: ToolResult, other: ToolResult) -> bool:
-    return one.value is other.value and one.text == other.text and one.images == other.images
+def _is_among(result: ToolResult, originals: list[ToolResult]) -> bool:
+    for each in originals:
+        if each.value is result.value and each.text == result.text and each.images == result.images:
+            return True
+    return False
 
 
 def _refusal_if_invalid(pipeline: Pipeline, invocation: Invocation) -> ToolResult | None:

@@ -7,8 +7,9 @@ import functools
 import inspect
 import types
 from collections.abc import Awaitable, Callable, Generator, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from fntools._concurrency.fibers import in_own_context
@@ -29,14 +30,14 @@ from fntools._tool.settings import Attachment
 from fntools.errors import DefinitionError, ToolError
 
 
-class Hooked(NamedTuple):
+class Hooked(msgspec.Struct, frozen=True):
     """What some hooks are around."""
 
     attempt: Callable[[Invocation], Awaitable[ToolResult]]
     """Makes the call that the innermost hook has yielded."""
     refusal: Callable[[Invocation], ToolResult | None]
     """Gives the refusal that a call would get, without making it. None if it is valid."""
-    repair: Callable[[Invocation], Invocation] = lambda invocation: invocation
+    repair: Callable[[Invocation], Invocation]
     """Prepares a call for the next hook."""
     on_error: OnError = "mask"
 

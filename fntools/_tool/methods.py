@@ -46,9 +46,8 @@ class Method:
         return replace(pipeline, cache=self._caches.of(instance))
 
     def _bind(self, instance: object) -> Pipeline:
-        bound = self._pipeline.with_hidden({self._receiver: instance})
-        # As with Python's methods, `a.tool == a.tool`.
-        return replace(bound, identity=(self, id(instance)))
+        identity = self, id(instance)  # As with Python's methods, `a.tool == a.tool`.
+        return self._pipeline.with_hidden(self._receiver, instance, identity)
 
 
 class ClassMethod:

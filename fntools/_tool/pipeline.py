@@ -74,13 +74,17 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         definition = replace(self.definition, settings=settings)
         return replace(self, definition=definition, quick=None, quick_async=None, bare=self)
 
-    def with_hidden(self, values: dict[str, Any]) -> Pipeline:
-        """Bind hidden parameters, to values that are no `per_call`s, without compiling again."""
-        bound = self.definition.bindings.bound_hidden | values
-        bindings = replace(self.definition.bindings, bound_hidden=bound)
-        definition = replace(self.definition, bindings=bindings)
-        all_values = values_if_all_bound(self.hidden, bound)
-        return replace(self, definition=definition, bound_hidden=all_values)
+    def with_hidden(self, name: str, value: Any, identity: Hashable) -> Pipeline:
+        """Bind one more hidden parameter, to what is no `per_call`, without compiling again."""
+        definition = self.definition
+        bound = {**definition.bindings.bound_hidden, name: value}
+        bindings = replace(definition.bindings, bound_hidden=bound)
+        return replace(
+            self,
+            definition=replace(definition, bindings=bindings),
+            bound_hidden=values_if_all_bound(self.hidden, bound),
+            identity=identity,
+        )
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -183,9 +187,15 @@ def values_if_all_bound(
     hidden: tuple[Parameter, ...], bound: dict[str, Any]
 ) -> tuple[Any, ...] | None:
     """Give the hidden values, if they are the same for every call."""
-    if len(bound) != len(hidden) or PerCall in map(type, bound.values()):
+    if len(bound) != len(hidden):
         return None
-    return tuple([bound[each.name] for each in hidden])
+    values: tuple[Any, ...] = ()
+    for each in hidden:
+        value = bound[each.name]
+        if type(value) is PerCall:
+            return None
+        values += (value,)
+    return values
 
 
 def _missing_value(tool_name: str, parameter: Parameter) -> DefinitionError:

@@ -9,7 +9,6 @@ import msgspec
 
 from fntools._records import ToolResult
 from fntools._registry.index import ToolIndex
-from fntools._schema.walk import declared
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError
 
@@ -51,7 +50,7 @@ def answer_in(text: str, answer: FunctionTool) -> ToolResult | None:
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
     readings = [text] if isinstance(data, dict) else []
-    if declared(answer.parameters) == ["input"]:  # The key of a type that is no object.
+    if answer._pipeline.plan.wraps_input:  # The type is no object, so its value has a key.
         readings.append(f'{{"input": {text}}}')
     exact = answer.replace(repair=False)
     for arguments in readings:
