@@ -21,7 +21,7 @@ from fntools._schema.shape import Encode, Shape
 from fntools._schema.walk import Schema
 from fntools._support.compat import NO_DEFAULT
 from fntools._support.json_data import is_data, is_model, simplify, to_data
-from fntools._values.nested import contents, flag_names, with_changes
+from fntools._values.nested import contents, flag_names, hidden_names, with_changes
 
 _WITHOUT_TEXT = (type(None), bool, int, float)
 
@@ -95,6 +95,10 @@ def _as_written_in_python(value: Any) -> Any:
     is_named_tuple = isinstance(value, tuple) and hasattr(value, "_asdict")
     children = value._asdict() if is_named_tuple else contents(value)
     if isinstance(children, dict):
+        kind: Any = type(value)
+        for name in hidden_names(kind):  # A result would lack these, but a default has them.
+            if isinstance(getattr(value, name, None), str):
+                children[name] = getattr(value, name)
         return {str(key): _as_written_in_python(child) for key, child in children.items()}
     return [_as_written_in_python(child) for child in children]
 

@@ -37,6 +37,10 @@ class Renamed(msgspec.Struct, frozen=True):
     password: str = msgspec.field(name="p")
 
 
+class Quiet(pydantic.BaseModel):
+    password: str = pydantic.Field(alias="p", repr=False)
+
+
 class Row(NamedTuple):
     user: str
     password: str
@@ -71,6 +75,7 @@ def everything_shown(made, sent):
         ("headers", dict[str, str], {"Authorization": "Basic hunter2"}),
         ("login", Login, Login("ann", "hunter2")),
         ("login", Renamed, Renamed("hunter2")),
+        ("login", Quiet, Quiet(p="hunter2")),
         ("login", Row, Row("ann", "hunter2")),
         ("url", str, "postgres://ann:hunter2@db/shop"),
         ("url", str, "redis://:hunter2/x@db"),
