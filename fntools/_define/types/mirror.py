@@ -107,8 +107,10 @@ def mirror(name: str, record: Record, shapes: list[Shape]) -> Shape:
     if record.as_array:
         schema = row_schema(list(properties.values()), len(required))
         schema["description"] = f"[{', '.join(properties)}]"
-    else:
+    elif optional or properties.notes:
         schema = _object_schema(properties, required)
+    else:  # A plain dict says as much, in less memory.
+        schema = _object_schema(dict(properties), required)
     depth = max((shape.depth for shape in shapes), default=0) + 1
     if _needs_no_mirror(record, shapes):
         compiled = Shape(schema, record.struct, None, depth)
@@ -120,7 +122,7 @@ def mirror(name: str, record: Record, shapes: list[Shape]) -> Shape:
     return compiled
 
 
-def _object_schema(properties: Properties, required: list[str]) -> Schema:
+def _object_schema(properties: Schema, required: list[str]) -> Schema:
     schema: Schema = {"type": "object", "properties": properties}
     if required:
         schema["required"] = required
