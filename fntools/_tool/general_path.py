@@ -140,7 +140,10 @@ async def _look_up_or_run(pipeline: Pipeline, invocation: Invocation, waiter: Wa
     if pipeline.cache is None or key is None:
         return await _run_and_stringify(pipeline, invocation, waiter, clock)
     compute = functools.partial(_run_and_stringify, pipeline, invocation, waiter, clock)
+    started = time.perf_counter()
     result, cached = await pipeline.cache.get(waiter, key, compute, clock)
+    if cached:  # Any time that this took went on waiting for an equal call.
+        invocation.trace.waited += time.perf_counter() - started
     return replace(result, call_id=invocation.call.id, repairs=invocation.repairs, cached=cached)
 
 

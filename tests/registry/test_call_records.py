@@ -292,3 +292,13 @@ def test_a_key_that_the_schema_does_not_name_is_a_star(logged, name, arguments, 
 def test_only_the_first_paths_are_logged(logged):
     (record,) = logged([pack], ToolCall("pack", {"boxes": [{}] * 100}))
     assert record.paths == [f"boxes[{index}].width" for index in range(20)]
+
+
+def test_a_duration_has_no_wait_for_an_equal_call(spend, call_many):
+    async def work(hours: int):
+        for _ in range(20):  # The equal call joins meanwhile.
+            await anyio.lowlevel.checkpoint()
+        spend(hours)
+
+    results = call_many(ToolRegistry([tool(work, cacheable=True)]), work_for(2, 2))
+    assert sorted(hours(results)) == [0, 2]
