@@ -32,6 +32,7 @@ from fntools._define.types.fields import Field, Record, annotated_fields, record
 from fntools._define.types.metadata import description_in
 from fntools._define.types.references import Definitions
 from fntools._define.types.unions import choice, union
+from fntools._schema.secrets import secrets_in
 from fntools._schema.shape import Shape
 from fntools._schema.walk import Schema, transform
 from fntools._support.compat import NO_DEFAULT, signature_of
@@ -227,6 +228,15 @@ def pydantic_schema(model: Any, definitions: Definitions) -> Schema:
 
         def dataclass_schema(self, schema: Any) -> Any:
             return super().dataclass_schema(_without_fields(schema, hidden_names(schema["cls"])))
+
+        def model_fields_schema(self, schema: Any) -> Any:
+            """Judge a default by its field's own name too, which an alias would hide."""
+            described = super().model_fields_schema(schema)
+            for name, field in schema["fields"].items():
+                aliased = described.get("properties", {}).get(field.get("serialization_alias"), {})
+                if secrets_in(aliased.get("default"), name, described):
+                    del aliased["default"]
+            return described
 
         def enum_schema(self, schema: Any) -> Any:
             is_flag = issubclass(schema["cls"], enum.Flag)

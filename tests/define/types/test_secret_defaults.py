@@ -254,3 +254,10 @@ def test_the_notice_of_an_edit_has_no_secret_default(pending, iban):
     assert '"euros": 3' in result.text
     assert "hunter2" not in result.text
     assert "open-sesame" not in result.text
+
+
+def test_an_alias_does_not_put_a_secret_default_into_an_output_schema():
+    class Aliased(pydantic.BaseModel, serialize_by_alias=True):
+        password: str = pydantic.Field("hunter2", alias="p")
+
+    assert "hunter2" not in str(tool(lambda: 0, name="f", output_schema=Aliased).output_schema)
