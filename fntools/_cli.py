@@ -28,7 +28,7 @@ _ANY_TARGET = f"{_LOCAL_TARGET}; or an MCP server's URL, or a .json file of MCP 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="fntools", description="List, inspect, call and serve tools."
+        prog="fntools", description="List, inspect, check, call and serve tools."
     )
     parser.add_argument("--version", action="version", version=f"fntools {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -47,6 +47,18 @@ def _parser() -> argparse.ArgumentParser:
         help="the provider's name (default: %(default)s); an unknown one lists them all",
     )
     schema.add_argument("--strict", action="store_true", help="use the provider's strict mode")
+    check = command("check", "find mistakes in the tools, and exit with 1 if there are any")
+    check.add_argument("--provider", metavar="P", help="also find what this provider would refuse")
+    check.add_argument(
+        "--strict", action="store_true", help="also find what it would take only as non-strict"
+    )
+    check.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="CODE",
+        help="leave out the findings with this code; repeatable",
+    )
     call = command("call", "call one tool and print its result")
     call.add_argument("name", metavar="NAME")
     call.add_argument(
@@ -125,6 +137,14 @@ def _schema(tools: ToolRegistry, options: argparse.Namespace) -> int:
     return 0
 
 
+def _check(tools: ToolRegistry, options: argparse.Namespace) -> int:
+    from fntools.testing import check
+
+    report = check(tools, provider=options.provider, strict=options.strict, ignore=options.ignore)
+    _emit(str(report))
+    return 1 if report.findings else 0
+
+
 def _call(tools: ToolRegistry, options: argparse.Namespace) -> int:
     arguments, ask = options.arguments, attach(ask_user)
     if arguments == "-":
@@ -172,7 +192,7 @@ def _serve(tools: ToolRegistry, options: argparse.Namespace) -> int:
     return 0
 
 
-_COMMANDS = {"list": _list, "schema": _schema, "call": _call, "serve": _serve}
+_COMMANDS = {"list": _list, "schema": _schema, "check": _check, "call": _call, "serve": _serve}
 
 
 def _open_target(options: argparse.Namespace, stack: contextlib.ExitStack) -> ToolRegistry:
@@ -194,7 +214,7 @@ def _open_target(options: argparse.Namespace, stack: contextlib.ExitStack) -> To
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """The exit status is 1 for a call that failed, and 2 for a mistake in the set-up."""
+    """The exit status is 1 for a failed call or a finding, and 2 for a mistake in the set-up."""
     parser = _parser()
     options = parser.parse_args(argv)
     if not 0 <= getattr(options, "port", 0) <= 65535:

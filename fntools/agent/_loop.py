@@ -19,9 +19,11 @@ from fntools._records import (
     Pending,
     Prompt,
     Run,
+    ToolCall,
     Turn,
     Usage,
 )
+from fntools._registry.dispatch import Route
 from fntools._registry.events import emitter
 from fntools._registry.index import Entry
 from fntools._registry.registry import ToolRegistry
@@ -78,6 +80,8 @@ class Conversation:
         self._emit_calls = None if on_event is None and reader is None else self._emit
         self._provider = setup.model.provider
         self._open_turn: OpenTurn | None = None
+        self._left_out: list[str] = []
+        """The tools that the last request did not offer."""
         self._next_settings: dict[str, Any] = {}
         self._text_before_pause = ""
         self._pieces: list[str] = []
@@ -161,7 +165,7 @@ class Conversation:
         if self._open_turn is not None:
             turn = self._open_turn.interrupted()
             if turn is not None:
-                self._record(self._open_turn, turn)
+                self.record(self._open_turn, turn)
         if self._pieces:  # The model's text has been shown, but it is no part of the history.
             self._run.turns.append(Turn([], [], "".join(self._pieces), True, "interrupted"))
         self._update(stopped="error")
@@ -176,19 +180,30 @@ class Conversation:
         if resumed is not None and self._ends(resumed, await resumed.answer()):
             return True
         for number in range(self._setup.max_turns):
-            step = await self._prepare(number)
-            if isinstance(step, str):
-                self._update(stopped=step)
+            turn = await self.ask(number)
+            if isinstance(turn, str):
+                self._update(stopped=turn)
                 return True
-            definitions, left_out = self._offer(step)
-            turn = self._open_turn = await self._ask(step, definitions, left_out)
             if turn.reply.discarded_call and not turn.routes:  # The same request is made again.
                 self._pieces.clear()
                 continue
-            paused = await turn.pause(self._run.messages, left_out) if self._pause else None
+            paused = await turn.pause(self._run.messages, self._left_out) if self._pause else None
             if self._ends(turn, paused or await turn.answer()):
                 return True
         return False
+
+    async def ask(self, number: int) -> OpenTurn | str:
+        """Make the next request, and run none of its calls. `prepare` may give a reason instead."""
+        step = await self._prepare(number)
+        if isinstance(step, str):
+            return step
+        definitions, self._left_out = self._offer(step)
+        self._open_turn = await self._request(step, definitions)
+        return self._open_turn
+
+    def route(self, call: ToolCall) -> Route:
+        """Find where `call` would go, among all the tools of this run."""
+        return self._dispatcher.route(self._waiter, call)
 
     async def _prepare(self, number: int) -> Step | str:
         setup, run = self._setup, self._run
@@ -231,9 +246,9 @@ class Conversation:
         tools = [self._dispatcher.index.by_name[name].tool for name in names]
         return definitions_for(self._provider, tools, False) if tools else []
 
-    async def _ask(self, step: Step, definitions: Any, left_out: list[str]) -> OpenTurn:
+    async def _request(self, step: Step, definitions: Any) -> OpenTurn:
         waiter, setup, provider = self._waiter, self._setup, self._provider
-        dispatcher = self._dispatcher.without(left_out)
+        dispatcher = self._dispatcher.without(self._left_out)
         send = request_function(
             setup.model, dict(step.settings), self._next_settings, stream=self._emit is not None
         )
@@ -247,14 +262,14 @@ class Conversation:
             self._emit,
             text_calls=setup.text_calls,
         )
-        self._update(usage=_sum(self._run.usage, reply.usage))
+        self._update(usage=total_usage(self._run.usage, reply.usage))
         self._next_settings = self._next_settings | reply.next_settings
         reply = replace(reply, next_settings=self._next_settings)
         return OpenTurn(waiter, dispatcher, provider, reply, self._emit_calls)
 
     def _ends(self, open_turn: OpenTurn, turn: Turn) -> bool:
         """Add an answered or paused turn to the run, and tell whether it is the last."""
-        self._record(open_turn, turn)
+        self.record(open_turn, turn)
         if not (turn.done or turn.unanswered):
             return False
         stopped = turn.stopped or ("unanswered" if turn.unanswered else None)
@@ -272,7 +287,8 @@ class Conversation:
         self._update(value=found.value)
         return True
 
-    def _record(self, open_turn: OpenTurn, turn: Turn) -> None:
+    def record(self, open_turn: OpenTurn, turn: Turn) -> None:
+        """Add a turn to the run, and its messages to the next request."""
         self._open_turn = None
         self._pieces.clear()
         self._run.turns.append(turn)
@@ -284,7 +300,7 @@ class Conversation:
         usages = [self._run.usage]
         for route in open_turn.routes:
             usages += route.invocation.trace.usage  # Of the agents that were its tools.
-        self._update(text=text, pending=None, usage=_sum(*usages))
+        self._update(text=text, pending=None, usage=total_usage(*usages))
 
     def _update(self, **changes: Any) -> None:
         self._run = replace(self._run, **changes)
@@ -297,6 +313,6 @@ def _close(response: Any) -> None:
         closable.close()
 
 
-def _sum(*usages: Usage | None) -> Usage | None:
+def total_usage(*usages: Usage | None) -> Usage | None:
     counts = [astuple(each) for each in usages if each is not None]
     return Usage(*map(sum, zip(*counts, strict=True))) if counts else None

@@ -8,8 +8,6 @@ from fntools._records import ToolCall
 from fntools._support.json_data import to_data
 from fntools.errors import DefinitionError
 
-__all__ = ["ScriptedModel"]
-
 
 class ScriptedModel:
     """A `Model` that plays a script: each turn is a text, some calls, or both.

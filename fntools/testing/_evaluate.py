@@ -1,0 +1,235 @@
+"""`evaluate`: asking a model each case's prompt, and running none of the calls that it makes."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any
+
+from msgspec import Struct
+
+from fntools._concurrency import loops, threads
+from fntools._concurrency.waiting import BLOCKING, run_blocking
+from fntools._records import Prompt, ToolCall, Usage
+from fntools._registry.dispatch import Route
+from fntools._registry.index import Entry
+from fntools._registry.search.catalogue import front_tool
+from fntools._registry.turn import OpenTurn
+from fntools._run.progress import report_progress
+from fntools._schema.walk import declared
+from fntools._support.text import safe_str
+from fntools._tool.function_tool import FunctionTool
+from fntools._tool.invocation import Invocation
+from fntools._tool.settings import NO_SETTINGS
+from fntools.agent._agent import Agent
+from fntools.agent._answer import ANSWER, answer_in
+from fntools.agent._loop import Conversation, Setup, total_usage
+from fntools.errors import DefinitionError
+from fntools.providers._lookup import prompt_message
+from fntools.providers._reply import Reply
+from fntools.testing._expectations import Expectation, why_refused
+from fntools.testing._judging import Verdict, judge
+from fntools.testing._trials import Evaluation, Expected, Trial, expected_calls
+
+
+def evaluate(
+    agent: Agent[Any],
+    cases: Iterable[tuple[Prompt, Expected]],
+    *,
+    repeat: int = 1,
+    max_concurrency: int = 4,
+) -> Evaluation:
+    """Measure whether the agent's model picks the right tools and arguments.
+
+    No function, hook or `confirm` runs, and no hidden value is needed. Progress goes to
+    `on_progress`. An exception of the first request propagates, and a later one fails its trial.
+
+    >>> from fntools.testing import ScriptedModel
+    >>> def add(a: int, b: int) -> int: ...
+    >>> agent = Agent(ScriptedModel([ToolCall("add", {"a": 2, "b": 3})]), tools=[add])
+    >>> evaluate(agent, [("What is 2 + 3?", "add")]).score
+    1.0
+
+    Args:
+        agent: Its requests are made as in a run.
+        cases: Pairs of a prompt and what is expected: a `ToolCall`, whose arguments must be
+            equal as far as it names them; a tool's name, for any valid call to it; a list of
+            those, in any order; or None, for no call.
+        repeat: How many trials each case gets.
+        max_concurrency: How many requests may be under way. With 1, they are made in order.
+
+    Raises:
+        DefinitionError: If there are no cases, a count is below 1, or a case has a tool, key or
+            value that the agent would refuse. No request has been made then.
+    """
+    if not isinstance(agent, Agent):
+        raise DefinitionError("evaluate takes an agent. Write Agent(model, tools=[...]).")
+    for name, count in (("repeat", repeat), ("max_concurrency", max_concurrency)):
+        if type(count) is not int or count < 1:
+            raise DefinitionError(f"{name} must be 1 or more, not {count!r}.")
+    setup = agent._setup
+    planned = []
+    for case in _read_cases(setup, cases):
+        planned += [case] * repeat
+
+    jobs = [
+        functools.partial(_run_trial, setup, case, is_first=number == 0)
+        for number, case in enumerate(planned)
+    ]
+    trials, usages = zip(*_run_jobs(jobs, max_concurrency), strict=True)
+    return Evaluation(list(trials), total_usage(*usages))
+
+
+class _Case(Struct, frozen=True):
+    prompt: Prompt
+    expected: Expected
+    expectations: list[Expectation]
+
+    def wants(self, name: str) -> bool:
+        return any(each.name == name for each in self.expectations)
+
+
+def _read_cases(setup: Setup, cases: Iterable[tuple[Prompt, Expected]]) -> list[_Case]:
+    conversation, read = Conversation(BLOCKING, setup, NO_SETTINGS), []
+    for number, case in enumerate(cases, 1):
+        try:
+            if not isinstance(case, tuple | list) or len(case) != 2:
+                raise DefinitionError(
+                    f'Write a pair such as ("a prompt", "a_tool"), not {case!r:.60}.'
+                )
+            prompt, expected = case
+            prompt_message(setup.model.provider, prompt)
+            routes = map(conversation.route, expected_calls(expected))
+            read.append(_Case(prompt, expected, list(map(_expectation, routes))))
+        except DefinitionError as error:
+            raise DefinitionError(f"Case {number}: {error}") from None
+    if not read:
+        raise DefinitionError('evaluate needs a case, such as [("a prompt", "a_tool")].')
+    return read
+
+
+def _expectation(route: Route) -> Expectation:
+    if not isinstance(route.target, Entry):
+        raise DefinitionError(str(route.target))
+    call = route.invocation.call
+    try:
+        return Expectation(route.target.pipeline, call.arguments)
+    except Exception as error:
+        raise DefinitionError(f"{call.name} would refuse this call. {why_refused(error)}") from None
+
+
+_Ending = tuple[Trial, Usage | None]
+
+
+def _run_jobs(jobs: Sequence[Callable[[], _Ending]], max_concurrency: int) -> list[_Ending]:
+    """Run the first alone and the others side by side. After a Ctrl-C, no more are begun."""
+    total, endings = len(jobs), []
+    for job in jobs if max_concurrency == 1 else jobs[:1]:
+        endings.append(job())
+        report_progress(len(endings), total)
+    done = len(endings)
+    waiting, futures = deque(jobs[done:]), []
+    under_way: set[Future[_Ending]] = set()
+    while waiting or under_way:
+        while waiting and len(under_way) < max_concurrency:
+            context = loops.context_for_other_thread(blocking=True)
+            futures.append(threads.submit(functools.partial(context.run, waiting.popleft())))
+            under_way.add(futures[-1])
+        ended, under_way = wait(under_way, return_when=FIRST_COMPLETED)
+        for future in ended:
+            future.result()  # What is no `Exception` ends the evaluation at once.
+            done += 1
+            report_progress(done, total)
+    return endings + [future.result() for future in futures]
+
+
+def _run_trial(setup: Setup, case: _Case, *, is_first: bool) -> _Ending:
+    conversation = Conversation(BLOCKING, setup, NO_SETTINGS).with_prompt(case.prompt, ())
+    routes: list[Route] = []
+    try:
+        turn = run_blocking(_turn_to_judge(conversation, setup, case))
+    except Exception as error:
+        if is_first and not conversation.so_far.turns:
+            raise
+        turn = f"The request raised {type(error).__name__}: {safe_str(error)}"
+    if isinstance(turn, str):
+        verdict, text = Verdict("failed", turn), ""
+    else:
+        routes, text = _calls_and_text(conversation, setup, case, turn)
+        verdict = _failure(turn.reply) or judge(case.expectations, routes)
+    calls = [route.sent for route in routes]
+    trial = Trial(
+        case.prompt, case.expected, verdict.outcome, calls, verdict.repairs, verdict.detail, text
+    )
+    return trial, conversation.so_far.usage
+
+
+async def _turn_to_judge(conversation: Conversation, setup: Setup, case: _Case) -> OpenTurn | str:
+    """Ask until the model does more than search. If it never does, give the reason."""
+    for number in range(setup.max_turns):
+        turn = await conversation.ask(number)
+        if isinstance(turn, str):
+            return f"prepare ended the run: {turn}"
+        goes_on = bool(turn.routes) or turn.reply.paused
+        only_searches = all(_is_search(route, case) for route in turn.routes)
+        if turn.reply.stopped is not None or not (goes_on and only_searches):
+            return turn
+        turn.routes = list(map(_bare_search, turn.routes))
+        conversation.record(turn, await turn.answer())
+    return f"The model only searched, in all of its {setup.max_turns} turn(s)."
+
+
+def _is_search(route: Route, case: _Case) -> bool:
+    """Tell whether a call is a search on the way, and not itself what the case expects."""
+    entry = route.target
+    if not isinstance(entry, Entry) or case.wants(entry.tool.name):
+        return False
+    return entry.is_front("search_tools")
+
+
+def _bare_search(route: Route) -> Route:
+    """Route a search anew, past all the hooks, steps and observers that the user has added."""
+    call = route.invocation.call
+    search = route.pipeline and route.pipeline.definition.bindings.bound_hidden["search"]
+    tool = front_tool("search_tools").replace(name=call.name).bind(search=search)
+    return Route(route.sent, Invocation(call, BLOCKING), Entry.of(tool), (), result=route.result)
+
+
+def _failure(reply: Reply) -> Verdict | None:
+    if reply.stopped is not None:
+        return Verdict("failed", f"The reply was cut off or refused: {reply.stopped}.")
+    if reply.unanswered:
+        return Verdict("failed", "The reply asks for something that no tool here can answer.")
+    return None
+
+
+def _calls_and_text(
+    conversation: Conversation, setup: Setup, case: _Case, turn: OpenTurn
+) -> tuple[list[Route], str]:
+    """Leave out the searches. A typed answer is a call if it is expected, and otherwise text."""
+    routes, text = [route for route in turn.routes if not _is_search(route, case)], turn.reply.text
+    if setup.answer is None:
+        return routes, text
+    if case.wants(ANSWER):
+        if not routes and answer_in(text, setup.answer) is not None:  # A run would take it too.
+            routes = [conversation.route(_as_answer_call(text, setup.answer))]
+        return routes, text
+    calls = []
+    for route in routes:
+        if route.invocation.call.name == ANSWER:
+            text = f"{text} {route.sent.arguments!s}".strip()
+        else:
+            calls.append(route)
+    return calls, text
+
+
+def _as_answer_call(text: str, answer: FunctionTool) -> ToolCall:
+    data = json.loads(re.sub(r"(?i)\A```(json)?|```\Z", "", text.strip()))
+    has_key = isinstance(data, dict) and list(data) == ["input"]
+    if declared(answer.parameters) == ["input"] and not has_key:
+        data = {"input": data}
+    return ToolCall(ANSWER, data)

@@ -1,0 +1,160 @@
+"""The mistakes in a tool's function: in its annotations and its docstring."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections import abc
+from collections.abc import Iterator
+from typing import Any, get_args, get_origin
+
+from fntools._define.binding.whole import object_record
+from fntools._define.signature.docstrings import read_docstring
+from fntools._define.signature.hidden import UNIONS, is_alias
+from fntools._define.signature.reader import innermost, layers
+from fntools._define.signature.scope import Scope
+from fntools._define.types.annotations import alias_value, split_metadata
+from fntools._schema.walk import ANNOTATIONS, KEYWORDS, Schema, declared
+from fntools._stringify.objects import has_no_text
+from fntools._support.compat import NO_DEFAULT, signature_of
+from fntools._support.text import did_you_mean
+from fntools._tool.compiling import find_inner_tool
+from fntools._tool.pipeline import Pipeline
+from fntools.errors import DefinitionError
+from fntools.testing._findings import Mistakes
+from fntools.testing._places import Place
+from fntools.testing._schema_mistakes import SIMPLE_RULES
+
+_DEMANDS = (KEYWORDS - ANNOTATIONS) | {"$ref", "$dynamicRef", "required", *SIMPLE_RULES}
+_MAX_DEPTH = 6
+"""How far a return annotation is followed, as an alias may hold itself."""
+
+
+def function_mistakes(pipeline: Pipeline) -> Mistakes:
+    yield from _untyped(pipeline)
+    yield from _stale_entries(pipeline)
+    yield from _without_text(pipeline)
+
+
+def _untyped(pipeline: Pipeline) -> Mistakes:
+    contract = pipeline.plan.contract
+    if contract.user_schema is None:
+        advice = "Annotate it with its type, or with Any if that is meant."
+    else:
+        advice = 'Give it a "type" in the schema.'
+    for key, place in Place.root_of(contract.advertised).properties().items():
+        if _takes_anything(place.nodes) and not _is_annotated(pipeline, key):
+            yield "untyped", place.path, f"It takes anything, so the model must guess. {advice}"
+
+
+def _takes_anything(nodes: list[Schema]) -> bool:
+    return bool(nodes) and all(_DEMANDS.isdisjoint(node) for node in nodes)
+
+
+def _is_annotated(pipeline: Pipeline, key: str) -> bool:
+    """Tell whether Python gives this argument a type. If it takes anything, that is then meant."""
+    plan, signature = pipeline.plan, pipeline.definition.signature
+    if key not in plan.contract.shape.schema.get("properties", ()):
+        return False  # Only a given schema has it.
+    if plan.by_name:
+        written = signature_of(signature.function).parameters.get(plan.names.get(key, key))
+        if written is not None:
+            annotation = split_metadata(written.annotation, signature.scope())[0]
+            return annotation is not NO_DEFAULT and annotation is not object
+    return True
+
+
+def _stale_entries(pipeline: Pipeline) -> Mistakes:
+    signature = pipeline.definition.signature
+    wrappers = list(layers(signature.function))
+    if not signature.descriptions or any(map(inspect.isclass, wrappers)):
+        return
+    functions = list(filter(inspect.isfunction, wrappers))
+    if any(each.kind == "**" for each in signature.parameters):
+        return
+    known = _names_of(pipeline, functions)
+    entries: dict[str, str] = {}
+    for function in functions:  # Not a docstring that is inherited, or is an object's class's.
+        entries |= read_docstring(function.__doc__, known).parameters
+    for name in entries:
+        # A line such as "Default: 5" is prose, and "options.depth" is a part of a parameter.
+        is_name = name.isidentifier() and (name[0].islower() or name.lower() in known)
+        if is_name and name not in known:
+            hint = did_you_mean(name, known)
+            problem = f"The docstring describes it, and there is no such parameter{hint}."
+            yield "stale-doc", name, f"{problem} Rename or remove that entry."
+
+
+def _names_of(pipeline: Pipeline, functions: list[Any]) -> list[str]:
+    """List all that a docstring may rightly describe, whoever gives its value."""
+    signature = pipeline.definition.signature
+    names = [*declared(pipeline.plan.contract.advertised), *signature.already_filled]
+    names += pipeline.definition.bindings.bound_arguments
+    for function in functions:
+        names += signature_of(function, follow_wrapped=False).parameters
+    for parameter in signature.parameters:
+        names.append(parameter.name)
+        record = object_record(parameter.annotation, signature.scope())
+        if record is not None and not pipeline.plan.by_name:
+            names += [field.name for field in record.fields]
+    return names
+
+
+def _without_text(pipeline: Pipeline) -> Mistakes:
+    if pipeline.definition.stringify is not None:
+        return
+    function = _last_step(pipeline)
+    classes: list[type] = []
+    with contextlib.suppress(ValueError, TypeError, DefinitionError):  # It cannot be read.
+        returned = (
+            function if inspect.isclass(function) else signature_of(function).return_annotation
+        )
+        if returned is not NO_DEFAULT:
+            classes += _classes_in(returned, Scope(innermost(function), {}), _MAX_DEPTH)
+    for cls in dict.fromkeys(classes):
+        if not _stands_for_others(cls) and has_no_text(cls):
+            problem = (
+                f"It returns {cls.__name__}, which has no text, so the model gets only a note."
+            )
+            advice = "Return a record such as a dataclass, or give the class a __str__."
+            yield "no-text", "", f"{problem} {advice}"
+
+
+def _last_step(pipeline: Pipeline) -> Any:
+    last = (pipeline.function, *pipeline.steps)[-1]
+    inner, _ = find_inner_tool(last)
+    return last if inner is None else _last_step(inner)
+
+
+def _classes_in(annotation: Any, scope: Scope, depth: int) -> Iterator[type]:
+    """Yield the classes of the objects that are written for a value with this annotation."""
+    if depth == 0:
+        return
+    annotation = split_metadata(annotation, scope)[0]
+    origin, members = get_origin(annotation) or annotation, get_args(annotation)
+    if is_alias(origin):
+        yield from _classes_in(*alias_value(annotation, scope), depth - 1)
+        return
+    if origin not in UNIONS:
+        if not isinstance(origin, type):
+            return
+        if issubclass(origin, abc.Awaitable | abc.Mapping):
+            members = members[-1:]
+        elif issubclass(origin, abc.Generator | abc.AsyncGenerator):
+            members = members[:1]
+        elif origin is type or not _is_standard_container(origin):
+            yield origin
+            return
+    for member in members:
+        yield from _classes_in(member, scope, depth - 1)
+
+
+def _is_standard_container(cls: type) -> bool:
+    is_standard = cls.__module__ in ("builtins", "collections", "collections.abc")
+    return is_standard and issubclass(cls, abc.Iterable | abc.AsyncIterable)
+
+
+def _stands_for_others(cls: type) -> bool:
+    """Tell whether `cls` says nothing of the class that the object will have."""
+    is_protocol = getattr(cls, "_is_protocol", False)
+    return is_protocol or cls is object or cls.__module__ in ("typing", "numbers")

@@ -1,0 +1,181 @@
+"""What `evaluate` reports, and how that is laid out."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+from msgspec import Struct
+
+from fntools._display import html
+from fntools._records import Prompt, ToolCall, Usage
+from fntools._support.text import shorten
+from fntools.errors import DefinitionError, InvalidArguments
+from fntools.testing._text import counted, quoted, text_table
+
+Expected: TypeAlias = ToolCall | str | Sequence[ToolCall | str] | None
+Outcome: TypeAlias = Literal[
+    "right", "wrong arguments", "invalid", "wrong tool", "no call", "unwanted call", "failed"
+]
+
+_NO_CALL = "(no call)"
+_MAX_TEXT = 300
+
+
+def expected_calls(expected: Expected) -> list[ToolCall]:
+    """Give what a case expects as calls. A name is a call that names no argument."""
+    if expected is None:
+        return []
+    items = expected if isinstance(expected, list | tuple) else [expected]
+    calls = []
+    for each in items:
+        if not isinstance(each, ToolCall | str):
+            raise DefinitionError(
+                f"Expect a ToolCall, a tool's name, a list of those, or None, not {each!r:.60}."
+            )
+        calls.append(ToolCall(each) if isinstance(each, str) else each)
+    return calls
+
+
+class Trial(Struct, frozen=True):
+    """One request for one case, and what came of it.
+
+    Attributes:
+        prompt: The case's prompt.
+        expected: What the case expects, as it was given.
+        outcome: "right", "wrong arguments", "invalid", "wrong tool", "no call", "unwanted call"
+            or "failed".
+        calls: The calls that were judged, as the model sent them.
+        repairs: A sentence for each mistake in their arguments that was repaired.
+        detail: Why it is a miss. It is empty for a right one.
+        text: What the model said.
+    """
+
+    prompt: Prompt
+    expected: Expected
+    outcome: Outcome
+    calls: list[ToolCall]
+    repairs: tuple[str, ...]
+    detail: str
+    text: str
+
+
+class Evaluation(Struct, frozen=True):
+    """What `evaluate` has measured. It prints the counts for each tool, and then the misses.
+
+    Attributes:
+        trials: In the order of the cases, with each case's repeats together.
+        usage: The tokens of all requests, or None if the model gave no counts.
+    """
+
+    trials: list[Trial]
+    usage: Usage | None
+
+    @property
+    def score(self) -> float:
+        """The share of the trials that are right, from 0 to 1. A failed one is not right."""
+        return self._right() / len(self.trials)
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {self._summary()}>"
+
+    def __str__(self) -> str:
+        parts = ["; ".join([self._summary(), *self._notes()]), text_table(_counts(self.trials))]
+        for miss, times in _misses(self.trials).items():
+            lines = [("prompt", shorten(miss.prompt, _MAX_TEXT)), *miss.lines]
+            rows = [[f"  {label}", text] for label, text in lines]
+            parts.append(f"{_times(miss.outcome, times)}\n{text_table(rows)}")
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        headings, *counts = _counts(self.trials)
+        rows = [[html.code(name), *numbers] for name, *numbers in counts]
+        misses = []
+        for miss, times in _misses(self.trials).items():
+            prompt = shorten(miss.prompt, _MAX_TEXT)
+            lines = [f"<div>{label}: {html.verbatim(text)}</div>" for label, text in miss.lines]
+            outcome = html.badge(_times(miss.outcome, times), html.RED)
+            misses.append([outcome, html.escape(prompt), "".join(lines)])
+        return html.card(
+            self._summary(),
+            map(html.badge, self._notes()),
+            html.table(headings, rows),
+            html.table(["Miss", "Prompt", "What happened"], misses),
+            colour=html.AMBER if misses else html.GREEN,
+        )
+
+    def _right(self) -> int:
+        return sum(trial.outcome == "right" for trial in self.trials)
+
+    def _summary(self) -> str:
+        right, total = self._right(), len(self.trials)
+        return f"{right} of {total} right ({100 * right // total}%)"
+
+    def _notes(self) -> list[str]:
+        notes = []
+        repaired = sum(bool(trial.repairs) for trial in self.trials)
+        if repaired:
+            notes.append(f"{counted(repaired, 'trial')} with repairs")
+        if self.usage is not None:
+            notes.append(counted(self.usage.input_tokens, "input token"))
+            notes.append(counted(self.usage.output_tokens, "output token"))
+        return notes
+
+
+def _counts(trials: list[Trial]) -> list[list[str]]:
+    """Make a table of the outcomes for each expected tool, with its headings."""
+    by_tool: dict[str, Counter[str]] = defaultdict(Counter)
+    for trial in trials:
+        names = [call.name for call in expected_calls(trial.expected)] or [_NO_CALL]
+        for name in dict.fromkeys(names):
+            by_tool[name][trial.outcome] += 1
+    seen = {"right", *(trial.outcome for trial in trials)}
+    outcomes = [each for each in get_args(Outcome) if each in seen]
+    rows = [["Expected", "Trials", *map(str.capitalize, outcomes)]]
+    for name, counts in by_tool.items():
+        rows.append([name, str(counts.total()), *(str(counts[each]) for each in outcomes)])
+    return rows
+
+
+class _Miss(NamedTuple):
+    outcome: Outcome
+    prompt: str
+    lines: tuple[tuple[str, str], ...]
+    """What happened, as labels and their texts."""
+
+
+def _misses(trials: list[Trial]) -> Counter[_Miss]:
+    return Counter(_miss(trial) for trial in trials if trial.outcome != "right")
+
+
+def _miss(trial: Trial) -> _Miss:
+    prompt = trial.prompt if isinstance(trial.prompt, str) else " ".join(map(str, trial.prompt))
+    wanted = [_call_text(call) for call in expected_calls(trial.expected)]
+    lines = [("wanted", ", ".join(wanted) or "no call")]
+    if trial.calls:
+        lines.append(("sent", ", ".join(map(_call_text, trial.calls))))
+    elif trial.text:
+        lines.append(("said", shorten(trial.text, _MAX_TEXT)))
+    if trial.outcome in (
+        "wrong arguments",
+        "invalid",
+        "failed",
+    ):  # The others speak for themselves.
+        lines.append(("why", shorten(trial.detail, 2 * _MAX_TEXT)))
+    return _Miss(trial.outcome, prompt, tuple(lines))
+
+
+def _call_text(call: ToolCall) -> str:
+    """Write a call without its id, and alike however its JSON was spaced or ordered."""
+    if call.arguments is None:
+        return call.name
+    try:
+        pairs = [f"{key}={quoted(value, _MAX_TEXT)}" for key, value in sorted(call.data.items())]
+    except InvalidArguments:
+        pairs = [str(call.arguments)]
+    return f"{call.name}({shorten(', '.join(pairs), _MAX_TEXT)})"
+
+
+def _times(outcome: Outcome, times: int) -> str:
+    return outcome if times == 1 else f"{outcome}, {times} times"
