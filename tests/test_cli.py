@@ -10,7 +10,9 @@ import anyio
 import mcp
 import pytest
 
-from fntools import __version__
+from fntools import __version__, tool
+from fntools.mcp import server
+from tests.mcp.servers import over_http
 from tests.support import ROOT, python
 
 NOISY = "tests/data/noisy.py"
@@ -46,6 +48,37 @@ def test_schema():
     done = cli("schema", NOISY, "--provider", "anthropic", "--strict")
     assert [each["name"] for each in json.loads(done.stdout) if not each.get("strict")] == ["wipe"]
     assert "warning: Tool 'wipe'" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "words"),
+    [
+        ([], 1, "no-description"),
+        (["--ignore", "no-description", "--ignore", "same-description"], 0, "No findings in 6"),
+        (["--provider", "anthropic", "--strict"], 1, "'wipe' cannot be strict"),
+        (["--strict"], 2, "needs a provider"),
+        (["--ignore", "everything"], 2, "The codes are"),
+    ],
+)
+def test_check(flags, status, words):
+    done = cli("check", NOISY, *flags)
+    assert done.returncode == status
+    assert words in (done.stderr if status == 2 else done.stdout)
+
+
+def test_check_on_the_servers_of_a_file_and_on_a_url(tmp_path):
+    (tmp_path / "loose.py").write_text("def loose(x): ...\ntools = [loose]")
+    entry = {
+        "command": sys.executable,
+        "args": ["-m", "fntools", "serve", str(tmp_path / "loose.py")],
+    }
+    entry["env"] = {"PYTHONPATH": str(ROOT)}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"a": entry}}))
+    with over_http(server([tool(lambda x: x, name="a_loose")])) as url:
+        for target in (str(tmp_path / "mcp.json"), url):
+            done = cli("check", target)
+            assert done.returncode == 1
+            assert "a_loose  untyped" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ from collections import abc
 from collections.abc import Iterator
 from typing import Any, get_args, get_origin
 
-from fntools._define.binding.whole import object_record
 from fntools._define.signature.docstrings import read_docstring
 from fntools._define.signature.hidden import UNIONS, is_alias
 from fntools._define.signature.reader import innermost, layers
 from fntools._define.signature.scope import Scope
 from fntools._define.types.annotations import alias_value, split_metadata
+from fntools._define.types.fields import object_record
 from fntools._schema.walk import ANNOTATIONS, KEYWORDS, Schema, declared
 from fntools._stringify.objects import has_no_text
 from fntools._support.compat import NO_DEFAULT, signature_of

@@ -192,15 +192,15 @@ def test_nothing_runs_but_the_search():
     guarded = tool(weather, requires_confirmation=never).around(hook).then(never)
     tools = ToolRegistry([guarded, whoami], context={"user": per_call(never)}, on_result=never)
     tools = tools.searchable().around(hook).prefixed("my")
-    search = ToolCall("my__search_tools", {"query": "weather"})
-    inner = ToolCall("my__call_tool", {"name": "my__weather", "arguments": {"city": "Oslo"}})
-    model = ScriptedModel([search, inner, [search, ToolCall("my__whoami")], search])
+    search = ToolCall("my_search_tools", {"query": "weather"})
+    inner = ToolCall("my_call_tool", {"name": "my_weather", "arguments": {"city": "Oslo"}})
+    model = ScriptedModel([search, inner, [search, ToolCall("my_whoami")], search])
     agent = Agent(model, tools=tools, confirm=never, on_result=never)
-    cases = [("a", ToolCall("my__weather", {"city": "Oslo"})), ("b", "my__whoami"), ("c", search)]
+    cases = [("a", ToolCall("my_weather", {"city": "Oslo"})), ("b", "my_whoami"), ("c", search)]
     report = evaluate(agent, cases, max_concurrency=1)
     assert report.score == 1
-    assert [call.name for call in report.trials[0].calls] == ["my__weather"]
-    assert json.loads(model.requests[1]["messages"][-1]["content"])[0]["name"] == "my__weather"
+    assert [call.name for call in report.trials[0].calls] == ["my_weather"]
+    assert json.loads(model.requests[1]["messages"][-1]["content"])[0]["name"] == "my_weather"
 
 
 def test_a_model_that_only_searches_has_failed():
