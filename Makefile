@@ -13,7 +13,7 @@ export LITELLM_LOCAL_MODEL_COST_MAP := True
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
 # The core's tests: all that is between a model's call and its result, and the loop around it.
-CORE := $(addprefix tests/,agent concurrency define parse registry run schema stringify tool values)
+CORE := $(addprefix tests/,agent concurrency define parse registry run schema stringify testing tool values)
 CORE += --ignore=tests/define/binding/test_foreign_functions.py -k "not dask"
 # Half of their time. `make quick SKIP_SLOW=` runs these too.
 SKIP_SLOW := --ignore=tests/stringify/test_large_values.py --ignore=tests/parse/test_properties.py
