@@ -122,8 +122,9 @@ def test_a_stream_pauses_resumes_and_shows_a_persons_edit(read):
     agent = Agent(ScriptedModel([ToolCall("refund", {"euros": 500}), "Done."]), tools=[refund])
     first = agent.stream("Go.", pause=True)
     assert read(first) == []
-    read(agent.stream(first.run.pending, [True]), lambda event: True)  # Nothing has come of it.
-    second = agent.stream(first.run.pending, [{"euros": 5}])
+    left_at_once = agent.stream(first.run.pending, [True])
+    read(left_at_once, lambda event: True)
+    second = agent.stream(left_at_once.run.pending, [{"euros": 5}])
     events = read(second)
     assert json.loads(events[0].text) == {"euros": 5}
     assert [each.value for each in second.run.results] == [5]
