@@ -56,7 +56,9 @@ class HostedTool(NamedTuple):
         with passing_through(*self.control_flow), _queue_of(turn) as queue:
             route = self.route(waiter, arguments, call_id)
             result = await route.serve(queue)
-        return result, result.value if route.may_send_value(result) else None
+        if route.may_send_value(result):
+            return result, result.value
+        return result, None
 
 
 @contextlib.contextmanager

@@ -66,15 +66,18 @@ def _turn(run_manager: Any) -> Hashable:
     from langchain_core.runnables import ensure_config
 
     checkpoints = ensure_config()["configurable"].get("checkpoint_map", {})
-    return tuple(checkpoints.values()) or getattr(run_manager, "parent_run_id", None)
+    if checkpoints:
+        return tuple(checkpoints.values())
+    return getattr(run_manager, "parent_run_id", None)
 
 
 def _is_hosts_own_output(value: Any) -> bool:
     """Tell whether `value` is a `Command`, a `ToolMessage`, or a list of those."""
     from langchain_core.messages.tool import ToolOutputMixin
 
-    items = value if isinstance(value, list) and value else [value]
-    return all(isinstance(item, ToolOutputMixin) for item in items)
+    if isinstance(value, list) and value:
+        return all(isinstance(item, ToolOutputMixin) for item in value)
+    return isinstance(value, ToolOutputMixin)
 
 
 def _control_flow() -> tuple[type[BaseException], ...]:

@@ -45,7 +45,10 @@ def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
         except host.PauseChain:
             raise
         except Exception as error:
-            raise as_tool_error(error, name, "mask", running=True) or error  # noqa: B904
+            masked = as_tool_error(error, name, "mask", running=True)
+            if masked is None:
+                raise
+            raise masked  # noqa: B904
 
     def convert(hosted: HostedTool) -> Any:
         def call(llm_tool_call: Any = None, **arguments: Any) -> Any:
@@ -67,4 +70,6 @@ def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
 
 def _arguments_and_id(tool_call: Any, keywords: dict[str, Any]) -> tuple[Any, str | None]:
     """Read the host's `ToolCall`. There is none if the implementation is called directly."""
-    return (tool_call.arguments, tool_call.tool_call_id) if tool_call else (keywords, None)
+    if tool_call is None:
+        return keywords, None
+    return tool_call.arguments, tool_call.tool_call_id

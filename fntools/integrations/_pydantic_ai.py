@@ -41,11 +41,14 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
             if result.is_error:  # Not ModelRetry, a second of which would end the run.
                 raise host.ToolFailed(result.text)
             text, images = text_and_pictures(result)
-            pictures = [host.BinaryContent(i.data, media_type=i.media_type) for i in images]
+            pictures = [
+                host.BinaryContent(each.data, media_type=each.media_type) for each in images
+            ]
             return [text, *pictures] if pictures else text
 
         async def refuse_if_invalid(context: Any, /, **arguments: Any) -> None:
-            if isinstance(invalid := arguments.get("arguments"), _Invalid):
+            invalid = arguments.get("arguments")
+            if isinstance(invalid, _Invalid):
                 route = hosted.route(AWAITING, invalid.sent, context.tool_call_id)
                 route.decide(False, None)  # No rule has seen the call, so it must never run.
                 raise host.ToolFailed((await route.serve(None)).text)

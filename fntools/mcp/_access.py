@@ -37,7 +37,10 @@ def guarded(
 
     async def checked_app(scope: Scope, receive: Receive, send: Send) -> None:
         response = refusal(Headers(scope=scope)) if scope["type"] == "http" else None
-        await (response or app)(scope, receive, send)
+        if response is None:
+            await app(scope, receive, send)
+        else:
+            await response(scope, receive, send)
 
     if not allowed:
         return checked_app
@@ -46,7 +49,8 @@ def guarded(
 
 
 def _check_token(token: object, host: str) -> None:
-    if token is None and not _is_loopback(f"//[{host}]" if ":" in host else f"//{host}"):
+    address = f"[{host}]" if ":" in host else host  # As a URL writes IPv6.
+    if token is None and not _is_loopback(f"//{address}"):
         raise DefinitionError(
             f"On the host {host!r}, anyone who can reach this machine could call the tools. Give "
             "token=, or set FNTOOLS_TOKEN for the command. Behind a proxy that authenticates, "

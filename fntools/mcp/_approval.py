@@ -51,10 +51,12 @@ async def get_clients_answer(
     if invocation.confirm is None or invocation.confirm.function is not ask_client:
         return None
     invocation.confirm = None  # What a hook makes of the call later has no one to ask.
-    answers = params.input_responses or {}
-    if answers and (request := route.parse_to_request()) and _question_id(request) in answers:
-        route.decide(_is_approval(answers[_question_id(request)]), request)
-        return None
+    answers = params.input_responses
+    if answers:
+        request = route.parse_to_request()
+        if request is not None and _question_id(request) in answers:
+            route.decide(_is_approval(answers[_question_id(request)]), request)
+            return None
     request = await route.approval_request()
     if request is None:
         return None
@@ -82,8 +84,10 @@ async def get_clients_answer(
 
 def _shows_forms(session: ServerSession) -> bool:
     capabilities = session.client_capabilities
-    modes = None if capabilities is None else capabilities.elicitation
-    return modes is not None and (modes.form is not None or modes.url is None)
+    if capabilities is None or capabilities.elicitation is None:
+        return False
+    modes = capabilities.elicitation
+    return modes.form is not None or modes.url is None  # To name no mode means forms.
 
 
 def _question_id(request: ConfirmationRequest) -> str:

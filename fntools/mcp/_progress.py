@@ -45,7 +45,9 @@ async def relay(send: Send) -> AsyncIterator[OnProgress]:
     `send` gets them on this loop, in order, and all of them before the block ends.
     """
     unsent = collections.deque[tuple[float, float | None, str | None]](maxlen=MAX_UNSENT_REPORTS)
-    loop, has_news, is_finished = loops.current_loop(), anyio.Event(), False
+    loop = loops.current_loop()
+    has_news = anyio.Event()
+    is_finished = False
 
     def add(done: float, total: float | None, message: str | None) -> None:
         known_total = None if total is None or not math.isfinite(total) else float(total)

@@ -28,7 +28,8 @@ def to_call_result(
     result: ToolResult, route: Route, output_schema: Schema | None
 ) -> types.CallToolResult:
     """Make the answer to a completed call, for a client that was promised `output_schema`."""
-    content, pipeline, value = _text_and_pictures(result), route.pipeline, result.value
+    content = _text_and_pictures(result)
+    pipeline, value = route.pipeline, result.value
     if pipeline is not None and route.may_send_value(result):
         if isinstance(value, types.CallToolResult):
             return _check_own_result(_as_written(value), result.name, output_schema)
@@ -93,7 +94,8 @@ def _text_and_pictures(result: ToolResult) -> list[types.ContentBlock]:
 def _own_blocks(value: Any, stringifier: Stringifier) -> list[types.ContentBlock]:
     """Give the content of a value that has the SDK's own blocks, or nothing if it has none."""
     items = _items(value)
-    if not any(issubclass(kind, types.ContentBlock) for kind in set(map(type, items))):
+    kinds = set(map(type, items))  # A long list has few of them.
+    if not any(issubclass(kind, types.ContentBlock) for kind in kinds):
         return []
     content: list[types.ContentBlock] = []
     for are_blocks, group in itertools.groupby(items, _is_block):
@@ -121,8 +123,10 @@ def _with_structured_content(
         if checker.is_valid(data):
             structured = data if is_object else {RESULT_KEY: data}
             return types.CallToolResult(content=content, structured_content=structured)
-    reasons = (next(checker.iter_errors(c)).message for c in candidates if c is not result.text)
-    reason = next(reasons, "its text is not JSON, and may have been shortened")
+    reason = "its text is not JSON, and may have been shortened"
+    for data in candidates:
+        if data is not result.text:
+            reason = next(checker.iter_errors(data)).message
     return _schema_error(result.name, reason, content)
 
 

@@ -81,12 +81,15 @@ def _server(
         # For a call through `call_tool`, this is that tool, and `route.tool` is the one that runs.
         named = dispatcher.index.resolve(params.name)
         try:
-            if question := await get_clients_answer(route, request, params):
+            question = await get_clients_answer(route, request, params)
+            if question is not None:
                 return question
             async with sending_progress(request.session):
                 result = await route.serve(queue)
-            if named is not None or not isinstance(result.error, UnknownTool):
-                return to_call_result(result, route, named.tool.output_schema if named else None)
+            if named is not None:
+                return to_call_result(result, route, named.tool.output_schema)
+            if not isinstance(result.error, UnknownTool):  # A hook has answered the unknown name.
+                return to_call_result(result, route, None)
         except SystemExit as error:  # As argparse raises. One call must not end the server.
             raise MCPError(types.INTERNAL_ERROR, "The tool tried to exit the process.") from error
         except UrlElicitationRequiredError:  # It is written for the client.
