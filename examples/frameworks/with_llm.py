@@ -1,16 +1,21 @@
-"""A tool in a chain of the llm library, on a fake model. Needs the llm extra."""
+"""A user and an approval in a chain of the llm library, on a fake model. Needs the llm extra.
+
+llm has no context of its own, so a registry brings the user and asks for the approval.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 import llm
 
+from fntools import Hidden, ToolRegistry, ask_user, tool
 from fntools.integrations import to_llm
 
 
-def add(a: int, b: int) -> int:
-    """Add two integers."""
-    return a + b
+@tool(requires_confirmation=True)
+def refund(order: int, user: Hidden[str]) -> str:
+    """Refund one of the user's orders."""
+    return f"Refunded order {order} to {user}."
 
 
 class FakeModel(llm.Model):
@@ -21,7 +26,8 @@ class FakeModel(llm.Model):
         if prompt.tool_results:
             yield prompt.tool_results[0].output
         else:
-            response.add_tool_call(llm.ToolCall("add", {"a": 2, "b": "3"}, "1"))
+            response.add_tool_call(llm.ToolCall("refund", {"order": "7"}, "1"))
 
 
-print(FakeModel().chain("2 + 3?", tools=to_llm([add])).text())
+tools = ToolRegistry([refund], context={"user": "Ann"}, confirm=ask_user)
+print(FakeModel().chain("Refund order 7.", tools=to_llm(tools)).text())

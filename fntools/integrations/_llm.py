@@ -9,7 +9,13 @@ from fntools._run.failures import as_tool_error
 from fntools._support.extras import require
 from fntools._tool.tool_lists import Tools
 from fntools.errors import ToolError
-from fntools.integrations._hosted import HostedTool, Outcome, hosted_tools, text_and_pictures
+from fntools.integrations._hosted import (
+    HostCall,
+    HostedTool,
+    Outcome,
+    hosted_tools,
+    text_and_pictures,
+)
 
 
 def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
@@ -53,13 +59,15 @@ def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
     def convert(hosted: HostedTool) -> Any:
         def call(llm_tool_call: Any = None, **arguments: Any) -> Any:
             with masking(hosted.name):
-                return output(hosted.call(*_arguments_and_id(llm_tool_call, arguments)))
+                return output(hosted.call(HostCall(*_arguments_and_id(llm_tool_call, arguments))))
 
         async def acall(llm_tool_call: Any = None, **arguments: Any) -> Any:
             # The host does not say which chain a call is from, so all on one loop take turns.
             sent, call_id = _arguments_and_id(llm_tool_call, arguments)
             with masking(hosted.name):
-                return output(await hosted.acall(sent, call_id, asyncio.get_running_loop()))
+                return output(
+                    await hosted.acall(HostCall(sent, call_id, asyncio.get_running_loop()))
+                )
 
         return host.Tool(
             hosted.name, hosted.description, hosted.schema, acall if asynchronous else call

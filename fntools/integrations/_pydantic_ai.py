@@ -1,15 +1,32 @@
 """pydantic-ai."""
 
 import copy
+import functools
 from typing import Any, NamedTuple
 
-from fntools._concurrency.waiting import AWAITING, BLOCKING
+from fntools._concurrency.waiting import BLOCKING
+from fntools._records import ConfirmationRequest
+from fntools._registry.dispatch import Route
+from fntools._registry.serving import ContextOption
 from fntools._support.extras import require
 from fntools._tool.tool_lists import Tools
-from fntools.integrations._hosted import HostedTool, hosted_tools, text_and_pictures
+from fntools.integrations._hosted import (
+    HostCall,
+    HostedTool,
+    as_data,
+    hosted_tools,
+    may_pause,
+    request_to_pause_for,
+    text_and_pictures,
+)
+
+_KEPT = "fntools_requests"
+"""The key, in a response's metadata, of the name and arguments of each deferred call."""
 
 
-def to_pydantic_ai(tools: Tools) -> list[Any]:
+def to_pydantic_ai(
+    tools: Tools, *, context: ContextOption = None, pause: bool = False
+) -> list[Any]:
     """Make pydantic-ai `Tool`s, for `Agent(tools=...)`.
 
     The agent's approval rules, wrappers and hooks see a call's arguments by name, repaired and
@@ -21,9 +38,14 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
 
     Args:
         tools: A list of tools, or a registry, which keeps its settings and hooks.
+        context: A function, sync or async, that makes each call's hidden values from the
+            `RunContext`. A parameter annotated with that class needs none.
+        pause: Defer a call that needs approval, and has no `confirm`. The agent's `output_type`
+            must include `DeferredToolRequests`.
 
     Raises:
-        DefinitionError: If two tools have one name, or a hidden parameter has no value.
+        DefinitionError: If two tools have one name, or a hidden parameter has no value. With a
+            `context` function, the call raises the latter.
             Also if a tool has `strict=True`, and strict mode cannot express its schema.
         ImportError: If the extra `pydantic-ai` is not installed.
     """
@@ -31,11 +53,13 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
     from pydantic_core import SchemaValidator, core_schema
 
     def convert(hosted: HostedTool) -> Any:
-        async def call(arguments: Any, context: Any) -> Any:
+        async def call(arguments: Any, run: Any) -> Any:
             if isinstance(arguments, _Shown) and arguments == arguments.unchanged:
                 arguments = arguments.sent
-            run = context.run_id
-            result, value = await hosted.acall(arguments, context.tool_call_id, run)
+            approve = functools.partial(_defer_or_approve, host, hosted, run) if pause else None
+            objects = {host.RunContext: run}
+            made = HostCall(arguments, run.tool_call_id, run.run_id, objects, approve)
+            result, value = await hosted.acall(made)
             if isinstance(value, host.ToolReturn):
                 return value
             if result.is_error:  # Not ModelRetry, a second of which would end the run.
@@ -46,15 +70,16 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
             ]
             return [text, *pictures] if pictures else text
 
-        async def refuse_if_invalid(context: Any, /, **arguments: Any) -> None:
+        async def refuse_if_invalid(run: Any, /, **arguments: Any) -> None:
             invalid = arguments.get("arguments")
             if isinstance(invalid, _Invalid):
-                route = hosted.route(AWAITING, invalid.sent, context.tool_call_id)
-                route.decide(False, None)  # No rule has seen the call, so it must never run.
-                raise host.ToolFailed((await route.serve(None)).text)
+                objects = {host.RunContext: run}
+                made = HostCall(invalid.sent, run.tool_call_id, objects=objects, approve=_deny)
+                result, _ = await hosted.acall(made)
+                raise host.ToolFailed(result.text)
 
         tool = host.Tool.from_schema(
-            lambda context, /, **arguments: call(arguments, context),
+            lambda run, /, **arguments: call(arguments, run),
             hosted.name,
             hosted.description,
             hosted.schema,
@@ -72,7 +97,47 @@ def to_pydantic_ai(tools: Tools) -> list[Any]:
         return tool
 
     control_flow = host.ApprovalRequired, host.CallDeferred, host.ModelRetry
-    return list(map(convert, hosted_tools(tools, *control_flow, has_strict_mode=True)))
+    hosted = hosted_tools(
+        tools, *control_flow, context=context, host_classes=[host.RunContext], has_strict_mode=True
+    )
+    return list(map(convert, hosted))
+
+
+async def _deny(route: Route) -> None:
+    route.decide(False, None)  # No rule has seen the call, so it must never run.
+
+
+async def _defer_or_approve(host: Any, hosted: HostedTool, run: Any, route: Route) -> None:
+    """Defer a call that needs approval, or bind an approved one. A denied one never gets here.
+
+    The host does not say what was approved. So the request is kept in the metadata of the model's
+    response, which is stored with the history, and is not sent to the model.
+    """
+    response, sent = _response_and_arguments(run)
+    kept = (getattr(response, "metadata", None) or {}).get(_KEPT, {})
+    if not run.tool_call_approved:
+        request = await request_to_pause_for(route)
+        if request is None:
+            return
+        if response is not None:
+            kept = {**kept, run.tool_call_id: copy.deepcopy([request.name, request.arguments])}
+            response.metadata = {**(response.metadata or {}), _KEPT: kept}
+        raise host.ApprovalRequired(as_data(request))
+    request = route.parse_to_request()
+    as_sent = hosted.route(BLOCKING, sent, run.tool_call_id).parse_to_request()
+    if run.tool_call_id in kept and request == as_sent:
+        route.decide(True, ConfirmationRequest(*kept[run.tool_call_id]))
+    elif may_pause(route):  # The person has edited it, or the history has lost its metadata.
+        route.decide(True, request)
+
+
+def _response_and_arguments(run: Any) -> tuple[Any, Any]:
+    """Find the response that has made the call, and the arguments that the model sent."""
+    for message in reversed(run.messages):
+        for part in getattr(message, "tool_calls", ()):
+            if part.tool_call_id == run.tool_call_id:
+                return message, part.args
+    return None, None
 
 
 class _Shown(dict[str, Any]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import sys
 from collections.abc import Collection, Coroutine
 from typing import Any, Literal
@@ -15,11 +16,11 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
-from fntools._concurrency.turns import TurnQueue
 from fntools._concurrency.waiting import AWAITING
 from fntools._parse.input import MAX_BYTES
-from fntools._records import Confirm, Context, OnResult, ToolCall
+from fntools._records import Confirm, OnResult, ToolCall
 from fntools._registry.registry import ToolRegistry, as_registry
+from fntools._registry.serving import ContextOption, HostQueue, check_context, give_context
 from fntools._run.failures import as_tool_error
 from fntools._tool.settings import Settings
 from fntools._tool.tool_lists import Tools
@@ -37,7 +38,8 @@ def server(
     tools: Tools,
     *,
     name: str = "fntools",
-    context: Context | None = None,
+    instructions: str | None = None,
+    context: ContextOption = None,
     confirm: Confirm | None = None,
     on_result: OnResult | None = None,
 ) -> Server[Any]:
@@ -46,22 +48,34 @@ def server(
     Args:
         tools: A list of tools, or a registry. The server follows a registry's later changes.
         name: The server's name, for clients.
-        context: Values for hidden parameters, laid over the registry's own.
+        instructions: What clients are told about using the server.
+        context: Values for hidden parameters, laid over the registry's own. Or a function, sync
+            or async, that makes them for each call from the SDK's `ServerRequestContext`. A
+            parameter annotated with that class needs none.
         confirm: Approves the calls that need it, in place of the registry's `confirm`.
             `ask_client` asks the client's user. With none, such calls are refused.
         on_result: Is given each call and its result, after the registry's `on_result`.
 
     Raises:
-        DefinitionError: If two tools have one name, or a hidden parameter has no value.
+        DefinitionError: If two tools have one name, or a hidden parameter has no value. With a
+            `context` function, the latter fails the call.
     """
-    return _server(as_registry(tools), name, Settings.of(context, confirm, on_result), None)
+    overrides = Settings.of(None, confirm, on_result)
+    return _server(as_registry(tools), name, instructions, context, overrides, None)
 
 
 def _server(
-    registry: ToolRegistry, name: str, overrides: Settings, queue: TurnQueue | None
+    registry: ToolRegistry,
+    name: str,
+    instructions: str | None,
+    context: ContextOption,
+    overrides: Settings,
+    shared_queue: HostQueue | None,
 ) -> Server[Any]:
-    """Make the server. With a `queue`, all its calls take turns as those of one batch do."""
-    registry._dispatcher(overrides).check_hidden_values()
+    """Make the server. With a `shared_queue`, all its calls take turns as those of a batch do."""
+    if not isinstance(instructions, str | None):
+        raise DefinitionError(f"instructions must be a string, not {instructions!r:.60}.")
+    check_context(registry._dispatcher(), context, [ServerRequestContext])
 
     async def list_tools(_: object, params: object) -> types.ListToolsResult:
         listed = [types.Tool.model_validate(each) for each in registry.definitions("mcp")]
@@ -80,7 +94,10 @@ def _server(
         route = dispatcher.route(AWAITING, call)
         # For a call through `call_tool`, this is that tool, and `route.tool` is the one that runs.
         named = dispatcher.index.resolve(params.name)
+        queue = shared_queue or HostQueue()
+        arrive = functools.partial(give_context, route, context, {ServerRequestContext: request})
         try:
+            await queue.arrivals.run(AWAITING, "alone", arrive)
             question = await get_clients_answer(route, request, params)
             if question is not None:
                 return question
@@ -100,7 +117,11 @@ def _server(
         raise MCPError(types.INVALID_PARAMS, result.text)
 
     return Server(
-        name, on_list_tools=list_tools, on_call_tool=call_tool, get_tool_input_schema=input_schema
+        name,
+        instructions=instructions,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        get_tool_input_schema=input_schema,
     )
 
 
@@ -111,7 +132,8 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     name: str = "fntools",
-    context: Context | None = None,
+    instructions: str | None = None,
+    context: ContextOption = None,
     confirm: Confirm | None = None,
     on_result: OnResult | None = None,
     token: str | Literal[False] | None = None,
@@ -125,6 +147,7 @@ def serve(
         host: The address to listen on, for HTTP.
         port: The port to listen on, for HTTP.
         name: As for `server`.
+        instructions: As for `server`.
         context: As for `server`.
         confirm: As for `server`.
         on_result: As for `server`.
@@ -140,8 +163,9 @@ def serve(
     if transport not in ("stdio", "http"):
         raise DefinitionError(f'transport must be "stdio" or "http", not {transport!r}.')
     # On stdio there is one client, which may send the calls of a turn at once.
-    queue = TurnQueue() if transport == "stdio" else None
-    sdk_server = _server(as_registry(tools), name, Settings.of(context, confirm, on_result), queue)
+    queue = HostQueue() if transport == "stdio" else None
+    overrides = Settings.of(None, confirm, on_result)
+    sdk_server = _server(as_registry(tools), name, instructions, context, overrides, queue)
     if transport == "stdio":
         anyio.run(_serve_stdio, sdk_server)
         return

@@ -1,78 +1,148 @@
-"""The sync calls of one turn do not overlap in any host, and no call waits for ever."""
+"""The calls of one turn take turns in any host as in a batch, and no call waits for ever."""
 
 import asyncio
 import concurrent.futures
+import contextlib
 import threading
 
 import pytest
 
-from fntools import integrations, tool
+from fntools import ToolRegistry, integrations, tool
+from tests.integrations.hosts import HOSTS, LangChain, Llm, OpenAiAgents
+
+ALL_HOSTS = HOSTS | {"llm": Llm()}
 
 
-def langchain_agent(tools, calls):
-    from langchain.agents import create_agent
-    from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
-    from langchain_core.messages import AIMessage
-
-    class Fake(FakeMessagesListChatModel):
-        def bind_tools(self, tools, **_):
-            return self
-
-    asked = AIMessage("", tool_calls=[{"name": n, "args": {}, "id": n} for n in calls])
-    return create_agent(Fake(responses=[asked, AIMessage("Done.")]), tools)
-
-
-def langchain(tools, calls):
-    langchain_agent(tools, calls).invoke({"messages": "Go."})
-
-
-def langchain_async(tools, calls):
-    asyncio.run(langchain_agent(tools, calls).ainvoke({"messages": "Go."}))
-
-
-def pydantic_ai(tools, calls):
-    from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
-    from pydantic_ai.models.function import FunctionModel
-
-    turns = iter([[ToolCallPart(name, {}) for name in calls], [TextPart("Done.")]])
-    asyncio.run(Agent(FunctionModel(lambda *_: ModelResponse(next(turns))), tools=tools).run("Go."))
-
-
-def openai_agents(tools, calls):
-    from agents import Agent, Runner
-    from agents.testing import ScriptedModel, assistant_message, function_call
-
-    turns = [[function_call(n, "{}", call_id=n) for n in calls], [assistant_message("Done.")]]
-    asyncio.run(Runner.run(Agent("a", model=ScriptedModel(turns), tools=tools), "Go."))
-
-
-def llm_async(tools, calls):
-    import llm
-
-    class Fake(llm.AsyncModel):
-        model_id, supports_tools = "fake", True
-
-        async def execute(self, prompt, stream, response, conversation):
-            for name in () if prompt.tool_results else calls:
-                response.add_tool_call(llm.ToolCall(name, {}, name))
-            yield ""
-
-    asyncio.run(Fake().chain("Go.", tools=tools).text())
-
-
-@pytest.fixture(
-    params=[
-        (langchain, integrations.to_langchain),
-        (langchain_async, integrations.to_langchain),
-        (pydantic_ai, integrations.to_pydantic_ai),
-        (openai_agents, integrations.to_openai_agents),
-        (llm_async, lambda tools: integrations.to_llm(tools, asynchronous=True)),
-    ],
-    ids=lambda pair: pair[0].__name__,
-)
+@pytest.fixture(params=ALL_HOSTS)
 def host(request):
     """A function that makes calls in one turn, and one that converts tools for it."""
-    return request.param
+    chosen = ALL_HOSTS[request.param]
+    return lambda tools, names: chosen.run(tools, [(name, {}) for name in names]), chosen.convert
+
+
+def pair(log, first, second):
+    """Make the async tools "a" and "b" with these options. Each lets the other join it."""
+    meeting = threading.Barrier(2)
+
+    def make(name, options):
+        async def work():
+            log.append(name)
+            with contextlib.suppress(threading.BrokenBarrierError):
+                await asyncio.to_thread(meeting.wait, 0.1)
+            log.append(name)
+
+        return tool(work, name=name, **options)
+
+    return [make("a", first), make("b", second)]
+
+
+@pytest.mark.parametrize("name", ALL_HOSTS)
+@pytest.mark.parametrize("is_searchable", [False, True])
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_a_sequential_tool_runs_alone(name, is_searchable, order):
+    host, log = ALL_HOSTS[name], []
+    tools = ToolRegistry(pair(log, {"sequential": True}, {}))
+    calls = [(each, {}) for each in order]
+    if is_searchable:
+        tools, calls = tools.searchable(), [("call_tool", {"name": each}) for each in order]
+    host.run(host.convert(tools), calls)
+    assert "".join(log) in ("aabb", "bbaa")
+
+
+@pytest.mark.parametrize("name", ALL_HOSTS)
+def test_a_reader_waits_for_an_edit(name):
+    host, file, was_read = ALL_HOSTS[name], ["old"], threading.Event()
+
+    def edit():
+        file[0] = "half"
+        was_read.wait(0.1)
+        file[0] = "new"
+
+    @tool(annotations={"readOnlyHint": True})
+    def read():
+        was_read.set()
+        return file[0]
+
+    text = host.run(host.convert([edit, read]), [("edit", {}), ("read", {})]).texts["c1"]
+    assert text == "new" or (text == "old" and name == "langchain")  # Its threads have no order.
+
+
+@pytest.mark.parametrize("name", ["pydantic-ai", "openai agents"])
+def test_a_slow_context_keeps_its_calls_place(name):
+    host, ran, second_has_run = HOSTS[name], [], threading.Event()
+
+    def context(own):
+        if own.tool_call_id == "c0":
+            second_has_run.wait(0.1)
+        return {}
+
+    tools = [
+        tool(lambda: ran.append("a"), name="a"),
+        tool(lambda: (ran.append("b"), second_has_run.set()), name="b"),
+    ]
+    host.run(host.convert(tools, context=context), [("a", {}), ("b", {})])
+    assert ran == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ALL_HOSTS)
+@pytest.mark.parametrize("is_searchable", [False, True])
+def test_an_async_tool_overlaps_a_sync_one(name, is_searchable):
+    host, meeting = ALL_HOSTS[name], threading.Barrier(2)
+
+    async def fetch():
+        return await asyncio.to_thread(meeting.wait, 20)
+
+    tools = ToolRegistry([tool(lambda: meeting.wait(20), name="edit"), fetch])
+    calls = [("edit", {}), ("fetch", {})]
+    if is_searchable:
+        tools, calls = tools.searchable(), [("call_tool", {"name": each}) for each, _ in calls]
+    assert sorted(host.run(host.convert(tools), calls).texts.values()) == ["0", "1"]
+
+
+def test_a_cancelled_waiter_frees_its_place():
+    ran, last_has_run = [], threading.Event()
+    tools = OpenAiAgents.convert(
+        [
+            tool(lambda: last_has_run.wait(20), name="first"),
+            tool(lambda: ran.append("waiter"), name="waiter", sequential=True),
+            tool(lambda: last_has_run.set(), name="last", sequential=False),
+        ]
+    )
+
+    async def main():
+        run = object()
+        first, waiter, last = [asyncio.create_task(each.on_invoke_tool(run, "")) for each in tools]
+        await asyncio.sleep(0)  # Each task has joined the queue by its first wait.
+        assert not last_has_run.is_set()
+        waiter.cancel()
+        await last
+        return await first
+
+    assert asyncio.run(main()) == "true"
+    assert ran == []
+
+
+def test_two_runs_on_one_loop_do_not_wait_for_each_other():
+    import agents
+    import pydantic_ai
+    from pydantic_ai.models.test import TestModel
+
+    meeting, met = threading.Barrier(6), []
+    tools = [tool(lambda: met.append(meeting.wait(20)), name="t", sequential=True)]
+
+    def runs():
+        calls = [("t", {})]
+        graph = LangChain().graph(integrations.to_langchain(tools), calls, None)
+        yield graph.ainvoke({"messages": "Go."})
+        yield pydantic_ai.Agent(TestModel(), tools=integrations.to_pydantic_ai(tools)).run("Go.")
+        agent = OpenAiAgents().agent(integrations.to_openai_agents(tools), calls)
+        yield agents.Runner.run(agent, "Go.")
+
+    async def main():
+        await asyncio.gather(*runs(), *runs())
+
+    asyncio.run(main())
+    assert len(met) == 6
 
 
 def test_no_edit_of_a_turn_is_lost(host):
@@ -132,5 +202,5 @@ def test_a_tool_may_invoke_another_of_its_langchain_turn():
             tool(lambda: "ok", name="inner"),
         ]
     )
-    langchain(tools, ["outer"])
+    LangChain().run(tools, [("outer", {})])
     assert ran == ["ok"]

@@ -1,7 +1,9 @@
 import asyncio
+import concurrent.futures
 import runpy
 import subprocess
 import sys
+import threading
 
 import anyio
 import mcp
@@ -130,6 +132,83 @@ def test_the_edits_that_a_client_sends_at_once_on_stdio_run_in_turn(mode, tmp_pa
             return await asyncio.gather(client.call_tool("read"), client.call_tool("read"))
 
     assert [each.content[0].text for each in anyio.run(main)] == ["ab", "ab"]
+
+
+MIGRATOR = """
+import asyncio, threading
+from fntools import ToolRegistry, tool
+
+log, both_have_begun, meeting = [], threading.Barrier(2), threading.Barrier(2)
+file, was_read, released = ["old"], threading.Event(), threading.Event()
+
+def logged(name, **options):
+    async def work():
+        log.append(name)
+        try:
+            await asyncio.to_thread(both_have_begun.wait, 0.2)
+        except threading.BrokenBarrierError:
+            both_have_begun.reset()
+        log.append(name)
+
+    return tool(work, name=name, **options)
+
+def edit():
+    was_read.wait(0.2)
+    file[0] = "new"
+
+async def meet():
+    return await asyncio.to_thread(meeting.wait, 20)
+
+plain = ToolRegistry([
+    logged("migrate", sequential=True),
+    logged("fetch"),
+    tool(lambda: " ".join(log), name="log"),
+    edit,
+    tool(lambda: was_read.set() or file[0], name="read", annotations={"readOnlyHint": True}),
+    meet,
+    tool(lambda: meeting.wait(20), name="meet_in_turn"),
+    tool(lambda: released.wait(20), name="hold"),
+    tool(lambda: released.set(), name="release", sequential=False),
+])
+searchable = plain.searchable()
+"""
+
+
+@pytest.mark.parametrize("registry", ["plain", "searchable"])
+def test_calls_take_turns_on_stdio_as_in_a_batch(registry, tmp_path):
+    (tmp_path / "migrator.py").write_text(MIGRATOR)
+    args = ["-m", "fntools", "serve", f"{tmp_path / 'migrator.py'}:{registry}"]
+
+    async def main():
+        async with mcp.Client(StdioServerParameters(command=sys.executable, args=args)) as client:
+
+            async def call(name):
+                sent = (name,) if registry == "plain" else ("call_tool", {"name": name})
+                return (await client.call_tool(*sent)).content[0].text
+
+            await asyncio.gather(call("migrate"), call("fetch"))
+            assert await call("log") == "migrate migrate fetch fetch"
+            assert (await asyncio.gather(call("edit"), call("read")))[1] == "new"
+            assert sorted(await asyncio.gather(call("meet_in_turn"), call("meet"))) == ["0", "1"]
+
+            # "release" waits behind "migrate", until that is cancelled.
+            held, waiter = asyncio.create_task(call("hold")), asyncio.create_task(call("migrate"))
+            await client.list_tools()
+            await client.list_tools()
+            waiter.cancel()
+            await call("release")
+            assert await held == "true"
+            assert await call("log") == "migrate migrate fetch fetch"
+
+    anyio.run(main)
+
+
+def test_requests_over_http_do_not_wait_for_each_other():
+    meeting = threading.Barrier(2)
+    served = server([tool(lambda: meeting.wait(20), name="t", sequential=True)])
+    with over_http(served) as url, concurrent.futures.ThreadPoolExecutor() as pool:
+        texts = pool.map(lambda _: answer(url).content[0].text, range(2))
+        assert sorted(texts) == ["0", "1"]
 
 
 def raising(error, **options):
