@@ -97,7 +97,7 @@ def test_the_values_reach_hooks_call_tool_and_a_sub_agent(host):
         tools=[whoami],
         on_result=lambda _, result: seen.append(result.text),
     )
-    tools = with_user(host, [inner.as_tool("helper", description="Helps.")])
+    tools = with_user(host, [inner.as_tool("Helps.", name="helper")])
     host.run(tools, [("helper", {"input": "Go."})], "bob")
     assert seen == ["bob"]
 
