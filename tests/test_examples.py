@@ -63,7 +63,7 @@ OUTPUTS = {
     "mcp_client.py": ["['demo_add', 'demo_days_between']\n59"],
     "tool_file/load.py": ["hello hello\nOne two [...]"],
     **{
-        f"frameworks/with_{host}.py": ["5"]
+        f"frameworks/with_{host}.py": ["Refunded order 7 to Ann."]
         for host in ("langchain", "pydantic_ai", "openai_agents", "llm")
     },
 }
