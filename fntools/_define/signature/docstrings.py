@@ -116,6 +116,7 @@ class _Reader:
             end = self._end_of_block(start)
             entry = re.match(_SPHINX_ENTRY, line)
             if entry:
+                end = self._past_unindented_lines(end)
                 text = "\n".join([line[entry.end() :], *self._lines[start + 1 : end]])
                 self._add(entry["name"], text)
             if entry or re.match(_FIELD_FOR_PROGRAMMERS, line):
@@ -161,6 +162,14 @@ class _Reader:
                     break
                 end = index + 1
         return end
+
+    def _past_unindented_lines(self, end: int) -> int:
+        """Take in the lines straight after a Sphinx entry that go on with its text."""
+        while True:
+            line = self._lines[end].lstrip()
+            if not line or line.startswith((":", "Raises:", ">>>")) or self._heading_at(end):
+                return end
+            end = self._end_of_block(end)
 
     def _end_of_google_section(self, start: int, heading: str) -> int:
         """Do as `_end_of_block`, but take in the section's lines that lack their indentation."""

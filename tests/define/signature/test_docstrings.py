@@ -119,6 +119,7 @@ def test_prose_around_the_sections_stays_in_the_description():
         "Args:\n    x: Steps to the right, which\n    may be negative.\n    y: Steps up.",
         "Args:\n    x: Steps to the right, which\nmay be negative.\n    y: Steps up.",
         "Args:\n  x (T) : Steps to the right, which may be negative.\n  y (:obj:`int`): Steps up.",
+        ":param x: Steps to the right, which\nmay be\nnegative.\n:param y: Steps\nup.",
         ":param x: Steps to the right, which may be negative.\n:param :class:`int` y: Steps up.",
     ],
 )
