@@ -253,7 +253,7 @@ def test_the_notebook_runs_on_a_real_kernel_and_its_cells_run_again():
     twice_in_one_cell = """
 import pytest
 with pytest.raises(Exception, match="already"):
-    ToolRegistry([plot, plot.replace()])
+    ToolRegistry([forecast, forecast.replace()])
 """
     notebook.cells += map(nbformat.v4.new_code_cell, [*cells[1:], twice_in_one_cell])
     nbclient.NotebookClient(notebook, timeout=120).execute()
@@ -264,18 +264,15 @@ with pytest.raises(Exception, match="already"):
         if "data" in out
     ]
     expected = [
-        ["timeout=5"],
+        ["local_time", "Get data."],
+        ["3 findings in 2 tools", "untyped", "stale-doc", "unused-ttl"],
+        ["No findings in 2 tools"],
         ["repaired"],
-        ["did you mean"],
-        ["plot"],
-        ["It gets warmer."],
-        ["stopped: approval", "2,400 input tokens", "send_warning awaits approval", "Wear a coat."],
-        ["Sent to Bergen.", "3,000 input tokens", "Bergen has been warned."],
-        ["2 more to search around=audit", "search_tools", "send_warning"],
-        ["Draw a line chart."],
+        ["2 of 5 right", "no call", "wrong tool"],
+        ["4 of 5 right", "days: wanted 5, got nothing."],
+        ["I found this: [4,5,6]"],
     ]
     first, again = shown[: len(expected)], shown[len(expected) :]
     assert first == again
-    assert "<img" in first[4]
     for page, phrases in zip(first, expected, strict=True):
         assert [each for each in phrases if each not in Page(page).text] == []

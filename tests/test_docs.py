@@ -132,6 +132,23 @@ def test_the_steering_recipes_change_only_the_requests_that_they_say(tmp_path):
     assert requests[-1]["messages"][-1]["content"].startswith("Answer now")
 
 
+def test_the_tests_of_the_testing_guide_pass_and_its_run_is_replayed(tmp_path):
+    source = "\n".join(python_blocks(ROOT / "docs/guide/testing.md"))
+    (tmp_path / "test_page.py").write_text(source, "utf-8")
+
+    def summary(*flags):
+        only = ["--disable-plugin-autoload", "-p", "pytest_recording.plugin"]
+        done = python("-m", "pytest", "-q", *only, *flags, env=environment, cwd=tmp_path)
+        return done.stdout.splitlines()[-1]
+
+    with serving(add_then_answer) as variables:
+        environment = variables | {"ANTHROPIC_API_KEY": "hunter2"}
+        assert summary("--record-mode=rewrite").startswith("1 failed, 4 passed")  # The snapshot.
+    (cassette,) = tmp_path.glob("cassettes/*/*.yaml")
+    assert "hunter2" not in cassette.read_text()
+    assert summary("-k", "not picks").startswith("4 passed")  # The provider has gone.
+
+
 OUTLIVING = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
