@@ -83,6 +83,8 @@ def check(
         findings += [Finding(tool.name, *mistake) for mistake in mistakes]
     if provider is not None:  # It never gets the definitions that are behind a search.
         findings += _provider_findings(index.advertised(), provider, strict)
+        positions = {tool.name: position for position, tool in enumerate(own)}
+        findings.sort(key=lambda each: positions.get(each.tool, len(own)))
 
     sizes = {tool.name: _size(tool) for tool in own}
     largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, to_builtins
 
 from fntools._define.types.defaults import as_argument
 from fntools._parse.defaults import plain
@@ -15,7 +14,7 @@ from fntools._parse.repair.text import read_arguments
 from fntools._records import Arguments
 from fntools._schema.shape import ValidationFailure, step
 from fntools._schema.walk import declared
-from fntools._support.json_data import identity
+from fntools._support.json_data import identity, simplify
 from fntools._tool.pipeline import Pipeline
 from fntools._values.exceptions import error_name
 from fntools.errors import InvalidArguments, ToolError
@@ -89,6 +88,23 @@ def _folded(key: str) -> str:
     return key.casefold().replace("_", "").replace("-", "")
 
 
+def _as_sent(value: Any) -> Any:
+    """Give a case's Python value as the JSON data that a model would send for it."""
+    try:
+        return as_argument(value)
+    except TypeError:
+        return to_builtins(value, enc_hook=_address_as_text, str_keys=True)
+
+
+def _address_as_text(value: Any) -> Any:
+    if type(value).__module__ in ("pydantic.networks", "ipaddress"):
+        return str(value)
+    try:
+        return simplify(value)
+    except TypeError as error:
+        raise ToolError(f"Its arguments are not JSON: {error}.") from None
+
+
 class Expectation:
     """A call that a case wants. The arguments that it does not name are free."""
 
@@ -101,8 +117,7 @@ class Expectation:
         if arguments is None:
             return
         if isinstance(arguments, Mapping):
-            with contextlib.suppress(TypeError):  # The parse then says what is no JSON.
-                arguments = as_argument(dict(arguments))
+            arguments = {key: _as_sent(value) for key, value in arguments.items()}
         try:
             self._whole = parse(pipeline, arguments)
         except InvalidArguments as error:

@@ -59,14 +59,11 @@ class CheckReport(Struct, frozen=True):
         return f"{text_table([_HEADINGS, *rows])}\n\n{summary}"
 
     def _repr_html_(self) -> str:
-        rows = [
-            [
-                html.code(_subject(each)),
-                html.badge(each.code, html.AMBER),
-                html.escape(_advice(each)),
-            ]
-            for each in self.findings
-        ]
+        rows = []
+        for each in self.findings:
+            path = f"{html.code(each.path)}: " if each.path else ""
+            badge = html.badge(each.code, html.AMBER)
+            rows.append([html.code(_subject(each)), badge, path + html.escape(each.message)])
         sizes = [[html.code(name), f"{size:,}"] for name, size in self.sizes.items()]
         return html.card(
             self._summary(),

@@ -70,8 +70,10 @@ def _stale_entries(pipeline: Pipeline) -> Mistakes:
     if not signature.descriptions or any(map(inspect.isclass, wrappers)):
         return
     functions = list(filter(inspect.isfunction, wrappers))
-    if any(each.kind == "**" for each in signature.parameters):
-        return
+    for each in signature.parameters:
+        # An entry such as "x1, x2" may stand for `*args`, unless that has one of its own.
+        if each.kind == "**" or (each.kind == "*" and each.name not in signature.descriptions):
+            return
     known = _names_of(pipeline, functions)
     entries: dict[str, str] = {}
     for function in functions:  # Not a docstring that is inherited, or is an object's class's.

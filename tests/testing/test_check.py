@@ -181,6 +181,14 @@ def open_ended(**keywords: int):
     """
 
 
+def numbered(*rows: int):
+    """Do it.
+
+    Args:
+        row1, row2: Which.
+    """
+
+
 def of_record(person: Aliased):
     """Do it.
 
@@ -237,7 +245,7 @@ def wrapped(query: str, *, user: str):
         (functools.partial(renamed, "Oslo"), ["day"]),
         (functools.cache(renamed), ["day"]),
         (in_sphinx_style, ["town"]),
-        *[(each, []) for each in (with_prose, open_ended, of_record, wrapped)],
+        *[(each, []) for each in (with_prose, open_ended, numbered, of_record, wrapped)],
         (tool(of_record).bind(firstName="Bo"), []),
         *[(each, []) for each in (Client, Client(), Client().method)],
     ],

@@ -114,6 +114,7 @@ def plan(
     stops: tuple[Stop, ...] = (),
     code: Annotated[str, pydantic.AfterValidator(str.upper)] = "",
     extra: Any = None,
+    links: tuple[pydantic.HttpUrl, ...] = (),
     api_key: str = "hunter2",
 ): ...
 
@@ -127,6 +128,7 @@ def plan(
         ({"tags": ["b", "a"]}, {"tags": {"a", "b"}}, True),
         ({"stops": [{"city": "Oslo"}]}, {"stops": [{"city": "Oslo", "nights": 1}]}, True),
         ({"stops": [{"city": "Oslo"}]}, {"stops": [{"city": "Oslo", "nights": 2}]}, False),
+        ({"links": ["http://a.example"]}, {"links": [pydantic.HttpUrl("http://a.example/")]}, True),
         ({"code": "no"}, {"code": "NO"}, True),
         ({"extra": [1.0]}, {"extra": [1]}, True),
         ({"extra": [True]}, {"extra": [1]}, False),
