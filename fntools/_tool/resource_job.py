@@ -11,6 +11,7 @@ import contextvars
 import functools
 import inspect
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
 from fntools._concurrency import loops, threads
@@ -73,19 +74,23 @@ class ResourceJob(Generic[T]):
                 raise self._timeout_error()
         except BaseException as error:
             self._given_up = error
-            if task is not None and not isinstance(error, GeneratorExit):
-                await self._stop(waiter, task)
-            raise
+            if isinstance(error, GeneratorExit):
+                raise
+            await self._wind_up(waiter, future, task)
+            has_committed = future.done() and not future.cancelled() and not future.exception()
+            if not (has_committed and isinstance(error, ToolTimeout)):
+                raise
         outcome: T = future.result()
         return outcome
 
-    async def _stop(self, waiter: Waiter, task: loops.Task) -> None:
-        grace = GRACE_AFTER_TIMEOUT if isinstance(self._given_up, ToolTimeout) else GRACE
-        if self._is_leaving:  # A commit must not be interrupted.
+    async def _wind_up(self, waiter: Waiter, future: Future[T], task: loops.Task | None) -> None:
+        """Cancel an async function, and let a commit or a rollback come to its end."""
+        if task is not None and not self._is_leaving:
+            is_late = isinstance(self._given_up, ToolTimeout)
+            await stop(waiter, [task], GRACE_AFTER_TIMEOUT if is_late else GRACE)
+        if self._is_leaving:
             with shielded(waiter):
-                await waiter.wait(task.future, grace)
-        else:
-            await stop(waiter, [task], grace)
+                await waiter.wait(future, GRACE)
 
     async def _use_resources(self, waiter: Waiter) -> T:
         # Only the leaving is shielded, but the scopes that a resource enters must lie within this.
