@@ -51,6 +51,10 @@ class ToolError(Exception):
         self._is_refusal = True
         return self
 
+    def _ran_nothing(self) -> bool:
+        """Tell whether fntools has refused the call before its function began."""
+        return self._is_refusal and not isinstance(self, ToolFailed)
+
     def _with_message(self, message: str) -> Self:
         """Copy with another message. A subclass's constructor may take anything, so none runs."""
         copy = Exception.__new__(type(self), message)

@@ -59,10 +59,6 @@ def folded(summary: str, *parts: str) -> str:
     return f"<details>{handle}{''.join(parts)}</details>"
 
 
-def faint(*parts: str) -> str:
-    return f'<div style="opacity:.7">{"".join(parts)}</div>'
-
-
 def heading(text: str) -> str:
     return f'<div style="font-weight:600;opacity:.7;margin-top:10px">{escape(text)}</div>'
 

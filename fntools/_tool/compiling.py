@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import types
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from fntools._tool.definition import ToolDefinition
 from fntools._tool.delegation import AgentFunction
 from fntools._tool.guarded_parser import make_parser
 from fntools._tool.guarded_stringifier import make_stringifier
-from fntools._tool.per_call import PerCall
+from fntools._tool.per_call import PerCall, has_resource
 from fntools._tool.pipeline import Pipeline, values_if_all_bound
 from fntools._tool.quick_path import is_quick
 from fntools._tool.settings import NO_SETTINGS, Attachment
@@ -89,6 +90,24 @@ def _check(definition: ToolDefinition) -> None:
                 f"per_call is for a hidden parameter, and {key!r} is an argument. Annotate it with "
                 "Hidden[...]."
             )
+    function = definition.signature.function
+    if _partial_has_resource(function) or any(map(_has_stray_resource, definition.steps)):
+        raise DefinitionError(
+            "Only a tool enters a per_call, and a plain function or a partial would get the marker "
+            "itself. Make it a tool first, and use .bind(...) or a default."
+        )
+
+
+def _has_stray_resource(step: Any) -> bool:
+    if _is_bare(step):
+        return has_resource(step.__defaults__ or (), step.__kwdefaults__ or {})
+    return _partial_has_resource(step)
+
+
+def _partial_has_resource(function: Any) -> bool:
+    if not isinstance(function, functools.partial) or find_inner_tool(function)[0] is not None:
+        return False
+    return has_resource(function.args, function.keywords)
 
 
 def _find_delegate(function: Any) -> RenderingFunction | AgentFunction | None:

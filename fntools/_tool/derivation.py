@@ -126,7 +126,7 @@ def _read_output_schema(definition: ToolDefinition, declared: Any) -> Schema:
     if not isinstance(declared, Mapping):
         from fntools._define.types.output import output_schema_of
 
-        return output_schema_of(declared, _last_function(definition))
+        return output_schema_of(declared, last_function(definition))
     from fntools._schema.repeats import check_repeats
     from fntools._schema.user_schema import validator
 
@@ -138,7 +138,7 @@ def _read_output_schema(definition: ToolDefinition, declared: Any) -> Schema:
     return schema
 
 
-def _last_function(definition: ToolDefinition) -> Any:
+def last_function(definition: ToolDefinition) -> Any:
     """Find the function that gives the value, inside any tools that are steps."""
     if definition.steps:
         last = definition.steps[-1]
@@ -147,7 +147,7 @@ def _last_function(definition: ToolDefinition) -> Any:
     else:
         last = definition.signature.function
     inner, _ = find_inner_tool(last)
-    return last if inner is None else _last_function(inner.definition)
+    return last if inner is None else last_function(inner.definition)
 
 
 def with_step(pipeline: Pipeline, step: Callable[[Any], object]) -> Pipeline:

@@ -124,14 +124,14 @@ async def _attempt(pipeline: Pipeline, invocation: Invocation) -> ToolResult:
 async def _confirm_in_turn(pipeline: Pipeline, invocation: Invocation) -> None:
     """Parse and confirm, but not while an agent of the same batch is asking about another call."""
     confirm = functools.partial(confirm_call, pipeline.definition, pipeline.parser, invocation)
-    started = time.perf_counter()
+    invocation.begin_wait()
     try:
         if invocation.questions is None:
             await confirm()
         else:
             await invocation.questions.run(invocation.waiter, "alone", confirm)
     finally:
-        invocation.note_wait(time.perf_counter() - started)
+        invocation.end_wait()
 
 
 async def _look_up_or_run(pipeline: Pipeline, invocation: Invocation, waiter: Waiter) -> ToolResult:
@@ -150,6 +150,8 @@ async def _look_up_or_run(pipeline: Pipeline, invocation: Invocation, waiter: Wa
 def _cache_key(pipeline: Pipeline, invocation: Invocation) -> Hashable | None:
     """Give what equal calls have in common, or None if this call must not be cached."""
     if type(invocation.hidden) is WithResources:
+        return None
+    if pipeline.inner_tools and any(each.needs_resource(None) for each in pipeline.inner_tools):
         return None
     # A method's instance has a cache of its own, so it need not be hashable.
     pairs = zip(pipeline.hidden, invocation.hidden, strict=True)

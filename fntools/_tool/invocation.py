@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -43,6 +44,9 @@ class Trace(msgspec.Struct):
     """How many calls those agents have begun."""
     waited: float = 0
     """The seconds that it has waited for a person or for another call."""
+    open_questions: int = 0
+    """How many of its own or its agents' calls are waiting for `confirm`."""
+    waiting_since: float = 0
 
 
 class Invocation(msgspec.Struct):
@@ -88,11 +92,22 @@ class Invocation(msgspec.Struct):
             return work(self.waiter)
         return suspend_until_done(self.waiter.spawn(lambda: work(AWAITING)))
 
-    def note_wait(self, seconds: float) -> None:
-        """Leave these seconds out of its duration, and out of that of the calls around it."""
-        self.trace.waited += seconds
+    def begin_wait(self) -> None:
+        """Stop the clock for its duration, and for that of each call around it."""
+        trace = self.trace
+        trace.open_questions += 1
+        if trace.open_questions == 1:
+            trace.waiting_since = time.perf_counter()
         if self.within is not None:
-            self.within.note_wait(seconds)
+            self.within.begin_wait()
+
+    def end_wait(self) -> None:
+        trace = self.trace
+        trace.open_questions -= 1
+        if trace.open_questions == 0:
+            trace.waited += time.perf_counter() - trace.waiting_since
+        if self.within is not None:
+            self.within.end_wait()
 
 
 running_call = contextvars.ContextVar[Invocation]("fntools.running_call")

@@ -12,19 +12,21 @@ from fntools._tool.pipeline import Pipeline
 
 _STRICTEST_FIRST = get_args(Overlap)
 
-_Agents = tuple[AgentFunction, ...]
 
-
-def overlap_of(pipeline: Pipeline, context: Context | None, enclosing: _Agents = ()) -> Overlap:
-    """Decide for a call with this `context`. `enclosing` has the agents that it is made within."""
-    own = _own_overlap(pipeline, context, enclosing)
+def overlap_of(
+    pipeline: Pipeline, context: Context | None, seen: set[AgentFunction] | None = None
+) -> Overlap:
+    """Decide for a call with this `context`. The agents that were `seen` are counted already."""
+    if seen is None:
+        seen = set()
+    own = _own_overlap(pipeline, context, seen)
     if not pipeline.inner_tools:
         return own
-    of_inner_tools = [overlap_of(each, context, enclosing) for each in pipeline.inner_tools]
+    of_inner_tools = [overlap_of(each, context, seen) for each in pipeline.inner_tools]
     return _strictest([own, *of_inner_tools])
 
 
-def _own_overlap(pipeline: Pipeline, context: Context | None, enclosing: _Agents) -> Overlap:
+def _own_overlap(pipeline: Pipeline, context: Context | None, seen: set[AgentFunction]) -> Overlap:
     """Let a function overlap only if it says so, or was written to share a loop with others."""
     options = pipeline.options
     if options.sequential is not None:
@@ -34,7 +36,7 @@ def _own_overlap(pipeline: Pipeline, context: Context | None, enclosing: _Agents
     if options.executor not in (None, "inline"):
         return "free"
     if pipeline.agent is not None:
-        overlap = _agents_overlap(pipeline.agent, context, enclosing)
+        overlap = _agents_overlap(pipeline.agent, context, seen)
     elif pipeline.is_async and not pipeline.is_remote:
         overlap = "free"
     else:
@@ -44,13 +46,16 @@ def _own_overlap(pipeline: Pipeline, context: Context | None, enclosing: _Agents
     return overlap
 
 
-def _agents_overlap(agent: AgentFunction, context: Context | None, enclosing: _Agents) -> Overlap:
+def _agents_overlap(
+    agent: AgentFunction, context: Context | None, seen: set[AgentFunction]
+) -> Overlap:
     """An agent takes its turn as the strictest of its tools would."""
-    overlaps: list[Overlap] = ["free"]
-    if agent in enclosing:  # It is one of its own tools, and these are being counted.
+    if agent in seen:  # Agents may be each other's tools.
         return "free"
+    seen.add(agent)
+    overlaps: list[Overlap] = ["free"]
     for pipeline, its_context in agent.tools(context):
-        overlaps.append(overlap_of(pipeline, its_context, (*enclosing, agent)))
+        overlaps.append(overlap_of(pipeline, its_context, seen))
         if pipeline.options.executor == "inline":  # To overlap, the agent would leave the thread.
             overlaps.append("in turn")
     return _strictest(overlaps)

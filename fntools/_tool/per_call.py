@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from fntools._define.signature.hidden import HiddenDefault
@@ -41,6 +41,11 @@ class PerCall(HiddenDefault):
 
     def __repr__(self) -> str:
         return f"per_call({getattr(self.factory, '__name__', '...')})"
+
+
+def has_resource(args: Iterable[Any], keywords: Mapping[str, Any]) -> bool:
+    """Tell whether a `PerCall` is among the arguments of a Python call."""
+    return PerCall in map(type, (*args, *keywords.values()))
 
 
 def per_call(factory: Callable[[], Any]) -> Any:

@@ -25,7 +25,7 @@ from fntools._tool.delegation import AgentFunction
 from fntools._tool.options import Options
 from fntools._tool.per_call import ASYNC_FOR_SYNC, PerCall, UnusableResource, WithResources
 from fntools._tool.settings import NO_SETTINGS, Attachment, Settings
-from fntools.errors import DefinitionError, InvalidArguments, ToolFailed
+from fntools.errors import DefinitionError, InvalidArguments
 
 if TYPE_CHECKING:
     from fntools._run.cache.store import Cache
@@ -153,7 +153,7 @@ class Pipeline(msgspec.Struct, frozen=True, eq=False):
         limit, error = self.options.max_output, result.error
         if limit is None or len(result.text) <= limit:
             return result
-        if error is not None and error._is_refusal and not isinstance(error, ToolFailed):
+        if error is not None and error._ran_nothing():
             return result
         return replace(result, text=cap(result.text, limit))
 

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import inspect
 import types
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from typing import Any
 
 from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, run_blocking
@@ -19,7 +19,7 @@ from fntools._define.binding.calling import (
 from fntools._define.binding.plan import Plan
 from fntools._run.steps import Steps, apply_steps, apply_sync_steps, is_pending
 from fntools._tool.definition import ToolDefinition
-from fntools._tool.per_call import PerCall
+from fntools._tool.per_call import PerCall, has_resource
 from fntools._tool.pipeline import Pipeline
 
 
@@ -33,15 +33,23 @@ def call_plainly(
     if definition.bindings.bound_arguments and not plan.by_name and args:
         args = _with_bound_input(definition, plan, args)
     given = _hidden_for_plain_call(pipeline)
-    if signature is None and not given:
+    if signature is None and not given and not has_resource(args, kwargs):
         value = definition.signature.function(*args, **kwargs)
         return _take_steps(value, pipeline.steps) if pipeline.steps else value
     signature = signature or remaining_signature(definition, plan)
     values, star_args = name_arguments(signature, args, kwargs)
     call = prepare_call(definition, given | bound_parameters(definition, plan) | values, star_args)
-    if _has_resources(call):
-        return _call_with_resources(pipeline, call)
-    return _take_steps(call(), pipeline.steps) if pipeline.steps else call()
+    if not has_resource(call.args, call.keywords):
+        return _take_steps(call(), pipeline.steps) if pipeline.steps else call()
+    value = _call_with_resources(pipeline, call)
+    if inspect.isasyncgenfunction(call.func) and not pipeline.steps:
+        return _one_by_one(value)
+    return value
+
+
+async def _one_by_one(items: Awaitable[list[Any]]) -> AsyncIterator[Any]:
+    for item in await items:
+        yield item
 
 
 def _hidden_for_plain_call(pipeline: Pipeline) -> dict[str, Any]:
@@ -61,13 +69,9 @@ def run_stage(pipeline: Pipeline, input: Any, hidden: Mapping[str, Any]) -> Any:
     input = _with_bound_entries(pipeline.plan, input)
     context = pipeline.definition.settings.context(hidden)
     call = pipeline.prepare(input, pipeline.hidden_values(context))
-    if _has_resources(call):
+    if has_resource(call.args, call.keywords):
         return _call_with_resources(pipeline, call)
     return _take_steps(call(), pipeline.steps)
-
-
-def _has_resources(call: functools.partial[Any]) -> bool:
-    return PerCall in map(type, (*call.args, *call.keywords.values()))
 
 
 def _call_with_resources(pipeline: Pipeline, call: functools.partial[Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
 
@@ -167,7 +168,9 @@ class Agent(Generic[V]):
             new_model = changes.get("model", setup.model.spec)
             if isinstance(new_model, str) and same_sdk(setup.model.spec, new_model):
                 keywords["client"] = setup.model.client
-        return Agent(**keywords | changes)
+        other = copy.copy(self)  # A subclass may have another constructor.
+        Agent.__init__(other, **keywords | changes)
+        return other
 
     @classmethod
     def quick(

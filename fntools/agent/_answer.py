@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any
 
 import msgspec
 
-from fntools._records import ToolResult
+from fntools._records import ToolCall
 from fntools._registry.index import ToolIndex
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError
@@ -39,8 +40,8 @@ def check_no_rival(index: ToolIndex) -> None:
             )
 
 
-def answer_in(text: str, answer: FunctionTool) -> ToolResult | None:
-    """Read a reply that is wholly a valid answer, as JSON that is bare or in one fence."""
+def answer_in(text: str, answer: FunctionTool) -> ToolCall | None:
+    """Give the call that a reply stands for, if it is only a valid answer, bare or fenced."""
     text = text.strip()
     fenced = _FENCED.fullmatch(text)
     if fenced is not None:
@@ -52,9 +53,8 @@ def answer_in(text: str, answer: FunctionTool) -> ToolResult | None:
     readings = [text] if isinstance(data, dict) else []
     if answer._pipeline.plan.wraps_input:  # The type is no object, so its value has a key.
         readings.append(f'{{"input": {text}}}')
-    exact = answer.replace(repair=False)
     for arguments in readings:
-        result = exact.call(arguments)
-        if not result.is_error:
-            return result
+        with contextlib.suppress(Exception):  # A validator may raise anything.
+            answer._pipeline.parser.validate(arguments, repair=False)
+            return ToolCall(ANSWER, arguments)
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, MutableSequence, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 from fntools._support.json_data import is_model
 
@@ -39,6 +39,11 @@ class CopiedOnRead(list[Any]):
 
     def __radd__(self, other: list[Any]) -> list[Any]:
         return other + list(self)
+
+    def __mul__(self, times: SupportsIndex) -> list[Any]:
+        return list(self) * times
+
+    __rmul__ = __mul__
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)

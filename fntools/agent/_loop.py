@@ -284,7 +284,7 @@ class Conversation:
         if found is None:
             self._run.messages.append(prompt_message(self._provider, REMINDER))
             return False
-        self._update(value=found.value)
+        self._update(value=answer.execute(found.arguments))
         return True
 
     def record(self, open_turn: OpenTurn, turn: Turn) -> None:

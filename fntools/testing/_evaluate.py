@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -14,15 +12,13 @@ from msgspec import Struct
 
 from fntools._concurrency import loops, threads
 from fntools._concurrency.waiting import BLOCKING, run_blocking
-from fntools._records import Prompt, ToolCall, Usage
+from fntools._records import Prompt, Usage
 from fntools._registry.dispatch import Route
 from fntools._registry.index import Entry
 from fntools._registry.search.catalogue import front_tool
 from fntools._registry.turn import OpenTurn
 from fntools._run.progress import report_progress
-from fntools._schema.walk import declared
 from fntools._support.text import safe_str
-from fntools._tool.function_tool import FunctionTool
 from fntools._tool.invocation import Invocation
 from fntools._tool.settings import NO_SETTINGS
 from fntools.agent._agent import Agent
@@ -215,8 +211,9 @@ def _calls_and_text(
     if setup.answer is None:
         return routes, text
     if case.wants(ANSWER):
-        if not routes and answer_in(text, setup.answer) is not None:  # A run would take it too.
-            routes = [conversation.route(_as_answer_call(text, setup.answer))]
+        written = None if routes else answer_in(text, setup.answer)
+        if written is not None:  # A run would take it too.
+            routes = [conversation.route(written)]
         return routes, text
     calls = []
     for route in routes:
@@ -225,11 +222,3 @@ def _calls_and_text(
         else:
             calls.append(route)
     return calls, text
-
-
-def _as_answer_call(text: str, answer: FunctionTool) -> ToolCall:
-    data = json.loads(re.sub(r"(?i)\A```(json)?|```\Z", "", text.strip()))
-    has_key = isinstance(data, dict) and list(data) == ["input"]
-    if declared(answer.parameters) == ["input"] and not has_key:
-        data = {"input": data}
-    return ToolCall(ANSWER, data)

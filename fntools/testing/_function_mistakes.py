@@ -18,7 +18,7 @@ from fntools._schema.walk import ANNOTATIONS, KEYWORDS, Schema, declared
 from fntools._stringify.objects import has_no_text
 from fntools._support.compat import NO_DEFAULT, signature_of
 from fntools._support.text import did_you_mean
-from fntools._tool.compiling import find_inner_tool
+from fntools._tool.derivation import last_function
 from fntools._tool.pipeline import Pipeline
 from fntools.errors import DefinitionError
 from fntools.testing._findings import Mistakes
@@ -105,7 +105,7 @@ def _names_of(pipeline: Pipeline, functions: list[Any]) -> list[str]:
 def _without_text(pipeline: Pipeline) -> Mistakes:
     if pipeline.definition.stringify is not None:
         return
-    function = _last_step(pipeline)
+    function = last_function(pipeline.definition)
     classes: list[type] = []
     with contextlib.suppress(ValueError, TypeError, DefinitionError):  # It cannot be read.
         returned = (
@@ -120,12 +120,6 @@ def _without_text(pipeline: Pipeline) -> Mistakes:
             )
             advice = "Return a record such as a dataclass, or give the class a __str__."
             yield "no-text", "", f"{problem} {advice}"
-
-
-def _last_step(pipeline: Pipeline) -> Any:
-    last = (pipeline.function, *pipeline.steps)[-1]
-    inner, _ = find_inner_tool(last)
-    return last if inner is None else _last_step(inner)
 
 
 def _classes_in(annotation: Any, scope: Scope, depth: int) -> Iterator[type]:

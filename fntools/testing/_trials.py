@@ -157,11 +157,8 @@ def _miss(trial: Trial) -> _Miss:
         lines.append(("sent", ", ".join(map(_call_text, trial.calls))))
     elif trial.text:
         lines.append(("said", shorten(trial.text, _MAX_TEXT)))
-    if trial.outcome in (
-        "wrong arguments",
-        "invalid",
-        "failed",
-    ):  # The others speak for themselves.
+    # The other outcomes speak for themselves.
+    if trial.outcome in ("wrong arguments", "invalid", "failed"):
         lines.append(("why", shorten(trial.detail, 2 * _MAX_TEXT)))
     return _Miss(trial.outcome, prompt, tuple(lines))
 

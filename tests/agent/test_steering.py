@@ -337,6 +337,7 @@ def test_a_resume_that_ends_before_any_call_still_has_its_pending():
         lambda messages: list(reversed(messages))[1],
         lambda messages: messages.pop(1),
         lambda messages: messages.copy()[1],
+        lambda messages: (messages * 1)[1],
         lambda messages: copy.copy(messages)[1],
         lambda messages: (messages + [None])[1],  # noqa: RUF005
         lambda messages: ([None] + messages)[2],  # noqa: RUF005

@@ -178,3 +178,18 @@ def test_an_approval_that_nobody_could_be_asked_for_is_pending_at_every_level(ca
 
 def test_a_denial_leaves_the_answer_to_the_inner_agent(call):
     assert call(agent_of(pay).as_tool("Pay."), "Go.", confirm=lambda _: False).text == "Done."
+
+
+def test_a_missing_approval_outlasts_a_later_failure_and_counts_as_no_effect(call):
+    model = ScriptedModel([[ToolCall("pay"), ToolCall("unknown")], ConnectionError()])
+    result = call(Agent(model, tools=[pay]).as_tool("Pay."), "Go.")
+    assert result.error.pending
+    assert "taken effect" not in result.text
+
+
+def test_many_agents_may_be_each_others_tools():
+    agents = [Agent(CallsThenAnswers(), name=f"a{number}") for number in range(30)]
+    tools = ToolRegistry(each.as_tool("Ask.") for each in agents)
+    for each in agents:
+        each.tools.register_many(tools)
+    assert not tools.call_many([ToolCall("a0", "Go."), ToolCall("a1", "Go.")])[0].is_error

@@ -372,6 +372,8 @@ def test_a_tool_with_one_can_be_pickled():
         (lambda: using(per_call(Resource().async_generator), id), "is async"),
         (lambda: using(per_call(Resource().with_task_group), id), "is async"),
         (lambda: using(per_call(lambda: Resource().with_task_group()), id).call(), "is async"),
+        (lambda: tool(functools.partial(length, db=per_call(Resource))), "Make it a tool"),
+        (lambda: tool(length).then(lambda n, db=per_call(Resource): n), "Make it a tool"),  # noqa: B008
         (lambda: using(per_call(dict), id).call(), "no context manager"),
     ],
 )
@@ -395,3 +397,43 @@ def test_on_error_raise_propagates_after_the_rollback(call):
         call(using(per_call(db.sync), fail(KeyError()), on_error="raise"))
     assert db.log == ["enter", "KeyError"]
     assert isinstance(call(using(per_call(db.sync), fail(KeyError()))).error, ToolFailed)
+
+
+@pytest.mark.parametrize("ending", ["commit", "ToolTimeout"])
+def test_a_commit_or_a_rollback_that_outlasts_the_time_comes_to_its_end(call, ending):
+    db = Resource()
+
+    async def transaction():
+        with db:
+            try:
+                yield
+            finally:
+                await anyio.sleep(0.5)
+
+    @tool(timeout=0.3)
+    async def work(db=per_call(transaction)):  # noqa: B008
+        if ending != "commit":
+            await anyio.sleep_forever()
+
+    assert call(work).is_error == (ending != "commit")
+    assert db.log == ["enter", ending]
+
+
+def test_a_steps_own_lasts_for_that_step_and_keeps_the_whole_out_of_the_cache(call):
+    db = Resource()
+
+    @tool
+    def store(value: int, db: Hidden[Resource]): ...
+
+    step = store.bind(db=per_call(db.sync))
+    made = tool(lambda: 1, name="t", cacheable=True).then(step).then(lambda _: list(db.log))
+    assert [len(call(made).value) for _ in range(2)] == [2, 4]
+
+
+@pytest.mark.anyio
+async def test_a_plain_call_takes_one_as_an_argument_and_keeps_an_async_generator():
+    @tool
+    async def rows(db: Hidden[Resource]):
+        yield list(db.log)
+
+    assert [each async for each in rows(per_call(Resource))] == [["enter"]]
