@@ -203,11 +203,6 @@ class Dispatcher(msgspec.Struct, frozen=True):
         entries = list(filter(None, map(self.index.exactly, names)))
         return replace(self, index=self.index.without(entries)) if entries else self
 
-    def check_hidden_values(self) -> None:
-        """Raise if a hidden value is missing, for callers whose calls bring no context."""
-        for entry in self.index.entries():
-            entry.pipeline.hidden_values(entry.settings.overridden_by(self.overrides).context())
-
     def _route_to(self, entry: Entry, waiter: Waiter, call: ToolCall) -> Route:
         if entry.front is None:
             return self._route(waiter, call, entry, entry.settings)

@@ -17,7 +17,6 @@ from fntools._schema.walk import Schema
 from fntools._support.json_data import copy, is_data
 from fntools._tool.compiling import compile_pipeline, find_inner_tool
 from fntools._tool.definition import ToolDefinition
-from fntools._tool.hooks import check_hook
 from fntools._tool.options import change_options
 from fntools._tool.pipeline import Pipeline
 from fntools.errors import DefinitionError
@@ -163,6 +162,8 @@ def with_step(pipeline: Pipeline, step: Callable[[Any], object]) -> Pipeline:
 
 def with_hook(pipeline: Pipeline, hook: Hook) -> Pipeline:
     """Put a hook around the tool's calls and its other hooks."""
+    from fntools._tool.hooks import check_hook  # A program without hooks never loads them.
+
     definition = pipeline.definition
     with defining(definition.name):
         check_hook(hook)
