@@ -153,8 +153,8 @@ def serve(
         on_result: As for `server`.
         token: The bearer token that each HTTP request must have. A `host` other than loopback
             needs one, or False if a proxy in front of it does the authentication.
-        origins: The web pages that may call over HTTP, such as "https://app.example.com". Any
-            other `Origin` but loopback is refused.
+        origins: The web pages that may call over HTTP, such as "https://app.example.com". A page
+            on loopback must be named too.
 
     Raises:
         DefinitionError: If `transport`, `token` or `origins` is wrong, if `host` needs a token,

@@ -77,7 +77,7 @@ def test_data_is_fresh():
         b"\xff",
         "\ud800",
         [1],
-        {"a": object()},
+        pytest.param({"a": object()}, id="an object"),
         pytest.param('{"a":' * 100_000, id="deep"),
     ],
     ids=ascii,
