@@ -44,6 +44,7 @@ def evaluate(
     No function, hook or `confirm` runs, and no hidden value is needed. Progress goes to
     `on_progress`. An exception of the first request propagates, and a later one fails its trial.
 
+    >>> from fntools import ToolCall
     >>> from fntools.testing import ScriptedModel
     >>> def add(a: int, b: int) -> int: ...
     >>> agent = Agent(ScriptedModel([ToolCall("add", {"a": 2, "b": 3})]), tools=[add])
