@@ -1,7 +1,7 @@
 """A chat in the browser: `python web_backend.py [PORT]`, then open http://127.0.0.1:8000.
 
 Needs starlette and uvicorn. A script answers, unless CHAT_MODEL is set, as to
-"anthropic/claude-sonnet-5-6". Chats are kept in chats.db, in the current folder. It has no login:
+"anthropic/claude-sonnet-5-5". Chats are kept in chats.db, in the current folder. It has no login:
 add yours before you deploy it.
 
 A run does not depend on its reader. It writes numbered events to the database, and any page reads

@@ -21,6 +21,8 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
 def answer_tool(output_type: Any) -> FunctionTool:
+    if isinstance(output_type, list | tuple):
+        raise DefinitionError("output_type is one type. For a choice, write a union: A | B.")
     return FunctionTool.new(
         ANSWER, _DESCRIPTION, output_type, _as_it_is, final=True, executor="inline"
     )

@@ -200,3 +200,8 @@ def test_a_script_raises_its_exceptions_and_refuses_other_turns():
     for turn in ({"name": "look"}, None, [1], TimeoutError, b"text"):
         with pytest.raises(DefinitionError, match="A turn of a script"):
             ScriptedModel([turn])
+
+
+def test_a_list_of_types_is_pointed_to_a_union():
+    with pytest.raises(DefinitionError, match=r"A \| B"):
+        Agent(ScriptedModel([]), output_type=[Verdict, str])
