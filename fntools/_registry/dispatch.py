@@ -14,7 +14,7 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
-from fntools._concurrency.turns import Overlap, TurnQueue
+from fntools._concurrency.turns import Overlap
 from fntools._concurrency.waiting import Waiter, call_user_function
 from fntools._records import ConfirmationRequest, ToolCall, ToolResult
 from fntools._registry.call_log import log_call
@@ -83,16 +83,6 @@ class Route(msgspec.Struct):
         """Do all for a lone call. A batch takes these steps one by one."""
         self.read_hidden_values()
         result = await self._run()
-        await self.report(result)
-        return result
-
-    async def serve(self, queue: TurnQueue | None) -> ToolResult:
-        """Do all for a call from a host or a client, in turn with the others in its `queue`."""
-        self.read_hidden_values()
-        if queue is None:
-            result = await self.run_and_record()
-        else:
-            result = await queue.run(self.invocation.waiter, self.overlap(), self.run_and_record)
         await self.report(result)
         return result
 

@@ -6,10 +6,15 @@ object by its class, and the option `context` may make any hidden values from it
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+import contextlib
+import functools
+import threading
+import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
-from fntools._concurrency.turns import TurnQueue
+from fntools._concurrency.threads import new_future
+from fntools._concurrency.turns import Overlap, Place, TurnQueue
 from fntools._concurrency.waiting import call_user_function
 from fntools._records import Context
 from fntools._registry.dispatch import Dispatcher, Route
@@ -24,14 +29,54 @@ ContextOption: TypeAlias = Context | Callable[[Any], Context | Awaitable[Context
 HostObjects: TypeAlias = Mapping[type, Any]
 """What a host has for a call, by class. A `context` function gets the first."""
 
+_queues = weakref.WeakValueDictionary[Hashable, TurnQueue]()
+"""The queue of each turn that has a call under way."""
+_finding_queue = threading.Lock()
 
-class HostQueue(TurnQueue):
-    """The queue of the calls that a host has started together."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.arrivals = TurnQueue()
-        """Where they get their context, one by one, so that a slow one keeps its place."""
+@contextlib.asynccontextmanager
+async def taking_turn(
+    route: Route, turn: Hashable, context: ContextOption, objects: HostObjects
+) -> AsyncIterator[None]:
+    """Give a call its context, and then hold its turn among the calls with the same `turn`.
+
+    The call has its place from its arrival, however long its context takes. A `per_call` in that
+    context can change what it overlaps, so until then it holds a place of each kind it may need.
+    """
+    queue = TurnQueue()
+    if turn is not None:
+        with _finding_queue:
+            queue = _queues.setdefault(turn, queue)
+    ready = {overlap: new_future() for overlap in _possible_overlaps(route)}
+    places = [Place(each, functools.partial(ready[each].set_result, None)) for each in ready]
+    try:
+        for place in places:
+            queue.join(place)
+        await _give_context(route, context, objects)
+        route.read_hidden_values()
+        overlap = route.overlap()
+        if overlap not in ready:  # A sub-agent's tools have changed meanwhile.
+            overlap = places[0].overlap
+        for place in places:
+            if place.overlap != overlap:
+                queue.leave(place)
+        if not ready[overlap].done():
+            await route.invocation.waiter.wait(ready[overlap])
+        yield
+    finally:
+        for place in places:
+            queue.leave(place)
+
+
+def _possible_overlaps(route: Route) -> list[Overlap]:
+    """List, from the strictest, what a call may overlap once it has its context."""
+    overlap, pipeline = route.overlap(), route.pipeline
+    if overlap == "alone" or pipeline is None:
+        return [overlap]
+    depends_on_context = pipeline.options.sequential is None and (pipeline.hidden or pipeline.agent)
+    if depends_on_context or pipeline.inner_tools:
+        return ["in turn", "reader", "free"]
+    return [overlap]
 
 
 def check_context(
@@ -51,7 +96,7 @@ def check_context(
         entry.pipeline.hidden_values(_layered(entry.settings.context(), of_host, context))
 
 
-async def give_context(route: Route, context: ContextOption, objects: HostObjects) -> None:
+async def _give_context(route: Route, context: ContextOption, objects: HostObjects) -> None:
     """Lay the host's objects over the registry's context, and `context` over both.
 
     If `context` raises, that is the call's result. No hook runs then, since it would take the

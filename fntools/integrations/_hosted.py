@@ -1,24 +1,15 @@
 """A tool as any host framework needs it."""
 
-import contextlib
 import contextvars
-import threading
 import types
-import weakref
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 from fntools._concurrency.waiting import AWAITING, BLOCKING, Waiter, run_blocking
 from fntools._records import ConfirmationRequest, Image, ToolCall, ToolResult
 from fntools._registry.dispatch import Route
 from fntools._registry.registry import ToolRegistry, as_registry
-from fntools._registry.serving import (
-    ContextOption,
-    HostObjects,
-    HostQueue,
-    check_context,
-    give_context,
-)
+from fntools._registry.serving import ContextOption, HostObjects, check_context, taking_turn
 from fntools._run.failures import passing_through
 from fntools._schema.walk import Schema
 from fntools._tool.tool_lists import Tools
@@ -26,9 +17,6 @@ from fntools.providers._content import content
 from fntools.providers._dialects import OPENAI, OPENAI_STRICT
 from fntools.providers._export import export
 
-_queues = weakref.WeakValueDictionary[Hashable, HostQueue]()
-"""The queue of each turn that has a call under way."""
-_finding_queue = threading.Lock()
 _enclosing_call = contextvars.ContextVar[object]("fntools.hosted_call", default=None)
 
 Outcome: TypeAlias = tuple[ToolResult, Any]
@@ -71,33 +59,21 @@ class HostedTool(NamedTuple):
 
     async def _complete(self, waiter: Waiter, call: HostCall) -> Outcome:
         route = self.route(waiter, call.arguments, call.id)
-
-        async def arrive() -> None:
-            await give_context(route, self.context, call.objects)
-            if call.approve is not None and route.result is None:
-                route.read_hidden_values()  # No one is asked about a call that could not run.
-                await call.approve(route)
-
-        with passing_through(*self.control_flow), _queue_of(call.turn) as queue:
-            await queue.arrivals.run(waiter, "alone", arrive)
-            result = await route.serve(queue)
+        # A call within a call waits in another queue, so that it cannot deadlock.
+        turn = None if call.turn is None else (call.turn, _enclosing_call.get())
+        token = _enclosing_call.set(object())
+        try:
+            with passing_through(*self.control_flow):
+                async with taking_turn(route, turn, self.context, call.objects):
+                    if call.approve is not None and route.result is None:
+                        await call.approve(route)
+                    result = await route.run_and_record()
+                await route.report(result)
+        finally:
+            _enclosing_call.reset(token)
         if route.may_send_value(result):
             return result, result.value
         return result, None
-
-
-@contextlib.contextmanager
-def _queue_of(turn: Hashable) -> Iterator[HostQueue]:
-    """Give the turn's queue. A call within a call gets another, so that it cannot deadlock."""
-    queue = HostQueue()
-    if turn is not None:
-        with _finding_queue:
-            queue = _queues.setdefault((turn, _enclosing_call.get()), queue)
-    token = _enclosing_call.set(object())
-    try:
-        yield queue
-    finally:
-        _enclosing_call.reset(token)
 
 
 def is_within_call() -> bool:

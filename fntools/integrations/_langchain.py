@@ -15,7 +15,7 @@ from fntools.integrations._hosted import (
     is_within_call,
     text_and_pictures,
 )
-from fntools.integrations._langgraph import ask_by_interrupt
+from fntools.integrations._langgraph import ask_by_interrupt, is_hosts_own_output
 
 _RUNTIME = "fntools_runtime"
 """The key under which `ToolNode` puts its `ToolRuntime` among the arguments."""
@@ -60,7 +60,7 @@ def to_langchain(tools: Tools, *, context: ContextOption = None, pause: bool = F
 
     def output(outcome: Outcome) -> Any:
         result, value = outcome
-        if _is_hosts_own_output(value):
+        if is_hosts_own_output(value):
             return value
         if result.is_error:
             raise host.ToolException(result.text)
@@ -128,15 +128,6 @@ def _turn(config: Any, run_manager: Any) -> Hashable:
     if checkpoints:
         return tuple(checkpoints.values())
     return getattr(run_manager, "parent_run_id", None)
-
-
-def _is_hosts_own_output(value: Any) -> bool:
-    """Tell whether `value` is a `Command`, a `ToolMessage`, or a list of those."""
-    from langchain_core.messages.tool import ToolOutputMixin
-
-    if isinstance(value, list) and value:
-        return all(isinstance(item, ToolOutputMixin) for item in value)
-    return isinstance(value, ToolOutputMixin)
 
 
 def _control_flow() -> tuple[type[BaseException], ...]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+import contextvars
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from fntools._run.failures import as_tool_error
@@ -16,6 +17,15 @@ from fntools.integrations._hosted import (
     hosted_tools,
     text_and_pictures,
 )
+
+_readers = contextvars.ContextVar[tuple[int | None, int | None]](
+    "fntools.llm", default=(None, None)
+)
+"""The last two tasks that have read a tool's `implementation`, by id.
+
+The host does not tell a call its chain. But the chain's task reads that attribute before it starts
+a task for each call, which inherits this variable, and reads the attribute again.
+"""
 
 
 def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
@@ -34,6 +44,12 @@ def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
         ImportError: If the extra `llm` is not installed.
     """
     host = require("llm", "llm", "llm")
+
+    class FntoolsTool(host.Tool):  # type: ignore[misc,name-defined]
+        def __getattribute__(self, name: str) -> Any:
+            if name == "implementation":
+                _note_reader()
+            return super().__getattribute__(name)
 
     def output(outcome: Outcome) -> Any:
         result, _ = outcome
@@ -62,18 +78,30 @@ def to_llm(tools: Tools, *, asynchronous: bool = False) -> list[Any]:
                 return output(hosted.call(HostCall(*_arguments_and_id(llm_tool_call, arguments))))
 
         async def acall(llm_tool_call: Any = None, **arguments: Any) -> Any:
-            # The host does not say which chain a call is from, so all on one loop take turns.
             sent, call_id = _arguments_and_id(llm_tool_call, arguments)
             with masking(hosted.name):
-                return output(
-                    await hosted.acall(HostCall(sent, call_id, asyncio.get_running_loop()))
-                )
+                return output(await hosted.acall(HostCall(sent, call_id, _turn())))
 
-        return host.Tool(
+        return FntoolsTool(
             hosted.name, hosted.description, hosted.schema, acall if asynchronous else call
         )
 
     return list(map(convert, hosted_tools(tools, host.PauseChain)))
+
+
+def _note_reader() -> None:
+    with contextlib.suppress(RuntimeError):  # No loop is running.
+        task_id = id(asyncio.current_task())
+        _, last = _readers.get()
+        if task_id != last:
+            _readers.set((last, task_id))
+
+
+def _turn() -> Hashable:
+    """Find the chain's task. Calls that were not started in the host's way share their loop."""
+    chain, last = _readers.get()
+    is_hosts_way = chain is not None and last == id(asyncio.current_task())
+    return chain if is_hosts_way else asyncio.get_running_loop()
 
 
 def _arguments_and_id(tool_call: Any, keywords: dict[str, Any]) -> tuple[Any, str | None]:

@@ -8,6 +8,7 @@ from fntools._registry.dispatch import Route
 from fntools._registry.serving import ContextOption
 from fntools._support.extras import require
 from fntools._tool.tool_lists import Tools
+from fntools.errors import DefinitionError
 from fntools.integrations._hosted import (
     HostCall,
     HostedTool,
@@ -42,6 +43,9 @@ def to_openai_agents(
     host = require("agents", "openai-agents", "openai-agents")
     from agents.tool_context import ToolContext
 
+    class HostedDefinitionError(DefinitionError, host.UserError):  # type: ignore[misc,name-defined]
+        """The host lets only its own exceptions out of a run as they are."""
+
     def convert(hosted: HostedTool) -> Any:
         pauses = pause and _may_interrupt(hosted)
 
@@ -53,11 +57,14 @@ def to_openai_agents(
             made = HostCall(
                 arguments,
                 getattr(tool_context, "tool_call_id", None),
-                turn=id(getattr(tool_context, "usage", tool_context)),  # A run's calls share it.
+                turn=_turn(tool_context),
                 objects={ToolContext: tool_context},
                 approve=functools.partial(_apply_approval, host, tool_context) if pauses else None,
             )
-            result, _ = await hosted.acall(made)
+            try:
+                result, _ = await hosted.acall(made)
+            except DefinitionError as error:
+                raise HostedDefinitionError(str(error)) from error
             text, images = text_and_pictures(result)  # An exception would end the run.
             pictures = [host.ToolOutputImage(image_url=image._url()) for image in images]
             return [host.ToolOutputText(text=text), *pictures] if pictures else text
@@ -78,6 +85,12 @@ def to_openai_agents(
     return list(map(convert, hosted))
 
 
+def _turn(tool_context: Any) -> int:
+    """Find what a run's calls share. Its usage is the fallback, since its sub-runs share that."""
+    usage = getattr(tool_context, "usage", tool_context)
+    return id(getattr(tool_context, "_approvals", usage))
+
+
 def _may_interrupt(hosted: HostedTool) -> bool:
     """`call_tool` never does, since the host's "always approve" would cover all its catalogue."""
     if hosted.registry._dispatcher().index.entry_named(hosted.name).is_front("call_tool"):
@@ -87,7 +100,7 @@ def _may_interrupt(hosted: HostedTool) -> bool:
 
 async def _apply_approval(host: Any, tool_context: Any, route: Route) -> None:
     """Bind a call that a person has approved to its arguments. A rejected one never gets here."""
-    if tool_context.tool_call is None:  # No run has made the call.
+    if getattr(tool_context, "tool_call", None) is None:  # No run has made the call.
         return
     name, namespace = tool_context.tool_name, tool_context.tool_namespace
     item = host.ToolApprovalItem(

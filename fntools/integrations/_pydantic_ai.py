@@ -114,21 +114,25 @@ async def _defer_or_approve(host: Any, hosted: HostedTool, run: Any, route: Rout
     response, which is stored with the history, and is not sent to the model.
     """
     response, sent = _response_and_arguments(run)
-    kept = (getattr(response, "metadata", None) or {}).get(_KEPT, {})
     if not run.tool_call_approved:
         request = await request_to_pause_for(route)
         if request is None:
             return
         if response is not None:
-            kept = {**kept, run.tool_call_id: copy.deepcopy([request.name, request.arguments])}
+            kept = dict(_kept_in(response))
+            kept[run.tool_call_id] = copy.deepcopy([request.name, request.arguments])
             response.metadata = {**(response.metadata or {}), _KEPT: kept}
         raise host.ApprovalRequired(as_data(request))
-    request = route.parse_to_request()
+    request, kept = route.parse_to_request(), _kept_in(response)
     as_sent = hosted.route(BLOCKING, sent, run.tool_call_id).parse_to_request()
     if run.tool_call_id in kept and request == as_sent:
         route.decide(True, ConfirmationRequest(*kept[run.tool_call_id]))
     elif may_pause(route):  # The person has edited it, or the history has lost its metadata.
         route.decide(True, request)
+
+
+def _kept_in(response: Any) -> Any:
+    return (getattr(response, "metadata", None) or {}).get(_KEPT, {})
 
 
 def _response_and_arguments(run: Any) -> tuple[Any, Any]:

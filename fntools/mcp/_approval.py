@@ -52,7 +52,6 @@ async def get_clients_answer(
         return None
     if route.result is not None:  # Its context could not be made.
         return None
-    route.read_hidden_values()  # No one is asked about a call that could not run.
     invocation.confirm = None  # What a hook makes of the call later has no one to ask.
     answers = params.input_responses
     if answers:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import functools
 import sys
 from collections.abc import Collection, Coroutine
 from typing import Any, Literal
@@ -19,8 +18,8 @@ from mcp.server.transport_security import TransportSecuritySettings
 from fntools._concurrency.waiting import AWAITING
 from fntools._parse.input import MAX_BYTES
 from fntools._records import Confirm, OnResult, ToolCall
-from fntools._registry.registry import ToolRegistry, as_registry
-from fntools._registry.serving import ContextOption, HostQueue, check_context, give_context
+from fntools._registry.registry import as_registry
+from fntools._registry.serving import ContextOption, check_context, taking_turn
 from fntools._run.failures import as_tool_error
 from fntools._tool.settings import Settings
 from fntools._tool.tool_lists import Tools
@@ -60,19 +59,7 @@ def server(
         DefinitionError: If two tools have one name, or a hidden parameter has no value. With a
             `context` function, the latter fails the call.
     """
-    overrides = Settings.of(None, confirm, on_result)
-    return _server(as_registry(tools), name, instructions, context, overrides, None)
-
-
-def _server(
-    registry: ToolRegistry,
-    name: str,
-    instructions: str | None,
-    context: ContextOption,
-    overrides: Settings,
-    shared_queue: HostQueue | None,
-) -> Server[Any]:
-    """Make the server. With a `shared_queue`, all its calls take turns as those of a batch do."""
+    registry, overrides = as_registry(tools), Settings.of(None, confirm, on_result)
     if not isinstance(instructions, str | None):
         raise DefinitionError(f"instructions must be a string, not {instructions!r:.60}.")
     check_context(registry._dispatcher(), context, [ServerRequestContext])
@@ -94,15 +81,16 @@ def _server(
         route = dispatcher.route(AWAITING, call)
         # For a call through `call_tool`, this is that tool, and `route.tool` is the one that runs.
         named = dispatcher.index.resolve(params.name)
-        queue = shared_queue or HostQueue()
-        arrive = functools.partial(give_context, route, context, {ServerRequestContext: request})
+        # Without HTTP, a lifespan has one client, which may send the calls of a turn at once.
+        turn = id(request.lifespan_context) if request.request is None else None
         try:
-            await queue.arrivals.run(AWAITING, "alone", arrive)
-            question = await get_clients_answer(route, request, params)
-            if question is not None:
-                return question
             async with sending_progress(request.session):
-                result = await route.serve(queue)
+                async with taking_turn(route, turn, context, {ServerRequestContext: request}):
+                    question = await get_clients_answer(route, request, params)
+                    if question is not None:
+                        return question
+                    result = await route.run_and_record()
+                await route.report(result)
             if named is not None:
                 return to_call_result(result, route, named.tool.output_schema)
             if not isinstance(result.error, UnknownTool):  # A hook has answered the unknown name.
@@ -162,10 +150,14 @@ def serve(
     """
     if transport not in ("stdio", "http"):
         raise DefinitionError(f'transport must be "stdio" or "http", not {transport!r}.')
-    # On stdio there is one client, which may send the calls of a turn at once.
-    queue = HostQueue() if transport == "stdio" else None
-    overrides = Settings.of(None, confirm, on_result)
-    sdk_server = _server(as_registry(tools), name, instructions, context, overrides, queue)
+    sdk_server = server(
+        tools,
+        name=name,
+        instructions=instructions,
+        context=context,
+        confirm=confirm,
+        on_result=on_result,
+    )
     if transport == "stdio":
         anyio.run(_serve_stdio, sdk_server)
         return

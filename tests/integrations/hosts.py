@@ -171,6 +171,9 @@ class Llm:
         return integrations.to_llm(tools, asynchronous=True)
 
     def run(self, tools, calls):
+        return asyncio.run(self.arun(tools, calls))
+
+    async def arun(self, tools, calls):
         import llm
 
         texts = {}
@@ -184,7 +187,7 @@ class Llm:
                     response.add_tool_call(llm.ToolCall(*call, f"c{i}"))
                 yield ""
 
-        asyncio.run(Fake().chain("Go.", tools=tools).text())
+        await Fake().chain("Go.", tools=tools).text()
         return Ended(texts, {}, None)
 
 

@@ -194,9 +194,8 @@ def test_an_exception_of_the_context_propagates_where_the_functions_would(host):
 )
 def test_a_context_without_the_value_is_a_mistake_at_the_call(host, made, words):
     tools = host.convert([whoami], context=lambda _: made)
-    with pytest.raises(Exception, match=words) as caught:
+    with pytest.raises(DefinitionError, match=words):
         host.run(tools, WHOAMI)
-    assert isinstance(caught.value.__cause__ or caught.value, DefinitionError)
 
 
 @pytest.mark.parametrize("context", [None, {}, "ann"])

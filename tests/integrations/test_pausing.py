@@ -1,15 +1,17 @@
 """With `pause=True` a host asks in its own way, and only what was approved runs, once."""
 
 import asyncio
+import contextlib
 import json
 
 import pytest
 
-from fntools import Hidden, ToolCall, ToolError, ToolRegistry, tool
+from fntools import Hidden, ToolCall, ToolError, ToolRegistry, per_call, tool
 from tests.integrations.hosts import HOSTS, LangChain, OpenAiAgents, PydanticAi, asking_for
 
 PAY = [("pay", {"amount": 500})]
 NOT_RUN = '"pay" was not run'
+BEGUN = '"pay" was begun earlier, and may have taken effect'
 
 
 @pytest.fixture(params=HOSTS)
@@ -345,17 +347,19 @@ def test_langgraph_does_not_spend_an_approval_twice_on_a_retry(paid):
     assert paid == [500]
 
 
-def test_langgraph_does_not_begin_an_approved_function_again_after_its_own_interrupt(paid):
+@pytest.mark.parametrize("later", [True, lambda _: False])
+def test_langgraph_does_not_begin_an_approved_function_again_after_its_own_interrupt(paid, later):
     from langgraph.types import interrupt
 
     def pay(amount: int):
         paid.append(amount)
-        interrupt({"call_id": "c0"})
+        paid.append(interrupt({"call_id": "c0"}))
 
     host = LangChain()
-    tools = host.convert([tool(pay, requires_confirmation=True)], pause=True)
-    paused = host.resume(tools, host.run(tools, PAY), {"c0": True})
-    assert NOT_RUN in host.resume(tools, paused, {"c0": True}).texts["c0"]
+    paused = host.run(host.convert([tool(pay, requires_confirmation=True)], pause=True), PAY)
+    tools = host.convert([tool(pay, requires_confirmation=later)], pause=True)
+    paused = host.resume(tools, paused, {"c0": True})
+    assert BEGUN in host.resume(tools, paused, {"c0": "savings"}).texts["c0"]
     assert paid == [500]
 
 
@@ -399,3 +403,237 @@ def test_langgraph_is_resumed_at_its_checkpoint_with_a_bare_answer(paid, durabil
     state = graph.invoke(Command(resume=answer), at_checkpoint, durability=durability)
     assert state["messages"][-1].text == "Done."
     assert paid == [500] * answer
+
+
+def test_each_request_of_a_turn_is_kept_though_their_predicates_overlap(
+    host_that_shows_requests, paid
+):
+    async def slowly(_):
+        await asyncio.sleep(0)
+        return True
+
+    def tools(recipient):
+        return host.convert([payer(paid, slowly, recipient).replace(sequential=False)], pause=True)
+
+    host = host_that_shows_requests
+    host.resume(tools("eve"), host.run(tools("ann"), PAY * 2), {"c0": True, "c1": True})
+    assert paid == []
+
+
+@pytest.mark.parametrize("answer", [False, True])
+def test_a_resource_is_entered_only_for_an_approved_call(host, paid, answer):
+    @contextlib.contextmanager
+    def session():
+        paid.append("enter")
+        yield ""
+        paid.append("leave")
+
+    tools = host.convert([payer(paid)], context=lambda _: {"user": per_call(session)}, pause=True)
+    host.resume(tools, host.run(tools, PAY), {"c0": answer})
+    assert paid == ["enter", 500, "leave"] * answer
+
+
+def test_openai_agents_refuses_a_call_that_no_run_has_made(paid):
+    from agents import RunContextWrapper
+
+    (made,) = OpenAiAgents.convert([payer(paid)], pause=True)
+    for own in (None, RunContextWrapper(None)):
+        assert NOT_RUN in asyncio.run(made.on_invoke_tool(own, '{"amount": 500}'))
+
+
+def sending_each(state):
+    from langgraph.types import Send
+
+    return [Send("tools", call) for call in state["messages"][-1].tool_calls]
+
+
+def in_subtasks(tools):
+    from langgraph.func import task
+
+    make_call = task(lambda call: tools[0].invoke(call), name="call")
+
+    def node(state):
+        futures = list(map(make_call, state["messages"][-1].tool_calls))
+        return {"messages": [each.result() for each in futures]}
+
+    return node
+
+
+@pytest.mark.parametrize(
+    "make_node",
+    [
+        lambda tools: lambda call: {"messages": [tools[0].invoke(call)]},
+        lambda tools: lambda call: tool_node(tools).invoke([call]),
+    ],
+    ids=["tool", "ToolNode"],
+)
+def test_langgraph_pauses_in_a_node_that_is_sent_one_call(is_awaited, make_node, paid):
+    host = Graph(is_awaited, make_node, sending_each)
+    tools = host.convert([payer(paid)], pause=True)
+    paused = host.run(tools, [*PAY, ("pay", {"amount": 600}), ("pay", {"amount": 5})])
+    host.resume(tools, paused, {"c0": False, "c1": True})
+    assert paid == [5, 600]
+
+
+def test_langgraph_pauses_in_a_functional_task(paid):
+    host = Graph(False, in_subtasks)
+    tools = host.convert([payer(paid)], pause=True)
+    host.resume(tools, host.run(tools, [("pay", {"amount": 5}), *PAY]), {"c1": True})
+    assert paid == [5, 500]
+
+
+@pytest.mark.parametrize(("calls", "amounts"), [(PAY, [500]), (PAY * 2, [])])
+def test_langgraph_sees_a_tool_node_through_a_binding(is_awaited, paid, calls, amounts):
+    host = Graph(is_awaited, lambda tools: tool_node(tools).with_config(tags=["bank"]))
+    tools = host.convert([payer(paid)], pause=True)
+    paused = host.run(tools, calls)
+    if paused.waiting:
+        host.resume(tools, paused, {"c0": True})
+    assert paid == amounts
+
+
+@pytest.mark.parametrize("answer", [False, True])
+@pytest.mark.parametrize("order", ["sent, other", "other, sent", "sent, sent"])
+def test_a_node_that_makes_more_calls_than_it_was_sent_runs_none_twice(paid, order, answer):
+    def make_node(tools):
+        def node(call, config):
+            calls = {"sent": call, "other": call | {"id": "other", "args": {"amount": 5}}}
+            made = [calls[each] for each in order.split(", ")]
+            return tool_node(tools).invoke(made, config | {"max_concurrency": 1})
+
+        return node
+
+    host = Graph(False, make_node, sending_each)
+    paused = host.run(host.convert([payer(paid)], pause=True), PAY)
+    if paused.waiting:
+        host.resume(host.convert([payer(paid, False)], pause=True), paused, {"c0": answer})
+    assert paid == ([5] if order == "other, sent" else [500] * answer)
+
+
+class Thread:
+    """A thread of a graph, paused at `calls`. Since then, the predicate has turned False."""
+
+    def __init__(self, host, paid, calls=PAY, **options):
+        from langgraph.checkpoint.memory import InMemorySaver
+
+        self.host, self.options = host, options
+        self.config = {"configurable": {"thread_id": "1"}}
+        is_needed = [True]
+        tools = host.convert([payer(paid, lambda _: is_needed[0])], pause=True)
+        self.graph = host.graph(tools, calls, InMemorySaver())
+        self.invoke({"messages": "Go."})
+        is_needed[0] = False
+
+    def invoke(self, input):
+        if self.host.is_awaited:
+            return asyncio.run(self.graph.ainvoke(input, self.config, **self.options))
+        return self.graph.invoke(input, self.config, **self.options)
+
+    def resume(self, answer):
+        from langgraph.types import Command
+
+        state = self.invoke(Command(resume=answer))
+        return [each.text for each in state["messages"] if each.type == "tool"]
+
+    def update(self):
+        self.graph.update_state(self.config, {"messages": []}, as_node="model")
+
+
+def subgraph(tools):
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    builder = StateGraph(MessagesState).add_node("tools", tool_node(tools))
+    return builder.add_edge(START, "tools").compile()
+
+
+@pytest.mark.parametrize("answer", [False, True])
+@pytest.mark.parametrize("updates", [1, 2])
+@pytest.mark.parametrize("make_node", [tool_node, subgraph])
+def test_an_answer_binds_after_update_state(is_awaited, make_node, updates, answer, paid):
+    thread = Thread(Graph(is_awaited, make_node), paid)
+    for _ in range(updates):
+        thread.update()
+    assert ("Paid" if answer else "declined") in thread.resume(answer)[0]
+    assert paid == [500] * answer
+
+
+def test_after_update_state_a_bare_answer_approves_none_of_several_requests(is_awaited, paid):
+    thread = Thread(LangChain(is_awaited), paid, PAY * 2)
+    thread.update()
+    thread.resume(True)
+    assert paid == []
+    thread.resume(True)  # The other request has been shown again, and is now the only one.
+    assert paid == [500]
+
+
+def reviewing(is_awaited, review):
+    """Make a host whose middleware calls `review` after each call."""
+
+    def wrap(request, execute):
+        message = execute(request)
+        review()
+        return message
+
+    return Graph(is_awaited, lambda tools: tool_node(tools, wrap_tool_call=wrap))
+
+
+@pytest.mark.parametrize("answer", [False, True])
+@pytest.mark.parametrize("durability", ["async", "exit"])
+@pytest.mark.parametrize("is_updated", [False, True])
+def test_a_replay_after_a_later_interrupt_has_the_first_outcome(
+    is_awaited, is_updated, durability, answer, paid
+):
+    from langgraph.types import interrupt
+
+    thread = Thread(reviewing(is_awaited, lambda: interrupt("OK?")), paid, durability=durability)
+    thread.resume(answer)
+    if is_updated:  # The task is a new one, which asks both its questions again.
+        thread.update()
+        thread.resume(True)
+    assert ("Paid 500" if answer else "declined") in thread.resume(True)[0]
+    assert paid == [500] * answer
+
+
+def test_an_approved_call_that_a_siblings_failure_has_cancelled_is_not_repeated(paid):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import Command
+
+    has_paid = asyncio.Event()
+
+    async def pay():
+        paid.append(500)
+        has_paid.set()
+        await asyncio.Event().wait()
+
+    async def fail():
+        await has_paid.wait()
+        raise OSError
+
+    tools = [tool(each, requires_confirmation=True, on_error="raise") for each in (pay, fail)]
+    calls, thread = [("pay", {}), ("fail", {})], {"configurable": {"thread_id": "1"}}
+    graph = LangChain().graph(LangChain.convert(tools, pause=True), calls, InMemorySaver())
+
+    async def main():
+        paused = await graph.ainvoke({"messages": "Go."}, thread)
+        approvals = {each.id: True for each in paused["__interrupt__"]}
+        with pytest.raises(OSError):
+            await graph.ainvoke(Command(resume=approvals), thread)
+        return await asyncio.wait_for(graph.ainvoke(None, thread), 20)
+
+    assert BEGUN in asyncio.run(main())["messages"][2].text
+    assert paid == [500]
+
+
+def test_an_interrupt_that_was_swallowed_has_shown_nothing(paid):
+    from langgraph.errors import GraphInterrupt
+    from langgraph.types import interrupt
+
+    def wrap(request, execute):
+        try:
+            return execute(request)
+        except GraphInterrupt:
+            interrupt("It failed. Go on?")
+
+    thread = Thread(Graph(False, lambda tools: tool_node(tools, wrap_tool_call=wrap)), paid)
+    assert NOT_RUN in thread.resume(True)[0]
+    assert paid == []

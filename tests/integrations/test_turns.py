@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from fntools import ToolRegistry, integrations, tool
+from fntools import Hidden, ToolRegistry, integrations, per_call, tool
 from tests.integrations.hosts import HOSTS, LangChain, Llm, OpenAiAgents
 
 ALL_HOSTS = HOSTS | {"llm": Llm()}
@@ -127,7 +127,7 @@ def test_two_runs_on_one_loop_do_not_wait_for_each_other():
     import pydantic_ai
     from pydantic_ai.models.test import TestModel
 
-    meeting, met = threading.Barrier(6), []
+    meeting, met = threading.Barrier(8), []
     tools = [tool(lambda: met.append(meeting.wait(20)), name="t", sequential=True)]
 
     def runs():
@@ -137,12 +137,13 @@ def test_two_runs_on_one_loop_do_not_wait_for_each_other():
         yield pydantic_ai.Agent(TestModel(), tools=integrations.to_pydantic_ai(tools)).run("Go.")
         agent = OpenAiAgents().agent(integrations.to_openai_agents(tools), calls)
         yield agents.Runner.run(agent, "Go.")
+        yield Llm().arun(Llm.convert(tools), calls)
 
     async def main():
         await asyncio.gather(*runs(), *runs())
 
     asyncio.run(main())
-    assert len(met) == 6
+    assert len(met) == 8
 
 
 def test_no_edit_of_a_turn_is_lost(host):
@@ -204,3 +205,53 @@ def test_a_tool_may_invoke_another_of_its_langchain_turn():
     )
     LangChain().run(tools, [("outer", {})])
     assert ran == ["ok"]
+
+
+@pytest.mark.parametrize("name", HOSTS)
+def test_the_contexts_of_a_turn_are_made_side_by_side(name):
+    host, meeting = HOSTS[name], threading.Barrier(3)
+
+    def whoami(user: Hidden[int]):
+        return user
+
+    tools = host.convert([whoami], context=lambda _: {"user": meeting.wait(20)})
+    assert sorted(host.run(tools, [("whoami", {})] * 3).texts.values()) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("name", ["pydantic-ai", "openai agents"])
+@pytest.mark.parametrize(("is_resource", "order"), [(False, ["c1", "c0"]), (True, ["c0", "c1"])])
+def test_a_slow_context_holds_up_only_the_calls_that_must_follow(name, is_resource, order):
+    host, ran, one_has_run = HOSTS[name], [], threading.Event()
+
+    def context(own):
+        call_id = own.tool_call_id
+        if call_id == "c0":
+            one_has_run.wait(0.1 if is_resource else 20)
+        resource = per_call(lambda: contextlib.nullcontext(call_id))
+        return {"call_id": resource if is_resource else call_id}
+
+    async def work(call_id: Hidden[str]):
+        ran.append(call_id)
+        one_has_run.set()
+
+    host.run(host.convert([work], context=context), [("work", {})] * 2)
+    assert ran == order
+
+
+def test_the_sub_runs_of_openai_agents_do_not_wait_for_each_other():
+    host, meeting, met = OpenAiAgents(), threading.Barrier(2), []
+    tools = host.convert([tool(lambda: met.append(meeting.wait(20)), name="t")])
+    helpers = [host.agent(tools, [("t", {})]).as_tool(name, "Help.") for name in "ab"]
+    host.run(helpers, [(name, {"input": "Go."}) for name in "ab"])
+    assert sorted(met) == [0, 1]
+
+
+def test_llm_calls_that_no_chain_has_started_take_turns():
+    log = []
+    functions = [each.implementation for each in Llm.convert(pair(log, {"sequential": True}, {}))]
+
+    async def main():
+        await asyncio.gather(*[function() for function in functions])
+
+    asyncio.run(main())
+    assert "".join(log) == "aabb"

@@ -152,3 +152,53 @@ def test_serve_takes_instructions_and_a_context_function_on_stdio(mode):
             assert (await client.call_tool("t", meta={"user": "ann"})).content[0].text == "ann"
 
     anyio.run(main)
+
+
+@pytest.mark.parametrize(("is_same_client", "order"), [(True, "aabb"), (False, "abba")])
+def test_only_the_calls_of_one_client_take_turns(mode, is_same_client, order):
+    log, a_has_begun, b_has_ended = [], asyncio.Event(), threading.Event()
+
+    async def a():
+        log.append("a")
+        a_has_begun.set()
+        await asyncio.to_thread(b_has_ended.wait, 0.1 if is_same_client else 20)
+        log.append("a")
+
+    def b():
+        log.append("bb")
+        b_has_ended.set()
+
+    served = server([tool(a, sequential=True), b])
+
+    async def main():
+        async with mcp.Client(served, mode=mode) as one, mcp.Client(served, mode=mode) as other:
+            first = asyncio.create_task(one.call_tool("a"))
+            await a_has_begun.wait()
+            await (one if is_same_client else other).call_tool("b")
+            await first
+
+    anyio.run(main)
+    assert "".join(log) == order
+
+
+def test_a_call_keeps_its_turn_while_the_client_is_asked():
+    ran, is_asking, edit_has_run = [], asyncio.Event(), threading.Event()
+    tools = [
+        tool(lambda: ran.append("pay"), name="pay", requires_confirmation=True),
+        tool(lambda: (ran.append("edit"), edit_has_run.set()), name="edit"),
+    ]
+
+    async def user(*_):
+        is_asking.set()
+        await asyncio.to_thread(edit_has_run.wait, 0.1)
+        return mcp.types.ElicitResult(action="accept")
+
+    async def main():
+        served = server(tools, confirm=ask_client)
+        async with mcp.Client(served, mode="legacy", elicitation_callback=user) as client:
+            paying = asyncio.create_task(client.call_tool("pay"))
+            await is_asking.wait()
+            await asyncio.gather(client.call_tool("edit"), paying)
+
+    anyio.run(main)
+    assert ran == ["pay", "edit"]
