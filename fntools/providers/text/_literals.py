@@ -122,6 +122,8 @@ def _text(token: re.Match[str]) -> str:
     """Give the text of a string as Python reads it: an escape that it does not know stays."""
     if token["exact"] is not None or token["raw"]:
         return token["exact"] or token["escaped"] or ""
+    if token["escaped"].isascii() and "\\" not in token["escaped"]:
+        return token["escaped"]
     known = _ESCAPE.sub(lambda escape: escape[1] or r"\\", token["escaped"])
     text = known.encode("latin-1", "backslashreplace").decode("unicode_escape")
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")  # Joins pairs.

@@ -54,6 +54,8 @@ _MARKUP = re.compile("|".join(["``*+", "~~*+", *map(re.escape, sorted(_TAGS, rev
 _FIRST_TAG = f"({any_of((*_TAGS, RECIPIENT))})"
 _SURE_END_TOKEN = re.compile(any_of(_SURE_END_TOKENS))
 _END_OF_TURN_OR_REASONING = re.compile(any_of(_SURE_END_TOKENS | _ENDS_OF_REASONING))
+# An opening tag in a sentence is only spoken of.
+_REASONING_TAG = re.compile(rf"""(?<![ `"']){any_of(_REASONING)}|{any_of(_ENDS_OF_REASONING)}""")
 _IN_A_WORD = re.compile(r"\B")
 _ENDING = re.compile(rf"{END_TOKEN}(?:\s*+{END_TOKEN})*+\s*+\Z")
 _TAG_OR_RUN = re.compile(rf"{END_TOKEN}|[<\[]|\bf|(?P<run>(?:`++|~++)\Z)")
@@ -108,13 +110,29 @@ class Reader:
 
     def _read_on(self, cursor: Cursor, is_last: bool) -> None:
         if self._has_ended:
-            cursor.position = len(cursor.text)
+            self._read_past_end(cursor)
         elif self.kind == "reasoning":
             self._read_reasoning(cursor)
         elif self._code is not None:
             self._read_code(self._code, cursor, is_last)
         else:
             self._read_prose(cursor, is_last)
+
+    def _read_past_end(self, cursor: Cursor) -> None:
+        """Drop what follows the turn. A lone end of reasoning shows that it ended in reasoning."""
+        tag = _REASONING_TAG.search(cursor.text, cursor.position)
+        if tag and not self._has_reasoned:
+            self._has_reasoned = True
+            if tag[0] in _ENDS_OF_REASONING:
+                self._take_for_reasoning(cursor)
+                self.kind = "reasoning"
+        cursor.position = len(cursor.text)
+
+    def _take_for_reasoning(self, cursor: Cursor) -> None:
+        """Take back the text and calls so far, as they were in reasoning that the prompt opened."""
+        if self.calls or not self._is_blank:
+            self._sure = {"reasoning": [cursor.text[1 : cursor.position]], "text": []}
+            self.calls, self._is_blank = [], True
 
     def _read_reasoning(self, cursor: Cursor) -> None:
         text = cursor.text
@@ -127,6 +145,8 @@ class Reader:
             return
         self._show(cursor, end)
         if closing >= 0:
+            if not self._has_reasoned and self._end_of_reasoning in _ENDS_OF_REASONING:
+                self._take_for_reasoning(cursor)  # After text, the opening tag was only spoken of.
             cursor.position += len(self._end_of_reasoning)
             self.kind, self._has_reasoned = "text", True
 
@@ -135,8 +155,7 @@ class Reader:
         text = cursor.text
         closing = code.find_end(text, cursor.position)
         end = closing.start() if closing else len(text)
-        ends = _SURE_END_TOKEN if self._has_reasoned else _END_OF_TURN_OR_REASONING
-        tag = ends.search(text, cursor.position, end)
+        tag = self._ending_before(end, cursor)
         if tag:
             self._show(cursor, tag.start())
         if tag and self._is_unclosed(code, tag, closing, is_last):
@@ -149,6 +168,11 @@ class Reader:
         else:
             self._show(cursor, closing.end())
             self._code = None
+
+    def _ending_before(self, end: int, cursor: Cursor) -> re.Match[str] | None:
+        """Find the end of the turn, or of reasoning that the prompt may have opened."""
+        endings = _SURE_END_TOKEN if self._has_reasoned else _END_OF_TURN_OR_REASONING
+        return endings.search(cursor.text, cursor.position, end)
 
     def _is_unclosed(
         self, code: Code, tag: re.Match[str], closing: re.Match[str] | None, is_last: bool
@@ -207,7 +231,7 @@ class Reader:
         return tag not in _STRIKES
 
     def _read_unmarked(self, cursor: Cursor, is_last: bool) -> None:
-        calls, end = _look_ahead(read_unmarked, cursor, is_last)
+        calls, end = self._look_ahead(read_unmarked, cursor, is_last)
         if calls and not self.calls and all(self._find_tool(call.name) for call in calls):
             self.calls, cursor.position = calls, end
         elif not cursor.peek(FENCE):  # It is text, and a mark in one of its strings is quoted.
@@ -216,7 +240,7 @@ class Reader:
     def _read_tag(self, tag: str, cursor: Cursor, is_last: bool) -> None:
         end = cursor.position + len(tag)
         if tag in MARKS or tag == RECIPIENT:
-            calls, end = _look_ahead(read_marked, cursor, is_last)
+            calls, end = self._look_ahead(read_marked, cursor, is_last)
             self.calls += calls
         elif tag in _REASONING:
             self.kind, self._end_of_reasoning = "reasoning", _REASONING[tag]
@@ -228,11 +252,25 @@ class Reader:
                 raise _Unsure
             self._has_ended = not after.peek(_NEXT_MESSAGE)
         elif tag in _ENDS_OF_REASONING and not self._has_reasoned:
-            # The prompt has opened the reasoning, so all that came before was part of it.
-            self._sure["reasoning"] += self._sure["text"]
-            self._sure["text"], self.calls = [], []
-            self._is_blank = self._has_reasoned = True
+            self._take_for_reasoning(cursor)
+            self._has_reasoned = True
         cursor.position, self._has_markup = end, True
+
+    def _look_ahead(
+        self, read: Callable[[Cursor], list[Written]], cursor: Cursor, is_last: bool
+    ) -> tuple[list[Written], int]:
+        """Give the calls that `read` finds, and where it stops, unless more text could change that.
+
+        Only a whole call can hold the end of the reasoning or the turn in a value.
+        """
+        ahead = Cursor(cursor.text, cursor.position)
+        calls = read(ahead)
+        if not is_last and ahead.peek(UNFINISHED):
+            raise _Unsure
+        if calls and calls[0].problem is None:
+            return calls, ahead.position
+        ending = self._ending_before(ahead.position, cursor)
+        return calls, ending.start() if ending else ahead.position
 
     def _show(self, cursor: Cursor, end: int) -> None:
         """Give out the text from `cursor` up to `end`, and move there."""
@@ -262,17 +300,6 @@ def _end_token_in(reasoning: str, start: int, end: int) -> re.Match[str] | None:
         if reasoning[token.start() - 1] not in "`\"'":
             return token
     return None
-
-
-def _look_ahead(
-    read: Callable[[Cursor], list[Written]], cursor: Cursor, is_last: bool
-) -> tuple[list[Written], int]:
-    """Give the calls that `read` finds, and where it stops, unless more text could change that."""
-    ahead = Cursor(cursor.text, cursor.position)
-    calls = read(ahead)
-    if ahead.peek(UNFINISHED) and not is_last:
-        raise _Unsure
-    return calls, ahead.position
 
 
 def _sure_length(text: str, is_last: bool) -> int:

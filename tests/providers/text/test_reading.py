@@ -34,7 +34,7 @@ def respond(request):
     def respond(text, tools=TOOLS):
         shown = []
         turn = tools.respond(request.param(text), "text", on_text=shown.append)
-        prompt_opened = re.search(r"</think>|\[/THINK\]", text) and "<think>" not in text
+        prompt_opened = re.search(r"</think>|\[/THINK\]", text) and text[:7] != "<think>"
         if request.param is str or not prompt_opened:
             assert "".join(shown) == turn.text
         return turn
@@ -86,7 +86,17 @@ def outcomes(turn):
         (f"{CALL}\n```\n</think>\n```", ["a"], "```\n</think>\n```"),
         (f"<think>Plan.</think>Going.{CALL}</think>", ["a"], "Going."),
         (f"Plan.</think>Going.{CALL}</think> Gone.", ["a"], "Going. Gone."),
+        (f"{OTHER} or <function=erase><parameter=path>c, no.\n</think>Which?", [], "Which?"),
+        (f'{OTHER} or <tool_call>{{"name": "erase", "argu, no.\n</think>Which?', [], "Which?"),
+        (f'{OTHER} <tool_call> for a 5" disk.</think>{CALL}', ["a"], ""),
+        (f"{OTHER} erase(path='c, no.</think>Which?", [], "Which?"),
+        (f"{OTHER} I am in <think> mode.</think>Which?", [], "Which?"),
+        ("<function=erase><parameter=path></think></parameter></function>", ["</think>"], ""),
+        (CALL.replace('"a"', '"</think>"') + OTHER, ["</think>", "b"], ""),
+        (f"<think>Plan.</think>{CALL}<think>More.</think>{OTHER}", ["a", "b"], ""),
         # The end of the turn
+        (f"{CALL}<|im_end|>\n<think>More.</think>{OTHER}", ["a"], ""),
+        (f"<function=erase><parameter=path>a<|im_end|>\n<think></think>{OTHER}", ["error"], ""),
         (f"{CALL}<|im_end|>\n<|im_start|>assistant\n{OTHER}", ["a"], ""),
         (f"Hi.</s>[INST] Go. [/INST]{OTHER}", [], "Hi."),
         (f"<s>Old</s> new.{CALL}", ["a"], "<s>Old</s> new."),
@@ -260,9 +270,18 @@ def test_a_call_that_is_cut_off_is_never_the_answer(format):
         assert (outcomes(turn), turn.text) in ((["a"], ""), (["error"], "")), text[:length]
 
 
-@pytest.mark.parametrize("rest", ["", f"<|im_end|></think>{CALL}"])
-def test_reasoning_that_never_closes_was_cut_off(respond, rest):
-    turn = respond(f"<think>Perhaps {CALL}{rest}")
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"<think>Perhaps {CALL}",
+        f"<think>Perhaps {CALL}<|im_end|></think>{CALL}",
+        f"The file has <|im_end|> in it.</think>{CALL}",
+        f"Perhaps {CALL}, but it has <|im_end|> and <think> in it.</think>No.",
+        f"Perhaps {CALL}, but it has <think> and <|im_end|> in it.</think>No.",
+    ],
+)
+def test_reasoning_that_does_not_close_within_the_turn_was_cut_off(respond, text):
+    turn = respond(text)
     assert (turn.results, turn.text, turn.stopped) == ([], "", "incomplete")
 
 
@@ -281,6 +300,7 @@ def test_a_turn_ends_at_its_end_token(respond, end, rest):
     [
         (f"<think>I need it. {CALL}</think>\n<|im_end|>", "missing_call"),
         (f"I need it.\n```\n{CALL}\n```\n</think>", "missing_call"),
+        (f"Maybe {CALL} but no.</think>", "missing_call"),
         ("<think>erase(path='a')</think>", "missing_call"),
         (f"<think>{CALL}</think>No.", None),
         ("<think>No need for functools.</think>", None),
