@@ -29,10 +29,14 @@ _GOOGLE_ENTRY = rf"""{_START_OF_ENTRY}
     (?: \(.*?\)[ ]* | \[.*?\][ ]* | \s*\([^:()]*\)[ ]* )?  # Its type, which may be wrapped.
     (?: :(?!//) | (?<=[ ])--?[ ] )
 """
-# "x, y : int" or "x", with the text below it.
+# "x, y : int" or "x", with the text below it. Or "x: Steps.", whose words are no type.
 _NUMPY_ENTRY = rf"""{_START_OF_ENTRY}
     (?: \(.*\)[ ]* )?
-    (?: :(?(dash)|.*) | $(?=\n(?P=indent)[ ]) )  # After a dash, the text is on the same line.
+    (?: :(?= .*\.$ (?!\n(?P=indent)[ ]) )  # A sentence, with nothing below it.
+      | (?<![ ]):(?= [ ]\w+[ ](?!o[fr]\b)\w )  # Words, but not "list of" or "str or".
+      | :(?(dash)|.*)  # After a dash, the text is on the same line.
+      | $(?=\n(?P=indent)[ ])
+    )
 """
 # ":param x:", ":param int x:" or ":param :class:`int` x:"
 _SPHINX_ENTRY = r"""(?x)
@@ -42,8 +46,8 @@ _SPHINX_ENTRY = r"""(?x)
 """
 _FIELD_FOR_PROGRAMMERS = r":(?:var|kw)?type\b|:raises?\b|Raises: +\S*(?:Error|Exception)\b"
 _ONLY_RETURNS = r"(?::returns?:|Returns?:\n|Returns\n-{3,})((?:.|\n(?![\n:]))+)(?:\n:rtype:.*)?"
-# A paragraph that is neither "ValueError", nor "ValueError : If...", nor indented.
-_PROSE_AFTER_EXCEPTIONS = r"\n\n(?=\w+ [^:\n]*(?:\n(?! )|\Z))"
+# A paragraph that is neither "name", nor "name : Text", nor indented, nor above indented text.
+_PROSE_AFTER_LIST = r"\n\n(?=(?:\w+|[A-Z]+:) (?!:).*(?:\n(?! )|\Z))"
 _LIBRARIES = ("builtins", "typing", "msgspec", "pydantic", "abc", "enum")
 
 
@@ -137,9 +141,9 @@ class _Reader:
             # In a function's docstring, "Fields" may as well be those of its result.
             is_certain = self._of_class or heading not in _OF_FIELDS
             if entries and (is_certain or any(map(self._is_known, entries))):
-                kept = self._read_entries(body, entries)
-        elif heading == "raises" and is_numpy:
-            kept = re.split(_PROSE_AFTER_EXCEPTIONS, body, maxsplit=1)[1:]
+                kept = self._read_entries(body, entries, heading)
+        elif heading in _FOR_PROGRAMMERS and is_numpy and ">>>" not in body:
+            kept = re.split(_PROSE_AFTER_LIST, body, maxsplit=1)[1:]
         elif ">>>" in body or (body and heading in _FOR_PROGRAMMERS):
             kept = []
         if kept is None:
@@ -223,19 +227,21 @@ class _Reader:
                 entries.append(each)  # Its parameter has no other, so it is only misplaced.
         return entries
 
-    def _read_entries(self, body: str, entries: list[re.Match[str]]) -> list[str]:
+    def _read_entries(self, body: str, entries: list[re.Match[str]], heading: str) -> list[str]:
         """Add the `entries` of a section, and give the prose that stands among them."""
         prose = [body[: entries[0].start()]]
         ends = [each.start() for each in entries[1:]] + [len(body)]
         for entry, end in zip(entries, ends, strict=True):
             label = entry["names"]
-            if label.istitle() and label.lower() in _HEADINGS and not self._is_known(entry):
+            is_label = label[0].isupper() and not self._is_known(entry)  # As "IMPORTANT" is.
+            if is_label and label.lower() in _HEADINGS:
                 if label != "Raises":
                     prose.append(body[entry.start() : end])
                 continue
             text, after = _split_off_prose(entry, body[entry.end() : end].rstrip())
-            self._add(label, text)
-            prose.append(after)
+            self._add(label, text)  # Even a label may be a field of the function's one record.
+            is_remark = is_label and heading not in _OF_FIELDS
+            prose.append(body[entry.start() : end] if is_remark else after)
         return [inspect.cleandoc(f"\n{each}") for each in prose if each.strip()]
 
     def _add(self, names: str, text: str) -> None:

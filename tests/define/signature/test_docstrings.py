@@ -219,6 +219,7 @@ def test_what_tells_the_model_something_stays_in_the_description(section):
         "Raises\n------\nKeyError\n    For an unknown word.\n\nOSError\n    Rarely.",
         ":raises KeyError: For an unknown\n    word.",
         "See Also:\n    search",
+        "See Also\n--------\nsearch : Looks further.\n\nfetch : Gets one.",
         "References:\n    The manual.",
         "Example:\n    With tea:\n\n    >>> find('tea')\n    3",
         "Examples:\n\n>>> find('tea')\n3\n\n>>> find('')\n0",
@@ -226,6 +227,29 @@ def test_what_tells_the_model_something_stays_in_the_description(section):
 )
 def test_what_is_for_programmers_goes_and_the_prose_after_it_stays(section):
     assert documented(f"Find.\n\n{section}\n\nIt is slow.").description == "Find.\n\nIt is slow."
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+@pytest.mark.parametrize("remark", ["IMPORTANT: never call twice.", "Tip: be brief."])
+def test_a_remark_among_the_entries_stays(gap, remark):
+    made = documented(f"Find.\n\nArgs:\n    query: Words.{gap}    {remark}")
+    assert made.description == f"Find.\n\n{remark}"
+    assert made.parameters["properties"]["query"]["description"] == "Words."
+
+
+@pytest.mark.parametrize(
+    ("entry", "description"),
+    [
+        ("query: The words.", "The words."),
+        ("query : Words.", "Words."),
+        ("query (str): the words\n    to find", "the words to find"),
+        ("query: list of str\n    Words.", "Words."),
+        ("query: str, optional", None),
+    ],
+)
+def test_a_numpy_entry_may_have_its_text_in_place_of_its_type(entry, description):
+    made = documented(f"Find.\n\nParameters\n----------\n{entry}")
+    assert made.parameters["properties"]["query"].get("description") == description
 
 
 @pytest.mark.parametrize("section", ["See Also", "References", "Examples"])
