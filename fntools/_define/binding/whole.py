@@ -74,6 +74,7 @@ def whole_plan(definition: InputDefinition, visible: list[Parameter], scope: Sco
     is_stored = not any(field.key in values and is_init_only(field) for field in fields)
     bound = BoundInput(values, (), aliased, is_stored=is_stored)
     compiler = Compiler(scope.evaluated, has_user_schema=definition.user_schema is not None)
+    compiler.outer_names = name
     shape, wrapped = _whole_shape(
         compiler, definition, annotation, record, bound, scope, name or "input"
     )

@@ -87,6 +87,8 @@ class Compiler:
         """The value of each annotated alias. With one scope, its members are compiled once."""
         self._kept_alive: list[Any] = []
         """The annotations whose ids are in the keys of `_definitions`."""
+        self.outer_names = ""
+        """The names of the fields that are being compiled. They may make a default secret."""
 
     def root(self, shape: Shape) -> Shape:
         """Make `shape` the root of a schema: spelt out, and with the definitions that it needs."""
@@ -252,15 +254,21 @@ class Compiler:
             may_get_default = not (record.as_array or field.has_default())
             if may_get_default and is_optional(field.annotation, field.scope):
                 field = replace(field, default=None, implied=True)
+            if self.outer_names:
+                field = replace(field, outer_names=self.outer_names)
             fields.append(field)
         return mirror(name, replace(record, fields=fields), shapes)
 
     def field(self, field: Field, descriptions: Mapping[str, str]) -> Shape:
         """Compile a field with its description, and name the field in any error."""
+        outer_names = self.outer_names
+        self.outer_names = f"{outer_names} {field.name} {field.key}"
         try:
             shape = self.shape(field.annotation, field.scope)
         except DefinitionError as error:
             raise type(error)(_message_with_place(error, field)) from None
+        finally:
+            self.outer_names = outer_names
         description = descriptions.get(field.name) or descriptions.get(field.key)
         if description and not _has_own_description(field):
             return constraints.with_enforced_keywords(shape, {"description": description})

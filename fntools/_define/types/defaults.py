@@ -21,9 +21,8 @@ from fntools._schema.shape import Encode, Shape
 from fntools._schema.walk import Schema
 from fntools._support.compat import NO_DEFAULT
 from fntools._support.json_data import is_data, is_model, simplify, to_data
-from fntools._values.nested import contents, flag_names, hidden_names, with_changes
-
-_WITHOUT_TEXT = (type(None), bool, int, float)
+from fntools._values.iterator_kinds import holds
+from fntools._values.nested import contents, flag_names, hidden_names, hides_fields, with_changes
 
 
 def admits_none(schema: Schema) -> bool:
@@ -70,20 +69,24 @@ def secrets_of_default(field: Field, schema: Schema) -> set[str] | None:
     A default that cannot be read, such as a factory's, may be a secret with no known text.
     """
     default = fixed_default(field)
-    if field.factory is None and (default is NO_DEFAULT or type(default) in _WITHOUT_TEXT):
+    if field.factory is None and (default is NO_DEFAULT or default is None):
+        return None
+    owner: Any = field.scope.owner
+    if isinstance(owner, type) and {field.name, f"_{field.name}"} & hidden_names(owner):
+        return {default} if isinstance(default, str) else set()
+    if type(default) in (bool, int, float) or (type(default) in (list, dict) and not default):
         return None
     from fntools._schema.secrets import is_secret_name, secrets_in
 
-    name = f"{field.name} {field.key}"
+    name = f"{field.outer_names} {field.name} {field.key}"
     if default is NO_DEFAULT:
         return set() if is_secret_name(name) else None
     if type(default) is str:
         return secrets_in(default, name, schema) or None
     if not is_data(default):
         return set() if hasattr(default, "get_secret_value") else None
-    found = secrets_in(as_argument(default), name, schema)
-    found |= secrets_in(_as_written_in_python(default), name, schema)
-    return found or None
+    found = secrets_in([as_argument(default), _as_written_in_python(default)], name, schema)
+    return found if found or holds(default, hides_fields) else None
 
 
 def _as_written_in_python(value: Any) -> Any:
@@ -98,7 +101,7 @@ def _as_written_in_python(value: Any) -> Any:
         kind: Any = type(value)
         for name in hidden_names(kind):  # A result would lack these, but a default has them.
             if isinstance(getattr(value, name, None), str):
-                children[name] = getattr(value, name)
+                children[f"secret {name}"] = getattr(value, name)
         return {str(key): _as_written_in_python(child) for key, child in children.items()}
     return [_as_written_in_python(child) for child in children]
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from fntools._define.signature.hidden import is_field_info, is_marker
+from fntools._define.signature.hidden import is_field_info, is_marker, reasons_to_hide
 from fntools._define.signature.scope import Evaluated, Scope
 from fntools._define.types.annotations import special_form, split_metadata
 from fntools._define.types.metadata import AsSent
@@ -40,6 +40,8 @@ class Field(msgspec.Struct, frozen=True):
     """Whether the model neither sees nor sets the field, which then always has its default."""
     has_validator: bool = False
     """Whether its class has a validator or a setting that may treat a sent value differently."""
+    outer_names: str = ""
+    """The names of the fields that its record stands under."""
 
     def has_default(self) -> bool:
         return self.default is not NO_DEFAULT or self.factory is not None or self.omissible
@@ -207,6 +209,8 @@ def _pydantic_record(cls: Any, evaluated: Evaluated) -> Record:
         cls.model_rebuild(raise_errors=False, _types_namespace=dict(names))
     config = cls.model_config if is_model else getattr(cls, "__pydantic_config__", {})
     validated, validated_early = _fields_with_validators(cls, config)
+    # pydantic merges FastAPI's `Header()` into a field's settings, so only the annotation has it.
+    written = annotated_fields(cls, evaluated) if "fastapi" in sys.modules else {}
     fields = []
     for name, info in cls.__pydantic_fields__.items():
         if info.init is False and not is_model:
@@ -214,7 +218,10 @@ def _pydantic_record(cls: Any, evaluated: Evaluated) -> Record:
         if is_marker(info.default):
             fields.append(with_default(Field(name, name, Any, scope), info.default))
             continue
-        marks = (info, AsSent) if validated_early & {name, "*"} else (info,)
+        marks = [info, AsSent] if validated_early & {name, "*"} else [info]
+        if name in written:
+            reasons = reasons_to_hide(written[name].annotation, written[name].scope)
+            marks += filter(is_field_info, reasons)
         annotation: Any = Annotated[(info.annotation, *marks)]
         field = with_field_info(Field(name, name, annotation, scope), info)
         has_validator = bool(validated & {name, "*"})

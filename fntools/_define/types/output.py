@@ -32,7 +32,7 @@ from fntools._define.types.fields import Field, Record, annotated_fields, record
 from fntools._define.types.metadata import description_in
 from fntools._define.types.references import Definitions
 from fntools._define.types.unions import choice, union
-from fntools._schema.secrets import secrets_in
+from fntools._schema.secrets import secrets_in, without_secret_defaults
 from fntools._schema.shape import Shape
 from fntools._schema.walk import Schema, transform
 from fntools._support.compat import NO_DEFAULT, signature_of
@@ -66,12 +66,13 @@ def output_schema_of(annotation: Any, function: Any) -> Schema:
         annotation = _return_annotation(function)
     scope, describer = Scope(innermost(function), {}), _Describer()
     try:
-        return describer.root(describer.schema(_awaited(annotation, scope), scope))
+        schema = describer.schema(_awaited(annotation, scope), scope)
     except DefinitionError as error:
         raise DefinitionError(
             f"the return type cannot be described: {error} "
             "Give output_schema= another type or a JSON Schema, or leave it out."
         ) from None
+    return without_secret_defaults(describer.root(schema))
 
 
 def _return_annotation(function: Any) -> Any:
@@ -234,7 +235,7 @@ def pydantic_schema(model: Any, definitions: Definitions) -> Schema:
             described = super().model_fields_schema(schema)
             for name, field in schema["fields"].items():
                 aliased = described.get("properties", {}).get(field.get("serialization_alias"), {})
-                if secrets_in(aliased.get("default"), name, described):
+                if secrets_in(aliased.get("default"), name, aliased, described):
                     del aliased["default"]
             return described
 

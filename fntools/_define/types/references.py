@@ -43,9 +43,6 @@ class Definitions(msgspec.Struct):
 
     def adopt(self, schema: Schema) -> Schema:
         """Take over the `$defs` of a schema that another library wrote, and give the rest of it."""
-        from fntools._schema.secrets import without_secret_defaults
-
-        schema = without_secret_defaults(schema)
         theirs = schema.get("$defs", {})
         references = {name: self._define(name, {}) for name in theirs}
         rest = transform(schema, lambda node: node | references.get(_name_in(node), {}))

@@ -142,6 +142,21 @@ def test_a_field_whose_default_is_a_marker_is_refused(marker):
             taking(record)
 
 
+@pytest.mark.parametrize("marker", [fastapi.Header(), fastapi.Cookie()])
+def test_a_models_field_that_is_annotated_with_a_marker_is_not_offered(marker):
+    class Owned(pydantic.BaseModel):
+        owner: Annotated[str, marker] = "guest"
+
+    class Note(Owned):
+        text: str
+
+    def save(note: Note):
+        return note.owner
+
+    assert tool(save).execute({"text": "Hi."}) == "guest"
+    assert tool(save).call({"text": "Hi.", "owner": "root"}).is_error
+
+
 def test_a_smolagents_tool_is_refused_with_advice_that_works():
     class Tides(smolagents.Tool):
         name, description, output_type = "tides", "Give the tides.", "string"

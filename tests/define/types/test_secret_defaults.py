@@ -41,6 +41,22 @@ class Quiet(pydantic.BaseModel):
     password: str = pydantic.Field(alias="p", repr=False)
 
 
+@dataclasses.dataclass(frozen=True)
+class Card:
+    pin: str = dataclasses.field(default="hunter2", repr=False)
+    code: int = dataclasses.field(default=90210, repr=False)
+
+
+@dataclasses.dataclass
+class Phrase:
+    word: str = "hunter2"
+
+
+class PhraseModel(pydantic.BaseModel):
+    word: str = "hunter2"
+    more: "list[PhraseModel]" = []
+
+
 class Row(NamedTuple):
     user: str
     password: str
@@ -73,6 +89,11 @@ def everything_shown(made, sent):
         ("token", Annotated[str, pydantic.Field(alias="t")], "hunter2"),
         ("t", Annotated[str, pydantic.Field(alias="token")], "hunter2"),
         ("headers", dict[str, str], {"Authorization": "Basic hunter2"}),
+        ("headers", list[tuple[str, str]], [("Authorization", "Bearer hunter2")]),
+        ("headers", list[str], ["Authorization: Bearer hunter2"]),
+        ("settings", str, '{"api_key": "hunter2"}'),
+        ("word", pydantic.SecretStr, "hunter2"),
+        ("card", Card, Card()),
         ("login", Login, Login("ann", "hunter2")),
         ("login", Renamed, Renamed("hunter2")),
         ("login", Quiet, Quiet(p="hunter2")),
@@ -105,8 +126,11 @@ def test_a_secret_default_applies_and_is_shown_nowhere(name, annotation, default
         ("word", str, "internationalisation", "internationalisation"),
         ("word", str, "hunter2abcdefgh", "hunter2abcdefgh"),
         ("url", str, "http://host:80/@ann", "http://host:80/@ann"),
+        ("sort", tuple[str, str], ("name", "key"), ["name", "key"]),
+        ("word", str, "a" * 200_000 + " key= ", "a" * 200_000 + " key= "),
         ("url", str, "ssh://git@host/repo", "ssh://git@host/repo"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_any_other_default_is_shown(name, annotation, default, shown):
     made = with_default(name, annotation, default)
@@ -141,6 +165,33 @@ def test_the_secret_default_of_a_field_is_shown_at_no_depth(record):
     sent = {"accounts": {"a": [{}]}}
     assert KEY not in everything_shown(log_in, sent)
     assert log_in.execute(sent, confirm=lambda _: True) == KEY
+
+
+@pytest.mark.parametrize(
+    ("name", "record"), [("auth", Phrase), ("auth", PhraseModel), ("card", Card)]
+)
+@pytest.mark.parametrize("make", [pydantic.create_model, None], ids=["model", "dataclass"])
+def test_a_field_is_secret_under_a_secret_name_or_without_a_repr(name, record, make):
+    outer = dataclasses.make_dataclass("Outer", [(name, record)])
+    if make:
+        outer = make("Outer", **{name: (record, ...)})
+    made = with_default(name, record, None).replace(output_schema=outer)
+    sent = {"query": "tea", name: {}}
+    shown = everything_shown(made, sent) + str(made.output_schema)
+    assert "hunter2" not in shown
+    assert ": 90210" not in shown
+    assert made.execute(sent, confirm=lambda _: True) == record()
+
+
+def test_the_name_of_a_lone_record_counts():
+    def log_in(auth: Phrase):
+        """Log in.
+
+        Args:
+            word: Yours.
+        """
+
+    assert "hunter2" not in str(tool(log_in).parameters)
 
 
 def test_an_output_schema_keeps_its_other_defaults():
