@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from fntools._define.signature.hidden import HiddenMark
 from fntools._registry.registry import ToolRegistry
+from fntools._schema.secrets import without_secret_defaults
 from fntools._schema.walk import Schema, inline, transform
 from fntools._support.extras import require
 from fntools._tool.function_tool import FunctionTool
@@ -22,6 +23,7 @@ _HIDDEN = inspect.Parameter(
 )
 _NOT_GIVEN = object()
 """The default of an injected argument that has a default of its own in LangChain."""
+_NO_RESULT = r"None|NotImplemented|\w*(?:Error|Exception)"
 
 
 def from_langchain(tools: Iterable[Any]) -> ToolRegistry:
@@ -97,7 +99,7 @@ def _closed_schema(theirs: Any) -> Schema | None:
         return node
 
     write_schema = getattr(model, "model_json_schema", None) or model.schema
-    schema = inline(transform(write_schema(), close))
+    schema = inline(transform(without_secret_defaults(write_schema()), close))
     schema.pop("description", None)  # It is the tool's.
     return schema
 
@@ -107,19 +109,24 @@ def _has_async_code(host: Any, theirs: Any) -> bool:
     method = type(theirs)._arun
     if method is host.BaseTool._arun or getattr(theirs, "func", None):
         return False  # It would only start a thread, or the tool has a sync function too.
+    sync_method = inspect.unwrap(type(theirs)._run)
+    if _is_stub(sync_method) and "NotImplementedError" in sync_method.__code__.co_names:
+        return True  # There is no other, even if this one always raises.
     return not _is_stub(method)
 
 
 def _is_stub(method: Any) -> bool:
-    """Tell whether a method is empty, or can end only in `NotImplementedError`."""
+    """Tell whether a method can return nothing but None, `NotImplemented` or an exception."""
     code = getattr(inspect.unwrap(method), "__code__", None)
     if code is None:
         return False
-    steps = list(dis.get_instructions(code))
-    if "NotImplementedError" in code.co_names:
-        return not any(step.opname in ("RETURN_VALUE", "RETURN_CONST") for step in steps)
-    values = [step.argval for step in steps if re.search("LOAD|CONST|BUILD", step.opname)]
-    return all(value is None for value in values)
+    first_value = None
+    for step in dis.get_instructions(code):
+        if first_value is None and re.search("LOAD|CONST|BUILD", step.opname):
+            first_value = step.argval
+        if step.opname in ("RETURN_VALUE", "RETURN_CONST"):
+            return bool(re.fullmatch(_NO_RESULT, str(first_value)))
+    return True
 
 
 @contextlib.contextmanager

@@ -315,9 +315,44 @@ class Empty(Shout):
         """Do nothing."""
 
 
-@pytest.mark.parametrize("kind", [Declines, DeclinesAtOnce, Empty])
+class Fails(Shout):
+    async def _arun(self, text: str):
+        raise RuntimeError("No async.")
+
+
+class Passes(Shout):
+    async def _arun(self, text: str):
+        return NotImplemented
+
+
+class ReturnsError(Shout):
+    async def _arun(self, text: str):
+        return NotImplementedError(f"{self.name} has no async.")
+
+
+@pytest.mark.parametrize("kind", [Declines, DeclinesAtOnce, Empty, Fails, Passes, ReturnsError])
 def test_a_tool_whose_async_method_is_a_stub_runs_its_sync_one(call, kind):
     assert call(kind(), {"text": "hi"}).value == "HI"
+
+
+def test_an_async_method_that_only_raises_runs_if_there_is_no_other(call):
+    class Closed(AsyncShout):
+        async def _arun(self, text: str):
+            raise ToolException("Closed.")
+
+    assert call(Closed(), {"text": "hi"}).text == "Closed."
+
+
+def test_a_secret_default_applies_and_is_not_shown():
+    @tool
+    def search(query: str, unit: str = "metric", api_key: str = "hunter2"):
+        """Search."""
+        return api_key
+
+    made = from_langchain([search])["search"]
+    assert "hunter2" not in str(made.parameters) + made.call({}).text
+    assert made.parameters["properties"]["unit"]["default"] == "metric"
+    assert made.call({"query": "tea"}).value == "hunter2"
 
 
 def test_a_tool_whose_async_method_gives_up_halfway_does_not_run_again(call):
