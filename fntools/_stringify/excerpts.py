@@ -21,19 +21,20 @@ def cap(text: str, limit: int) -> str:
     about = "" if length == len(text) else "about "
     room = limit - len(f"\n{_note(about, length)}\n")
     kept = room if room >= 16 else limit
-    head, tail = _whole_lines(text, kept)
+    in_head = kept - kept // 3
+    first_break = text.find("\n", 0, kept + 1)
+    head, _, _ = text[: max(in_head, first_break) + 1].rpartition("\n")
+    tail = _last_lines(text, kept - len(head))
     if len(head) + len(tail) < kept / 2:
-        in_tail = kept // 3
-        head, tail = text[: kept - in_tail], text[len(text) - in_tail :]
+        head, tail = text[:in_head], text[len(text) - (kept - in_head) :]
+    elif not head:  # The first line is longer than all the room.
+        head, tail = text[:in_head], _last_lines(text, kept - in_head)
     return f"{head}\n{_note(about, length - len(head) - len(tail))}\n{tail}"
 
 
-def _whole_lines(text: str, room: int) -> tuple[str, str]:
-    """Return the first lines that fit two thirds of `room`, and the last ones that fit the rest."""
-    head, _, _ = text[: room - room // 3 + 1].rpartition("\n")
-    left = room - len(head)
-    _, _, tail = text[-left - 1 :].partition("\n")
-    return head, tail
+def _last_lines(text: str, room: int) -> str:
+    _, _, lines = text[-room - 1 :].partition("\n")
+    return lines
 
 
 def was_cut(text: str) -> bool:

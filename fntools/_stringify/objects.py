@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import re
 import types
 from typing import Any
 
@@ -13,11 +14,13 @@ from fntools._support.classes import derives_from
 from fntools._support.json_data import can_simplify
 from fntools._support.text import safe_str
 from fntools._values.exceptions import error_name
-from fntools._values.iterator_kinds import is_async_iterator, is_iterator
+from fntools._values.iterator_kinds import is_async_iterator, is_iterator, is_query
 from fntools._values.nested import layout_of
 from fntools.errors import ToolError
 
 _RESPONSES = ("httpx.Response", "httpx2.Response", "requests.Response")
+_DEFAULT_ENCODINGS = (None, "utf-8", "ISO-8859-1")
+"""What those assume where nobody has named one. requests takes all text for Latin-1."""
 _PROCESSES = ("subprocess.CompletedProcess",)
 _WORK_UNDER_WAY = ("_asyncio.Future", "asyncio.Future", "concurrent.Future", "subprocess.Popen")
 """Their `str` quotes a result, an exception or a command."""
@@ -68,14 +71,22 @@ def _body(response: Any, pictures: Pictures | None) -> str:
 
 
 def _decoded(data: bytes, response: Any) -> str | None:
-    """Return the text of a body, or None if it has none. With no charset it is likely UTF-8."""
-    content_type = response.headers.get("content-type", "").lower()
-    has_charset = "charset=" in content_type
-    with contextlib.suppress(UnicodeError, LookupError):
-        return data.decode(response.encoding if has_charset else "utf-8-sig")
-    if not content_type.startswith(("text/", "application/json")):
-        return None
-    return str(response.text) if has_charset else data.decode("cp1252", errors="replace")
+    """Return the text of a body, or None if it has none."""
+    if response.encoding in _DEFAULT_ENCODINGS:
+        with contextlib.suppress(UnicodeError):
+            return data.decode("utf-8-sig")
+        content_type = response.headers.get("content-type", "").lower()
+        if not re.search(r"^text/|json|xml\b", content_type):
+            return None
+        if "charset=" not in content_type:  # httpx would lose each letter beyond ASCII.
+            return data.decode("cp1252", errors="replace")
+    return str(response.text)
+
+
+@functools.lru_cache(maxsize=512)
+def may_query(kind: Any) -> bool:
+    """Tell whether writing a `kind` may query a database, as the `str` of a Django row may."""
+    return is_query(kind) or derives_from(kind, ("django.Model",))
 
 
 def text_or_note(value: Any, notes: Notes | None) -> str:

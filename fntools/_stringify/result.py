@@ -130,11 +130,12 @@ class Stringifier:
         """Tell whether a value would hold up the event loop, and can be written off its thread."""
         # Plain results never load these.
         from fntools._stringify.images import has_pictures
+        from fntools._stringify.objects import may_query
         from fntools._stringify.tables import has_many_cells
 
         if self._is_inline:
             return False
-        if found.holds(is_query):  # It is inside a model, and is read as that is written.
+        if found.holds(may_query):  # A query inside a model is read only as that is written.
             return True
         return self._custom is None and not has_pictures(found) and has_many_cells(found)
 

@@ -22,7 +22,7 @@ from fntools._stringify.conversions import (
     is_table,
     json_writer,
 )
-from fntools._stringify.exclusions import exclusions
+from fntools._stringify.exclusions import Exclusions, exclusions
 from fntools._stringify.images import has_pictures
 from fntools._stringify.notes import Notes
 from fntools._stringify.objects import has_no_text, is_described
@@ -96,11 +96,18 @@ def _with_models_written(value: Any, found: Survey) -> Any:
     if type(value) is not list or len(set(map(type, value))) != 1:
         return value
     kind: Any = type(value[0])
+    if not json_writer(kind):
+        return value
+    return _as_json(value, exclusions(value) if found.holds(needs_copy) else {}) or value
+
+
+def _as_json(models: list[Any], exclude: Exclusions) -> msgspec.Raw | None:
+    """Write models of one class as a JSON array, or give None if pydantic cannot."""
+    kind: Any = type(models[0])
     if json_writer(kind):
         with contextlib.suppress(Exception):
-            exclude = exclusions(value) if found.holds(needs_copy) else None
-            return msgspec.Raw(adapter(list[kind]).dump_json(value, exclude=exclude or None))
-    return value
+            return msgspec.Raw(adapter(list[kind]).dump_json(models, exclude=exclude or None))
+    return None
 
 
 def _as_shown(items: list[Any]) -> list[Any]:
@@ -128,19 +135,19 @@ def _alike_as_shown(items: list[Any], kind: Any) -> Iterable[Any]:
         members = iter(_as_shown(list(chain.from_iterable(items))))
         return [list(islice(members, len(each))) for each in items]
     if is_pydantic_model(kind):
-        return _models_as_shown(items, kind)
+        return _models_as_shown(items)
     if not shown_names(kind) or conditions(kind) or issubclass(kind, msgspec.Struct):
         raise TypeError(f"a {kind.__name__} is not copied")
     columns = [list(map(attrgetter(name), items)) for name in shown_names(kind)]
     return map(_stand_in(kind), *map(_as_shown, columns))
 
 
-def _models_as_shown(models: list[Any], kind: Any) -> Iterable[Any]:
+def _models_as_shown(models: list[Any]) -> Iterable[Any]:
     exclude = exclusions(models)
-    if json_writer(kind):
-        with contextlib.suppress(Exception):
-            text = adapter(list[kind]).dump_json(models, exclude=exclude or None)
-            return msgspec.json.decode(text, type=list[msgspec.Raw])
+    array = _as_json(models, exclude)
+    if array:
+        with contextlib.suppress(msgspec.DecodeError):  # A model may write NaN.
+            return msgspec.json.decode(array, type=list[msgspec.Raw])
     dumps = []
     for index, model in enumerate(models):
         own = exclude.get("__all__") or exclude.get(index)

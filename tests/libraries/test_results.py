@@ -135,7 +135,7 @@ def test_a_queryset_gives_all_its_rows(tmp_path):
                 app_label, proxy = "shop", True
 
             def __str__(self):
-                return "Sult"
+                return f"Sult, one of {Book.objects.count()}"
 
         with connection.schema_editor() as editor:
             editor.create_model(Book)
@@ -150,6 +150,9 @@ def test_a_queryset_gives_all_its_rows(tmp_path):
         async def nested():
             return [ids()]
 
+        async def titled():
+            return Titled.objects.all()[:1]
+
         all_ids = list(range(1, 31))
         for made, expected in [
             (tool(ids), all_ids),
@@ -157,13 +160,16 @@ def test_a_queryset_gives_all_its_rows(tmp_path):
             (tool(async_ids).then(len), 30),
             (tool(nested), [all_ids]),
             (tool(nested, timeout=60), [all_ids]),
+            (tool(titled), ["Sult, one of 30"]),
+            (tool(titled, timeout=60), ["Sult, one of 30"]),
+            (tool(lambda: [Titled.objects.first()], name="f"), ["Sult, one of 30"]),
         ]:
             for result in (made.call(), asyncio.run(made.acall())):
                 assert json.loads(result.text) == expected, result.text
         print(tool(lambda: [Book.objects.first(), Titled.objects.first()], name="f").call().text)
         """,
     )
-    assert output == '["[An object of type Book cannot be shown.]","Sult"]'
+    assert output == '["[An object of type Book cannot be shown.]","Sult, one of 30"]'
 
 
 @pytest.mark.parametrize(
@@ -217,6 +223,7 @@ libraries = pytest.mark.parametrize("library", [httpx, httpx2, requests])
     [
         ("blå".encode(), "text/plain", "\nblå"),
         ("blå".encode("latin-1"), "text/plain", "\nblå"),
+        ("blå".encode("latin-1"), "application/xml", "\nblå"),
         ("blå".encode("utf-16"), "text/plain; charset=utf-16", "\nblå"),
         (b'{"a": 1}', "application/json", '\n{"a": 1}'),
         (b"", "text/plain", ""),
@@ -225,7 +232,7 @@ libraries = pytest.mark.parametrize("library", [httpx, httpx2, requests])
         (b"\0\1", "text/plain", "\n[A binary body of 2 bytes cannot be shown.]"),
         (PNG, "image/png", "\n[image 1]"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_response_gives_its_status_and_body(library, body, content_type, text):
     response = fetch(library, body, content_type)
@@ -233,6 +240,13 @@ def test_a_response_gives_its_status_and_body(library, body, content_type, text)
     assert result.text == f"HTTP status 404{text}"
     assert result.images == ((Image(PNG),) if body == PNG else ())
     assert json.loads(result_of(Model(item=[response])).text) == {"item": [result.text]}
+
+
+@libraries
+def test_a_response_is_read_in_the_encoding_that_was_set(library):
+    response = fetch(library, "日本語".encode("shift_jis"), "text/html")
+    response.encoding = "shift_jis"
+    assert result_of(response).text == "HTTP status 404\n日本語"
 
 
 @libraries

@@ -155,6 +155,15 @@ def test_the_cut_of_a_shared_value_is_counted_exactly():
     assert len(head) + int(cut) + len(tail) == length
 
 
+@pytest.mark.parametrize(("length", "kept"), [(120, 120), (500, 116)])
+def test_a_long_first_line_is_not_dropped(length, kept):
+    text = text_of("x" * length + "\nrow of a table" * 100, max_output=200)
+    head, _note, *tail = text.split("\n")
+    assert len(head) == kept
+    assert set(tail) == {"row of a table"}
+    assert len(text) <= 200
+
+
 def test_one_long_list_used_many_times_is_not_expanded():
     assert text_of([[0] * 100_000] * 100_000).endswith("0,0]]")
 
