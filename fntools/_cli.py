@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -207,6 +208,9 @@ def _open_target(options: argparse.Namespace, stack: contextlib.ExitStack) -> To
         )
     from fntools.mcp import connect
 
+    # SIGTERM acts as Ctrl-C does, so that the servers' programs are ended too.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stack.callback(signal.signal, signal.SIGTERM, earlier)
     try:
         return stack.enter_context(connect(target))
     except ConnectionError as error:

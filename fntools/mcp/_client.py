@@ -105,7 +105,7 @@ def _endpoints(
             "servers= chooses entries of a configuration, and this is one server."
         )
     sent = {} if headers is None else check_headers(headers)
-    return [Endpoint(target, sent, secrets=list(sent.values()))]
+    return [Endpoint(target, sent, secrets=list(sent.items()))]
 
 
 class RemoteRegistry(ToolRegistry):
@@ -202,7 +202,10 @@ class Connection:
     def _run(self) -> None:
         """Run the connection's loop, on its thread."""
         try:
-            keep_secret(secret for each in self._servers for secret in each.endpoint.secrets)
+            keep_secret(
+                (secret for each in self._servers for secret in each.endpoint.secrets),
+                has_url=any(isinstance(each.client.server, str) for each in self._servers),
+            )
             anyio.run(self._stay_connected)
         except BaseException as error:
             if not self._opened.done():

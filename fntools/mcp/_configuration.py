@@ -62,11 +62,14 @@ def read_configuration(
         title, folder, content = "The configuration", Path.cwd(), source
     else:
         path = Path(os.path.abspath(os.path.expanduser(source)))
-        title, folder, content = os.fspath(source), path.parent, _read_file(path, os.fspath(source))
+        title, folder = os.fspath(source), path.parent
+        content = _read_file(path, title)
         if folder.name in (".vscode", ".cursor"):
             folder = folder.parent
     endpoints = []
     for name, written in _chosen_entries(content, names, title).items():
+        if str(name).startswith(("//", "_comment")):
+            continue
         where = printable(f"{title}, server {name!r}: ")
         try:
             entry = _read_entry(written)
@@ -90,9 +93,8 @@ def _read_file(path: Path, title: str) -> Any:
         return json5.decode(text + "\n", maxdepth=_MAX_DEPTH)
     except OSError as error:
         problem = f" cannot be read: {error.strerror}."
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        problem = f", line {line}: this is not UTF-8. Save the file as UTF-8."
+    except UnicodeDecodeError:
+        problem = " is not UTF-8. Save it as UTF-8."
     except json5.Json5Exception as error:
         position = re.search(r"near (\d+)", error.message or "")
         line = text[: int(position[1]) if position else None].rstrip().count("\n") + 1
@@ -100,12 +102,10 @@ def _read_file(path: Path, title: str) -> Any:
     raise DefinitionError(title + problem)
 
 
-def _chosen_entries(content: Any, names: Iterable[str] | None, title: str) -> dict[str, Any]:
+def _chosen_entries(content: Any, names: Iterable[str] | None, title: str) -> Mapping[str, Any]:
     match content:
-        case {"mcpServers": Mapping(), "servers": Mapping()}:
-            entries = {**content["servers"], **content["mcpServers"]}
-        case {"mcpServers": Mapping() as found} | {"servers": Mapping() as found}:
-            entries = dict(found)
+        case {"mcpServers": Mapping() as entries} | {"servers": Mapping() as entries}:
+            pass
         case _:
             raise DefinitionError(
                 f'{title} names no servers. Write {{"mcpServers": {{"name": {{"command": …}}}}}}.'
@@ -145,7 +145,7 @@ class _Filler:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.secrets: list[str] = []
+        self.secrets: list[tuple[str, str]] = []
 
     def text(self, value: _Scalar) -> str:
         if not isinstance(value, str):
@@ -158,7 +158,7 @@ class _Filler:
 
     def secret_texts(self, values: dict[str, _Scalar | None]) -> dict[str, str]:
         texts = {name: self.text(value) for name, value in values.items() if value is not None}
-        self.secrets += texts.values()
+        self.secrets += texts.items()
         return texts
 
     def _value_of(self, variable: re.Match[str]) -> str:
@@ -180,7 +180,7 @@ class _Filler:
             value = default
         if value is None:
             raise DefinitionError(f"The environment variable {name} is not set.")
-        self.secrets.append(value)
+        self.secrets.append((name, value))
         return value
 
 

@@ -13,8 +13,8 @@ class Endpoint:
     target: Any
     """An `mcp.Client`, or what one is made from."""
     headers: dict[str, str] = dataclasses.field(default_factory=dict)
-    secrets: Sequence[str] = ()
-    """The values that no error or log may show."""
+    secrets: Sequence[tuple[str, str]] = ()
+    """The values that no error or log may show, each after its name."""
     name: str = ""
     """The name of its entry, if it comes from a configuration."""
     where: str = ""

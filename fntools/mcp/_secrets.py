@@ -9,6 +9,8 @@ import re
 import threading
 from collections.abc import Iterable
 
+from fntools._schema.secrets import is_secret_name
+
 _SHORTEST_SECRET = 4
 """A shorter value, such as "1", is a part of too many messages."""
 _LOGGERS = (
@@ -20,24 +22,31 @@ _LOGGERS = (
     "mcp.client.sse",
     "mcp.client.stdio",
     "mcp.client.streamable_http",
+    "mcp.shared.jsonrpc_dispatcher",
 )
 _thread = threading.local()
 
 
-def keep_secret(values: Iterable[str]) -> None:
-    """Hide `values` in what this thread tells and logs from now on."""
+def keep_secret(named_values: Iterable[tuple[str, str]], *, has_url: bool) -> None:
+    """Hide these values in what this thread tells and logs from now on."""
     forms = set()
-    for value in map(str.strip, values):
-        token = value.rpartition(" ")[2]  # As in "Bearer …".
-        forms |= {value, token, repr(value)[1:-1]}
+    for name, written in named_values:
+        value = written.strip()
+        is_plain_number = re.fullmatch(r"[\d.-]+", value) and not is_secret_name(name)
+        if not is_plain_number and value.lower() not in ("true", "false"):
+            token = value.rpartition(" ")[2]  # As in "Bearer …".
+            forms |= {value, token, repr(value)[1:-1]}
     secrets = [form for form in forms if len(form) >= _SHORTEST_SECRET]
     _thread.secrets = sorted(secrets, key=len, reverse=True)
-    if secrets:
-        for name in _LOGGERS:
-            logging.getLogger(name).addFilter(_clean_record)
+    _thread.cleans_logs = bool(secrets) or has_url
+    for name in _LOGGERS:
+        logging.getLogger(name).addFilter(_clean_record)
 
 
 def without_secrets(text: str) -> str:
+    # pydantic quotes the two ends of what it cannot read, so a secret there is not found whole.
+    text = re.sub(r"(?s)\b\d+ validation errors? for union\[JSONRPC.*", "it is not MCP", text)
+    text = re.sub(r"input_value=.*", "input_value=…]", text)
     for secret in _secrets():
         text = text.replace(secret, "…")
     return text
@@ -58,7 +67,7 @@ def _secrets() -> list[str]:
 
 
 def _clean_record(record: logging.LogRecord) -> bool:
-    if _secrets():
+    if getattr(_thread, "cleans_logs", False):
         record.msg = without_keys(record.getMessage())
         record.args = ()
         if record.exc_info:

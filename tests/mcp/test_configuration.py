@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import os
+import subprocess
 import sys
 import traceback
 from pathlib import Path
@@ -87,6 +88,7 @@ CLEAN = json.dumps(
         pytest.param(CLEAN.replace("\n", "\r\n").encode("utf-16"), id="PowerShell"),
         pytest.param(f'// In C:\\Users, "mine\n/* a\nb */{CLEAN} // end'.encode(), id="comments"),
         pytest.param(CLEAN.replace("\n  }", ",\n  },").encode(), id="trailing commas"),
+        pytest.param(CLEAN.replace('"m":', '"//": "A note.", "m":').encode(), id="note"),
         pytest.param((CLEAN + "\n// …" * 140_000).encode(), id="nearly 1 MB"),
     ],
 )
@@ -102,7 +104,7 @@ def test_a_file_is_read_however_it_was_saved(tmp_path, content):
         (b'{"mcpServers": {\n/*\n*/ "m": {"env": {"K": "s3cret" "L": 1}}\n}\n}', "line 3"),
         (b'{"mcpServers": {\n"m": {"env": {"K": "s3cret', "line 2"),
         (b"[" * 100_000, "not valid JSON"),
-        (b'{"K": "s3cret",\n"a": "\xe9"}', "line 2: this is not UTF-8"),
+        (b'{"K": "s3cret",\n"a": "\xe9"}', "is not UTF-8"),
         (b" " * 1_000_001, "over 1 MB"),
         (b'["s3cret"]', "names no servers"),
         (b'{"mcpServers": ["s3cret"]}', "names no servers"),
@@ -331,8 +333,9 @@ def test_the_instructions_are_what_the_servers_said(scripted):
         mirror(cwd="${FNTOOLS_KEY}"),
         mirror(env={"KEY": "s3cret-too", "THEN": "complain"}),
         mirror(env={"KEY": "${FNTOOLS_KEY}", "THEN": "complain"}),
+        mirror(env={"KEY": "s3cret" * 20, "THEN": "complain"}),
     ],
-    ids=["command", "cwd", "written", "variable"],
+    ids=["command", "cwd", "written", "variable", "long"],
 )
 def test_a_program_that_fails_shows_no_value(entry, monkeypatch, caplog):
     monkeypatch.setenv("FNTOOLS_KEY", "s3cret")
@@ -364,6 +367,58 @@ def test_a_server_that_quotes_its_key_shows_no_value(scripted, code, monkeypatch
     shown = all_about(result.error) + caplog.text
     assert "s3cret" not in shown
     assert "t0ken" not in shown
+
+
+KEY = "sk-s3cret" + "x" * 60 + "s3cret"
+
+
+@pytest.mark.parametrize("answer", [f"{KEY} is wrong", json.dumps({"error": "bad", "token": KEY})])
+def test_an_answer_that_is_not_mcp_shows_no_part_of_a_key(scripted, answer, caplog):
+    caplog.set_level(logging.DEBUG)
+    scripted.answer_call = lambda handler: handler.send(200, f"data: {answer}\n\n".encode())
+    with connect(scripted.url, headers={"Authorization": KEY}) as tools:
+        result = tools.call("a")
+    assert "it is not MCP" in result.text
+    assert "s3cret" not in all_about(result.error) + caplog.text
+
+
+def test_a_key_in_a_urls_path_is_not_logged(scripted, caplog):
+    caplog.set_level(logging.DEBUG)
+    with connect(f"{scripted.url}/s3cret") as tools:
+        assert tools.execute("a") == "ok"
+    assert "HTTP Request" in caplog.text
+    assert "s3cret" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("env", "shown"),
+    [
+        ({"KEY": True}, "true"),
+        ({"KEY": "${FNTOOLS_UNSET:-False}"}, "False"),
+        ({"KEY": 8080}, "…"),
+        ({"KEY": "k", "PORT": 8080}, "8080"),
+    ],
+)
+def test_a_flag_or_a_plain_number_is_no_secret(scripted, env, shown):
+    def refuse(handler):
+        error = {"code": -32602, "message": "true False 8080"}
+        reply = json.dumps({"jsonrpc": "2.0", "id": handler.message["id"], "error": error})
+        handler.send(200, f"data: {reply}\n\n".encode())
+
+    scripted.answer_call = refuse
+    with connect(configured(m=mirror(env=env), s={"url": scripted.url})) as tools:
+        assert shown in tools.call("s_a").text
+
+
+def test_sigterm_to_the_command_line_leaves_no_process(tmp_path):
+    mark = tmp_path / "mark"
+    path = saved(tmp_path, configured(m=mirror(env={"ANNOUNCE": str(mark), "THEN": "hang"})))
+    with subprocess.Popen([sys.executable, "-m", "fntools", "list", path]) as command:
+        try:
+            wait_until(mark.exists)
+        finally:
+            command.terminate()
+    assert not is_running(int(mark.read_text()))
 
 
 def test_the_command_line_takes_a_file_or_a_url(tmp_path):
