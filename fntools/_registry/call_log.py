@@ -6,8 +6,8 @@ import logging
 import re
 
 from fntools._records import ToolResult
+from fntools._schema.places import Place
 from fntools._schema.shape import step
-from fntools._schema.walk import Schema, descend
 from fntools._support.text import printable, shorten
 from fntools.errors import InvalidArguments
 
@@ -49,21 +49,33 @@ def problem_paths(result: ToolResult) -> list[str]:
     """List where the arguments were wrong. A key that the schema does not name is data: `*`."""
     if not isinstance(result.error, InvalidArguments):
         return []
-    known_steps = _steps_named_in(result.error._schema or {})
-
-    def masked(found: re.Match[str]) -> str:
-        if found["index"] or found[0].removeprefix(".") in known_steps:
-            return found[0]
-        return "*" if found.start() == 0 else ".*"
-
     problems = result.error.problems[:_MAX_PATHS]
-    return [printable(_STEP.sub(masked, str(problem.path))) for problem in problems]
+    try:
+        root = Place.root_of(result.error._schema or {})
+        return [printable(_masked(str(problem.path), root)) for problem in problems]
+    except (AttributeError, TypeError):  # A part that the schema's draft ignores may hold anything.
+        return ["*"]
 
 
-def _steps_named_in(schema: Schema) -> set[str]:
-    names: list[object] = []
-    for node in descend(schema):
-        for listed in (node.get("properties"), node.get("required")):
-            if isinstance(listed, dict | list):  # A part that its draft ignores may hold anything.
-                names += listed
-    return {step(str(name)).removeprefix(".") for name in names}
+def _masked(path: str, place: Place) -> str:
+    """Follow `path` down from `place`, as a name in one object may be data in another."""
+    shown = ""
+    if path and not path.startswith("["):
+        path = f".{path}"
+    for found in _STEP.finditer(path):
+        children = place.children()
+        if found["index"]:
+            shown += found[0]
+            place = children.get(found[0], children["[]"])
+        else:
+            is_named = found[0] in children or found[0] in _required_at(place)
+            shown += found[0] if is_named else ".*"
+            place = children.get(found[0], children[".*"])
+    return shown.removeprefix(".")
+
+
+def _required_at(place: Place) -> list[str]:
+    steps: list[str] = []
+    for node in place.nodes:
+        steps += map(step, node.get("required", ()))
+    return steps

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -73,7 +74,7 @@ class Conversation:
         within: Invocation | None = None,
     ) -> None:
         """`reader` is a stream's. `within` is the call of a tool that this agent is."""
-        self._waiter, self._setup, self._pause = waiter, setup, pause
+        self._waiter, self.setup, self._pause = waiter, setup, pause
         callbacks = emitter(waiter, on_text, on_event)
         self._listeners = [each for each in (callbacks, reader) if each is not None]
         self._emit = self._pass_on if self._listeners else None
@@ -100,6 +101,12 @@ class Conversation:
             self._always_offered = [ANSWER]
         self._dispatcher = replace(dispatcher, index=index, within=within)
         self._definitions = self._define(self._names + self._always_offered)
+
+    def another(self) -> Conversation:
+        """Copy a conversation that is unopened and has no listeners, and export no tool again."""
+        other = copy.copy(self)
+        other._run = Run("", [], [])
+        return other
 
     @property
     def so_far(self) -> Run:
@@ -155,7 +162,7 @@ class Conversation:
             raise
         self._update(stopped="max_turns")
         raise TurnLimit(
-            f"Agent {self._setup.name!r} had no answer after {self._setup.max_turns} turns. "
+            f"Agent {self.setup.name!r} had no answer after {self.setup.max_turns} turns. "
             "Raise max_turns, or go on with run(history=error.run.messages).",
             self._run,
         )
@@ -179,7 +186,7 @@ class Conversation:
         resumed = self._open_turn
         if resumed is not None and self._ends(resumed, await resumed.answer()):
             return True
-        for number in range(self._setup.max_turns):
+        for number in range(self.setup.max_turns):
             turn = await self.ask(number)
             if isinstance(turn, str):
                 self._update(stopped=turn)
@@ -206,7 +213,7 @@ class Conversation:
         return self._dispatcher.route(self._waiter, call)
 
     async def _prepare(self, number: int) -> Step | str:
-        setup, run = self._setup, self._run
+        setup, run = self.setup, self._run
         step = Step(
             number,
             setup.system_prompt,
@@ -247,7 +254,7 @@ class Conversation:
         return definitions_for(self._provider, tools, False) if tools else []
 
     async def _request(self, step: Step, definitions: Any) -> OpenTurn:
-        waiter, setup, provider = self._waiter, self._setup, self._provider
+        waiter, setup, provider = self._waiter, self.setup, self._provider
         dispatcher = self._dispatcher.without(self._left_out)
         send = request_function(
             setup.model, dict(step.settings), self._next_settings, stream=self._emit is not None
@@ -273,8 +280,8 @@ class Conversation:
         if not (turn.done or turn.unanswered):
             return False
         stopped = turn.stopped or ("unanswered" if turn.unanswered else None)
-        if self._setup.answer is not None and stopped is None and not turn.results:
-            return self._ends_in_words(self._setup.answer)
+        if self.setup.answer is not None and stopped is None and not turn.results:
+            return self._ends_in_words(self.setup.answer)
         self._update(stopped=stopped, pending=turn.pending, value=turn.value)
         return True
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -19,7 +19,6 @@ from fntools.providers._lookup import definitions_for, provider_named
 from fntools.testing._findings import CheckReport, Finding, Mistakes
 from fntools.testing._function_mistakes import function_mistakes
 from fntools.testing._schema_mistakes import schema_mistakes
-from fntools.testing._text import counted
 
 CODES = (
     "no-description",
@@ -81,17 +80,12 @@ def check(
             *_option_mistakes(tool),
         )
         findings += [Finding(tool.name, *mistake) for mistake in mistakes]
-    if provider is not None:  # It never gets the definitions that are behind a search.
-        findings += _provider_findings(index.advertised(), provider, strict)
-        positions = {tool.name: position for position, tool in enumerate(own)}
-        findings.sort(key=lambda each: positions.get(each.tool, len(own)))
+    if provider is not None:
+        findings += _provider_findings(own, index.advertised(), provider, strict)
 
-    sizes = {tool.name: _size(tool) for tool in own}
-    largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    return CheckReport(
-        [each for each in findings if each.code not in ignored],
-        {name: sizes[name] for name in largest_first},
-    )
+    sizes = Counter({tool.name: _size(tool) for tool in own})
+    kept = [each for each in findings if each.code not in ignored]
+    return CheckReport(kept, dict(sizes.most_common()))
 
 
 def _known_codes(ignore: Iterable[str]) -> list[str]:
@@ -131,34 +125,30 @@ def _option_mistakes(tool: FunctionTool) -> Mistakes:
         yield "unused-ttl", "", f"It has a cache_ttl, and is never cached. {advice}"
 
 
-def _provider_findings(tools: list[FunctionTool], provider: str, strict: bool) -> Iterator[Finding]:
-    """Export each tool alone, and then all together. What is new then is the request's."""
-    accepted, told = [], set()
+def _provider_findings(
+    tools: list[FunctionTool], advertised: list[FunctionTool], provider: str, strict: bool
+) -> Iterator[Finding]:
+    """Export each tool alone, and then a request. What is new then is the request's."""
+    told, refused = set(), set()
     for tool in tools:
-        try:
-            complaints = _warnings_of_export([tool], provider, strict)
-            accepted.append(tool)
-        except DefinitionError as error:
-            complaints = [str(error)]
-        if complaints:
-            told.update(complaints)
-            yield Finding(tool.name, "provider", "", " ".join(complaints))
-    if len(accepted) < 2:
-        return
-    try:
-        complaints = _warnings_of_export(accepted, provider, strict)
-    except DefinitionError as error:
-        complaints = [str(error)]
-    complaints = [each for each in complaints if each not in told]
-    if complaints:
-        message, *others = complaints
-        if others:
-            message += f" The request has {counted(len(others), 'more such problem')}."
-        yield Finding("", "provider", "", message)
+        for complaint in _complaints([tool], provider, strict):
+            told.add(str(complaint))
+            if isinstance(complaint, DefinitionError):
+                refused.add(tool.name)
+            yield Finding(tool.name, "provider", "", str(complaint))
+    accepted = [tool for tool in advertised if tool.name not in refused]
+    for complaint in _complaints(accepted, provider, strict):
+        if accepted and str(complaint) not in told:
+            yield Finding("", "provider", "", str(complaint))
+            return
 
 
-def _warnings_of_export(tools: list[FunctionTool], provider: str, strict: bool) -> list[str]:
+def _complaints(tools: list[FunctionTool], provider: str, strict: bool) -> list[object]:
+    """Give the error of an export, or its warnings."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        definitions_for(provider, tools, strict)
-    return [str(each.message) for each in caught if each.category is UserWarning]
+        try:
+            definitions_for(provider, tools, strict)
+        except DefinitionError as error:
+            return [error]
+    return [each.message for each in caught if each.category is UserWarning]

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any
 
 from msgspec import Struct
 
-from fntools._concurrency import loops, threads
+from fntools._concurrency import loops
 from fntools._concurrency.waiting import BLOCKING, run_blocking
 from fntools._records import Prompt, Usage
 from fntools._registry.dispatch import Route
@@ -23,11 +22,11 @@ from fntools._tool.invocation import Invocation
 from fntools._tool.settings import NO_SETTINGS
 from fntools.agent._agent import Agent
 from fntools.agent._answer import ANSWER, answer_in
-from fntools.agent._loop import Conversation, Setup, total_usage
+from fntools.agent._loop import Conversation, total_usage
 from fntools.errors import DefinitionError
 from fntools.providers._lookup import prompt_message
 from fntools.providers._reply import Reply
-from fntools.testing._expectations import Expectation, why_refused
+from fntools.testing._expectations import Expectation
 from fntools.testing._judging import Verdict, judge
 from fntools.testing._trials import Evaluation, Expected, Trial, expected_calls
 
@@ -68,17 +67,18 @@ def evaluate(
     for name, count in (("repeat", repeat), ("max_concurrency", max_concurrency)):
         if type(count) is not int or count < 1:
             raise DefinitionError(f"{name} must be 1 or more, not {count!r}.")
-    setup = agent._setup
+    conversation = Conversation(BLOCKING, agent._setup, NO_SETTINGS)
     planned = []
-    for case in _read_cases(setup, cases):
+    for case in _read_cases(conversation, cases):
         planned += [case] * repeat
 
-    jobs = [
-        functools.partial(_run_trial, setup, case, is_first=number == 0)
-        for number, case in enumerate(planned)
-    ]
-    trials, usages = zip(*_run_jobs(jobs, max_concurrency), strict=True)
-    return Evaluation(list(trials), total_usage(*usages))
+    trials, usage = [], None
+    with closing(_run_trials(conversation, planned, max_concurrency)) as endings:
+        for trial, used in endings:
+            trials.append(trial)
+            usage = total_usage(usage, used)
+            report_progress(len(trials), len(planned))
+    return Evaluation(trials, usage)
 
 
 class _Case(Struct, frozen=True):
@@ -90,8 +90,10 @@ class _Case(Struct, frozen=True):
         return any(each.name == name for each in self.expectations)
 
 
-def _read_cases(setup: Setup, cases: Iterable[tuple[Prompt, Expected]]) -> list[_Case]:
-    conversation, read = Conversation(BLOCKING, setup, NO_SETTINGS), []
+def _read_cases(
+    conversation: Conversation, cases: Iterable[tuple[Prompt, Expected]]
+) -> list[_Case]:
+    read = []
     for number, case in enumerate(cases, 1):
         try:
             if not isinstance(case, tuple | list) or len(case) != 2:
@@ -99,7 +101,7 @@ def _read_cases(setup: Setup, cases: Iterable[tuple[Prompt, Expected]]) -> list[
                     f'Write a pair such as ("a prompt", "a_tool"), not {case!r:.60}.'
                 )
             prompt, expected = case
-            prompt_message(setup.model.provider, prompt)
+            prompt_message(conversation.setup.model.provider, prompt)
             routes = map(conversation.route, expected_calls(expected))
             read.append(_Case(prompt, expected, list(map(_expectation, routes))))
         except DefinitionError as error:
@@ -112,43 +114,33 @@ def _read_cases(setup: Setup, cases: Iterable[tuple[Prompt, Expected]]) -> list[
 def _expectation(route: Route) -> Expectation:
     if not isinstance(route.target, Entry):
         raise DefinitionError(str(route.target))
-    call = route.invocation.call
-    try:
-        return Expectation(route.target.pipeline, call.arguments)
-    except Exception as error:
-        raise DefinitionError(f"{call.name} would refuse this call. {why_refused(error)}") from None
+    return Expectation(route.target.tool, route.invocation.call.arguments)
 
 
 _Ending = tuple[Trial, Usage | None]
 
 
-def _run_jobs(jobs: Sequence[Callable[[], _Ending]], max_concurrency: int) -> list[_Ending]:
-    """Run the first alone and the others side by side. After a Ctrl-C, no more are begun."""
-    total, endings = len(jobs), []
-    for job in jobs if max_concurrency == 1 else jobs[:1]:
-        endings.append(job())
-        report_progress(len(endings), total)
-    done = len(endings)
-    waiting, futures = deque(jobs[done:]), []
-    under_way: set[Future[_Ending]] = set()
-    while waiting or under_way:
-        while waiting and len(under_way) < max_concurrency:
-            context = loops.context_for_other_thread(blocking=True)
-            futures.append(threads.submit(functools.partial(context.run, waiting.popleft())))
-            under_way.add(futures[-1])
-        ended, under_way = wait(under_way, return_when=FIRST_COMPLETED)
-        for future in ended:
-            future.result()  # What is no `Exception` ends the evaluation at once.
-            done += 1
-            report_progress(done, total)
-    return endings + [future.result() for future in futures]
+def _run_trials(unopened: Conversation, cases: list[_Case], at_once: int) -> Generator[_Ending]:
+    """Run the first alone and the others side by side. Once this is closed, no more are begun."""
+    first, *others = cases
+    yield _run_trial(unopened, first, is_first=True)
+    if at_once == 1:
+        for case in others:
+            yield _run_trial(unopened, case)
+        return
+    context = loops.context_for_other_thread(blocking=True)
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        yield from pool.map(lambda case: context.copy().run(_run_trial, unopened, case), others)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _run_trial(setup: Setup, case: _Case, *, is_first: bool) -> _Ending:
-    conversation = Conversation(BLOCKING, setup, NO_SETTINGS).with_prompt(case.prompt, ())
+def _run_trial(unopened: Conversation, case: _Case, *, is_first: bool = False) -> _Ending:
+    conversation = unopened.another().with_prompt(case.prompt, ())
     routes: list[Route] = []
     try:
-        turn = run_blocking(_turn_to_judge(conversation, setup, case))
+        turn = run_blocking(_turn_to_judge(conversation, case))
     except Exception as error:
         if is_first and not conversation.so_far.turns:
             raise
@@ -156,7 +148,7 @@ def _run_trial(setup: Setup, case: _Case, *, is_first: bool) -> _Ending:
     if isinstance(turn, str):
         verdict, text = Verdict("failed", turn), ""
     else:
-        routes, text = _calls_and_text(conversation, setup, case, turn)
+        routes, text = _calls_and_text(conversation, case, turn)
         verdict = _failure(turn.reply) or judge(case.expectations, routes)
     calls = [route.sent for route in routes]
     trial = Trial(
@@ -165,9 +157,10 @@ def _run_trial(setup: Setup, case: _Case, *, is_first: bool) -> _Ending:
     return trial, conversation.so_far.usage
 
 
-async def _turn_to_judge(conversation: Conversation, setup: Setup, case: _Case) -> OpenTurn | str:
+async def _turn_to_judge(conversation: Conversation, case: _Case) -> OpenTurn | str:
     """Ask until the model does more than search. If it never does, give the reason."""
-    for number in range(setup.max_turns):
+    max_turns = conversation.setup.max_turns
+    for number in range(max_turns):
         turn = await conversation.ask(number)
         if isinstance(turn, str):
             return f"prepare ended the run: {turn}"
@@ -177,7 +170,7 @@ async def _turn_to_judge(conversation: Conversation, setup: Setup, case: _Case) 
             return turn
         turn.routes = list(map(_bare_search, turn.routes))
         conversation.record(turn, await turn.answer())
-    return f"The model only searched, in all of its {setup.max_turns} turn(s)."
+    return f"The model only searched, in all of its {max_turns} turn(s)."
 
 
 def _is_search(route: Route, case: _Case) -> bool:
@@ -205,14 +198,15 @@ def _failure(reply: Reply) -> Verdict | None:
 
 
 def _calls_and_text(
-    conversation: Conversation, setup: Setup, case: _Case, turn: OpenTurn
+    conversation: Conversation, case: _Case, turn: OpenTurn
 ) -> tuple[list[Route], str]:
     """Leave out the searches. A typed answer is a call if it is expected, and otherwise text."""
     routes, text = [route for route in turn.routes if not _is_search(route, case)], turn.reply.text
-    if setup.answer is None:
+    answer = conversation.setup.answer
+    if answer is None:
         return routes, text
     if case.wants(ANSWER):
-        written = None if routes else answer_in(text, setup.answer)
+        written = None if routes else answer_in(text, answer)
         if written is not None:  # A run would take it too.
             routes = [conversation.route(written)]
         return routes, text

@@ -5,30 +5,35 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import UNSET, Struct, to_builtins
+from msgspec import UNSET, Struct
 
-from fntools._define.types.defaults import as_argument
 from fntools._parse.defaults import plain
 from fntools._parse.input import as_text
-from fntools._parse.repair.text import read_arguments
+from fntools._parse.repair.text import read_arguments, remove_wrapper
+from fntools._parse.repair.values import MAX_VALUES, ValueRepairer
 from fntools._records import Arguments
-from fntools._schema.shape import ValidationFailure, step
+from fntools._schema.places import Place
+from fntools._schema.shape import step
 from fntools._schema.walk import declared
-from fntools._support.json_data import identity, simplify
+from fntools._support.json_data import identity
+from fntools._tool.function_tool import FunctionTool
 from fntools._tool.pipeline import Pipeline
 from fntools._values.exceptions import error_name
-from fntools.errors import InvalidArguments, ToolError
-from fntools.testing._places import Place
+from fntools.errors import DefinitionError, InvalidArguments, ToolError
+from fntools.testing._python_values import as_sent
 from fntools.testing._text import quoted
+
+_OPENERS = frozenset(("additionalProperties", "patternProperties"))
+"""With these, a schema itself says which other keys it takes."""
 
 
 class Parsed(Struct, frozen=True):
     """Arguments that a tool has accepted."""
 
-    written: dict[str, Any]
-    """As they were written, under the keys that they were read as."""
+    shown: dict[str, Any]
+    """After repair, as a person is shown them."""
     filled: dict[str, Any]
-    """After repair, and with defaults. It may hold secrets, so it is only compared."""
+    """With all defaults. It may hold secrets, so it is only compared."""
     input: Any
     repairs: tuple[str, ...]
 
@@ -40,7 +45,7 @@ def parse(pipeline: Pipeline, arguments: Arguments) -> Parsed:
     given_schema = pipeline.plan.contract.user_schema
     if given_schema is not None:
         filled = _with_defaults(filled, Place.root_of(given_schema))
-    return Parsed(_written(pipeline, arguments), filled, input, repairs)
+    return Parsed(pipeline.parser.to_show(validated), filled, input, repairs)
 
 
 def why_refused(error: Exception) -> str:
@@ -67,86 +72,100 @@ def _with_defaults(data: Any, place: Place) -> Any:
     return filled
 
 
-def _written(pipeline: Pipeline, arguments: Arguments) -> dict[str, Any]:
+def _repaired(pipeline: Pipeline, arguments: Arguments) -> dict[str, Any]:
+    """Give arguments as the parser's repair leaves them, even if required ones are missing."""
     text = pipeline.parser.as_object(as_text(arguments))
-    try:
-        data = plain(read_arguments(text, [], repair=True))
-    except ValidationFailure:
-        data = None
-    if not isinstance(data, dict):  # Only a replaced `parse` takes that.
-        return {"input": text}
-    keys = declared(pipeline.plan.contract.advertised)
-    meant = {_folded(key): key for key in keys if key not in data}
-    written: dict[str, Any] = {}
-    for sent, value in data.items():
-        key: str = sent if sent in keys else meant.get(_folded(sent)) or sent
-        written[key] = value
-    return written
-
-
-def _folded(key: str) -> str:
-    return key.casefold().replace("_", "").replace("-", "")
-
-
-def _as_sent(value: Any) -> Any:
-    """Give a case's Python value as the JSON data that a model would send for it."""
-    try:
-        return as_argument(value)
-    except TypeError:
-        return to_builtins(value, enc_hook=_address_as_text, str_keys=True)
-
-
-def _address_as_text(value: Any) -> Any:
-    if type(value).__module__ in ("pydantic.networks", "ipaddress"):
-        return str(value)
-    try:
-        return simplify(value)
-    except TypeError as error:
-        raise ToolError(f"Its arguments are not JSON: {error}.") from None
+    if pipeline.definition.parse is not None:
+        return pipeline.parser.to_show(text)
+    slow = pipeline.parser._slow_path
+    data = remove_wrapper(read_arguments(text, [], repair=True), slow._declared, slow._names, [])
+    outcome = ValueRepairer(repair=True, room=MAX_VALUES).attempt(data, slow._rules)
+    repaired: dict[str, Any] = plain(outcome.value)
+    for path, *_ in outcome.repairs:
+        if path:  # A null that was taken as omitted still names its argument.
+            repaired.setdefault(str(path[0]), None)
+    return repaired
 
 
 class Expectation:
     """A call that a case wants. The arguments that it does not name are free."""
 
-    def __init__(self, pipeline: Pipeline, arguments: Arguments) -> None:
-        """Raise what the tool's parse raises, unless all that is wrong is a free argument."""
-        self.name, self._pipeline = pipeline.definition.name, pipeline
+    def __init__(self, tool: FunctionTool, arguments: Arguments) -> None:
+        """Raise `DefinitionError` if the tool would refuse a key or value that the case names."""
+        self.name, self._pipeline = tool.name, tool._pipeline
+        self._secrets: list[str] = []
         self._named: dict[str, Any] = {}
         self._whole: Parsed | None = None
         """The case's own arguments, if they are enough for a call."""
-        if arguments is None:
-            return
-        if isinstance(arguments, Mapping):
-            arguments = {key: _as_sent(value) for key, value in arguments.items()}
+        self._doubt = ""
+        """A validator's refusal of the case, which may be due only to the free arguments."""
         try:
-            self._whole = parse(pipeline, arguments)
+            if arguments is not None:
+                self._read(tool, as_sent(arguments, self._secrets))
+        except Exception as error:
+            raise self._refusal(error) from None
+
+    def _read(self, tool: FunctionTool, arguments: Arguments) -> None:
+        schema = tool.parameters
+        keys_by_path = {step(key).removeprefix("."): key for key in declared(schema)}
+        free = []
+        try:
+            self._whole = parse(self._pipeline, arguments)
         except InvalidArguments as error:
-            problems = [each for each in error.problems if not self._is_left_free(*each)]
+            problems = []
+            for path, message in error.problems:
+                if path in keys_by_path and message.startswith("is missing"):
+                    free.append(keys_by_path[path])
+                # A given schema may also require a key in a union, or under a condition.
+                elif path or not (
+                    message.startswith("fits none of") or message.endswith("Add it.")
+                ):
+                    problems.append((path, message))
             if problems or not error.problems:
                 raise InvalidArguments(str(error), problems) from None
-        self._named = _written(pipeline, arguments)
+        self._named = _repaired(self._pipeline, arguments)
+        is_open = "properties" not in schema or not _OPENERS.isdisjoint(schema)
+        for key in self._named:
+            if key not in keys_by_path.values() and not is_open:
+                raise ToolError(f"{key}: is no argument.")
+        if free:
+            self._run_validators(tool, free)
 
-    def _is_left_free(self, path: str, message: str) -> bool:
-        """Tell whether a problem says only that a top-level argument is missing."""
-        if not path:  # A given schema may require one in a union, or under a condition.
-            return message.startswith("fits none of") or message.endswith("Add it.")
-        keys = declared(self._pipeline.plan.contract.advertised)
-        is_top_level = any(path == step(key).removeprefix(".") for key in keys)
-        return is_top_level and message.startswith("is missing")
+    def _run_validators(self, tool: FunctionTool, free: list[str]) -> None:
+        """Parse the named arguments alone, with a stand-in bound to each of the `free` ones."""
+        try:
+            bound = tool.replace(on_error="report").bind(**dict.fromkeys(free, object()))
+            bound._pipeline.parser.validate(self._named)
+        except InvalidArguments as error:
+            starts = tuple(f"{key}{end}" for key in self._named for end in ":.[")
+            problems = [each for each in error.problems if f"{each.path}:".startswith(starts)]
+            if problems:
+                raise InvalidArguments(str(error), problems) from None
+            self._doubt = why_refused(error)
+        except Exception:  # The stand-in cannot be bound, or is of no use to a validator.
+            return
+
+    def _refusal(self, error: Exception) -> DefinitionError:
+        reason = "It holds a secret, so no more is said." if self._secrets else why_refused(error)
+        return DefinitionError(f"{self.name} would refuse the expected call. {reason}")
 
     def differences(self, sent: Parsed) -> list[str]:
         """Say how each argument that the case names differs from what was sent."""
         if not self._named:
             return []
         try:  # A case that leaves a required argument free takes it from the model.
-            wanted = self._whole or parse(self._pipeline, sent.written | self._named)
+            wanted = self._whole or parse(self._pipeline, sent.shown | self._named)
         except Exception as error:
-            return [f"The case's values do not go with the others sent. {why_refused(error)}"]
+            if why_refused(error) == self._doubt:  # So the free arguments make no difference.
+                raise self._refusal(error) from None
+            return [f"With the other arguments sent, {self._refusal(error)}"]
         found = []
         for key, value in self._named.items():
-            if not self._is_equal(key, wanted, sent):
-                got = quoted(sent.written[key]) if key in sent.written else "nothing"
-                found.append(f"{key}: wanted {quoted(value)}, got {got}.")
+            if self._is_equal(key, wanted, sent):
+                continue
+            got = quoted(sent.shown[key]) if key in sent.shown else "nothing"
+            how = "differs" if self._secrets else f"wanted {quoted(value)}, got {got}"
+            found.append(f"{key}: {how}.")
         return found
 
     def _is_equal(self, key: str, wanted: Parsed, sent: Parsed) -> bool:

@@ -6,7 +6,6 @@ from typing import NoReturn, TypeAlias
 from msgspec import Struct
 
 from fntools._display import html
-from fntools._support.text import printable
 from fntools.testing._text import counted, text_table
 
 Mistakes: TypeAlias = Iterator[tuple[str, str, str]]
@@ -35,7 +34,7 @@ class CheckReport(Struct, frozen=True):
     """What `check` has found. It prints as a table, and has no truth value.
 
     Attributes:
-        findings: The mistakes, in the order of the tools.
+        findings: The mistakes, in the order of the tools. Those for a provider come last.
         sizes: The characters of each tool's name, description and schema as JSON, largest first.
     """
 
@@ -49,21 +48,15 @@ class CheckReport(Struct, frozen=True):
         return f"<CheckReport: {self._summary()}>"
 
     def __str__(self) -> str:
-        summary = f"{self._summary()}."
-        if self.sizes:
-            name, size = next(iter(self.sizes.items()))
-            summary += f" {self._total()}; the largest is {printable(name)}, with {size:,}."
+        summary = f"{self._summary()}. {self._total()}."
         if not self.findings:
             return summary
-        rows = [[_subject(each), each.code, _advice(each)] for each in self.findings]
-        return f"{text_table([_HEADINGS, *rows])}\n\n{summary}"
+        return f"{text_table([_HEADINGS, *map(_row, self.findings)])}\n\n{summary}"
 
     def _repr_html_(self) -> str:
         rows = []
-        for each in self.findings:
-            path = f"{html.code(each.path)}: " if each.path else ""
-            badge = html.badge(each.code, html.AMBER)
-            rows.append([html.code(_subject(each)), badge, path + html.escape(each.message)])
+        for subject, code, advice in map(_row, self.findings):
+            rows.append([html.code(subject), html.badge(code, html.AMBER), html.escape(advice)])
         sizes = [[html.code(name), f"{size:,}"] for name, size in self.sizes.items()]
         return html.card(
             self._summary(),
@@ -81,9 +74,6 @@ class CheckReport(Struct, frozen=True):
         return f"Definitions: {sum(self.sizes.values()):,} characters"
 
 
-def _subject(finding: Finding) -> str:
-    return finding.tool or "(request)"
-
-
-def _advice(finding: Finding) -> str:
-    return f"{finding.path}: {finding.message}" if finding.path else finding.message
+def _row(finding: Finding) -> list[str]:
+    advice = f"{finding.path}: {finding.message}" if finding.path else finding.message
+    return [finding.tool or "(request)", finding.code, advice]

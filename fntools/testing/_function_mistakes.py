@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import re
 from collections import abc
 from collections.abc import Iterator
 from typing import Any, get_args, get_origin
@@ -14,6 +15,7 @@ from fntools._define.signature.reader import innermost, layers
 from fntools._define.signature.scope import Scope
 from fntools._define.types.annotations import alias_value, split_metadata
 from fntools._define.types.fields import object_record
+from fntools._schema.places import Place
 from fntools._schema.walk import ANNOTATIONS, KEYWORDS, Schema, declared
 from fntools._stringify.objects import has_no_text
 from fntools._support.compat import NO_DEFAULT, signature_of
@@ -22,10 +24,11 @@ from fntools._tool.derivation import last_function
 from fntools._tool.pipeline import Pipeline
 from fntools.errors import DefinitionError
 from fntools.testing._findings import Mistakes
-from fntools.testing._places import Place
 from fntools.testing._schema_mistakes import SIMPLE_RULES
 
-_DEMANDS = (KEYWORDS - ANNOTATIONS) | {"$ref", "$dynamicRef", "required", *SIMPLE_RULES}
+_DEMANDS = (KEYWORDS - ANNOTATIONS - {"anyOf"}) | {"$ref", "$dynamicRef", "required", *SIMPLE_RULES}
+_LABEL = re.compile(r"(?m)^[ *-]*([A-Z][a-z]+|[A-Z]{5,}|NOTE|TODO|TIP|NB):")
+"""What starts a remark, as "Default: 5" or "IMPORTANT: …" do, and "URL: …" does not."""
 _MAX_DEPTH = 6
 """How far a return annotation is followed, as an alias may hold itself."""
 
@@ -37,18 +40,16 @@ def function_mistakes(pipeline: Pipeline) -> Mistakes:
 
 
 def _untyped(pipeline: Pipeline) -> Mistakes:
-    contract = pipeline.plan.contract
-    if contract.user_schema is None:
-        advice = "Annotate it with its type, or with Any if that is meant."
-    else:
-        advice = 'Give it a "type" in the schema.'
-    for key, place in Place.root_of(contract.advertised).properties().items():
-        if _takes_anything(place.nodes) and not _is_annotated(pipeline, key):
+    advice = 'Annotate it, with Any if that is meant. In a given schema, give it a "type".'
+    for key, place in Place.root_of(pipeline.plan.contract.advertised).properties().items():
+        if all(map(_takes_anything, place.schemas)) and not _is_annotated(pipeline, key):
             yield "untyped", place.path, f"It takes anything, so the model must guess. {advice}"
 
 
-def _takes_anything(nodes: list[Schema]) -> bool:
-    return bool(nodes) and all(_DEMANDS.isdisjoint(node) for node in nodes)
+def _takes_anything(schema: Schema | bool) -> bool:
+    if isinstance(schema, bool):
+        return schema
+    return _DEMANDS.isdisjoint(schema) and any(map(_takes_anything, schema.get("anyOf", [True])))
 
 
 def _is_annotated(pipeline: Pipeline, key: str) -> bool:
@@ -60,28 +61,30 @@ def _is_annotated(pipeline: Pipeline, key: str) -> bool:
         written = signature_of(signature.function).parameters.get(plan.names.get(key, key))
         if written is not None:
             annotation = split_metadata(written.annotation, signature.scope())[0]
-            return annotation is not NO_DEFAULT and annotation is not object
+            return annotation is not NO_DEFAULT and object not in (
+                annotation,
+                *get_args(annotation),
+            )
     return True
 
 
 def _stale_entries(pipeline: Pipeline) -> Mistakes:
     signature = pipeline.definition.signature
     wrappers = list(layers(signature.function))
-    if not signature.descriptions or any(map(inspect.isclass, wrappers)):
+    takes_any_keyword = any(each.kind == "**" for each in signature.parameters)
+    if takes_any_keyword or any(map(inspect.isclass, wrappers)):
         return
     functions = list(filter(inspect.isfunction, wrappers))
-    for each in signature.parameters:
-        # An entry such as "x1, x2" may stand for `*args`, unless that has one of its own.
-        if each.kind == "**" or (each.kind == "*" and each.name not in signature.descriptions):
-            return
     known = _names_of(pipeline, functions)
     entries: dict[str, str] = {}
+    labels = []
     for function in functions:  # Not a docstring that is inherited, or is an object's class's.
         entries |= read_docstring(function.__doc__, known).parameters
+        labels += _LABEL.findall(function.__doc__ or "")
     for name in entries:
-        # A line such as "Default: 5" is prose, and "options.depth" is a part of a parameter.
-        is_name = name.isidentifier() and (name[0].islower() or name.lower() in known)
-        if is_name and name not in known:
+        is_remark = name in labels and name.lower() not in known
+        # "options.depth" is a part of a parameter.
+        if name.isidentifier() and name not in known and not is_remark:
             hint = did_you_mean(name, known)
             problem = f"The docstring describes it, and there is no such parameter{hint}."
             yield "stale-doc", name, f"{problem} Rename or remove that entry."

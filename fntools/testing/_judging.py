@@ -78,8 +78,7 @@ def _differences(expectations: list[Expectation], calls: list[tuple[str, Parsed]
     unpaired = [row for row in table if not pair(row, set())]
     found = []
     for row in unpaired:
-        spare = {call: row[call] for call in row if call not in rows_by_call}
-        nearest = min(spare, key=lambda call: len(spare[call]))
-        rows_by_call[nearest] = row
-        found += row[nearest]
+        spare = next(call for call in row if call not in rows_by_call)
+        rows_by_call[spare] = row
+        found += row[spare]
     return found

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
-from fntools._schema.secrets import secrets_in
+from fntools._schema.places import Place
 from fntools._schema.shape import step
 from fntools._schema.user_schema import validator
-from fntools._schema.walk import Schema
-from fntools._support.json_data import kind_of
+from fntools._schema.walk import Schema, same_level, transform
 from fntools.errors import DefinitionError
 from fntools.testing._findings import Mistakes
-from fntools.testing._places import Place
 from fntools.testing._text import quoted
 
 SIMPLE_RULES = (
@@ -22,31 +21,43 @@ SIMPLE_RULES = (
 
 
 def schema_mistakes(schema: Schema) -> Mistakes:
-    root = Place.root_of(schema)
-    seen: set[int] = set()
+    root = Place.root_of(_numbered(schema))
+    seen = set()
     around = {"$schema": schema.get("$schema"), "$defs": root.definitions}
     for place in root.descend():
-        nodes = [node for node in place.nodes if id(node) not in seen]
-        seen.update(map(id, nodes))
-        for node in nodes:
-            yield from _bad_default(place.path, node | around)
-            yield from _bad_choices(place.path, node)
-        yield from _undeclared(place, nodes)
+        for node in place.nodes:
+            number = node.get("$comment", id(node))
+            if number not in seen:
+                seen.add(number)
+                yield from _bad_default(place.path, node | around)
+                yield from _bad_choices(place.path, node)
+                yield from _undeclared(place, node)
+
+
+def _numbered(schema: Schema) -> Schema:
+    """Number the subschemas, so that one is known again wherever references have copied it."""
+    numbers = itertools.count()
+
+    def with_number(node: Schema) -> Schema:
+        if node.keys() <= {"$ref", "title", "description"}:  # It takes its target's.
+            return node
+        return node | {"$comment": str(next(numbers))}
+
+    return transform(schema, with_number)
 
 
 def _bad_default(path: str, schema: Schema) -> Mistakes:
     default = schema.get("default")
     if default is None or _fits(default, schema):
         return
-    # A given schema keeps its secret defaults.
-    subject = "Its default" if secrets_in(default, path, {}) else f"The default {quoted(default)}"
     broken = [
         f'"{keyword}": {quoted(value)}'
         for keyword, value in schema.items()
         if keyword in SIMPLE_RULES and not _fits(default, {keyword: value})
     ]
     rule = broken[0] if broken else "its own schema"
-    yield "bad-default", path, f"{subject} does not fit {rule}. Write one that does, or drop it."
+    # It is not quoted, since it may be secret.
+    yield "bad-default", path, f"Its default does not fit {rule}. Write one that does, or drop it."
 
 
 def _fits(data: Any, schema: Schema) -> bool:
@@ -59,30 +70,20 @@ def _fits(data: Any, schema: Schema) -> bool:
 def _bad_choices(path: str, node: Schema) -> Mistakes:
     if "type" not in node:
         return
-    kinds = [node["type"]] if isinstance(node["type"], str) else node["type"]
-    choices = [*node.get("enum", ()), node.get("const")]
-    refused = [each for each in choices if each is not None and not _is_of(each, kinds)]
-    if not refused:
-        return
-    if "array" in kinds:
-        advice = 'Move the choices into "items".'
-    else:
-        advice = "Change the type, or write the choices in that type."
-    problem = f'The choice {quoted(refused[0])} does not fit "type": {quoted(node["type"])}.'
-    yield "bad-choices", path, f"{problem} {advice}"
+    rule = {"type": node["type"]}
+    for member in same_level(node):
+        for choice in (*member.get("enum", ()), member.get("const")):
+            if choice is not None and not _fits(choice, rule):
+                problem = f"The choice {quoted(choice)} does not fit {quoted(rule)}."
+                advice = 'Change the type or the choices. Those of an array go into "items".'
+                yield "bad-choices", path, f"{problem} {advice}"
+                return
 
 
-def _is_of(data: Any, kinds: list[str]) -> bool:
-    return kind_of(data) in kinds or _fits(data, {"type": kinds})
-
-
-def _undeclared(place: Place, nodes: list[Schema]) -> Mistakes:
-    """Find the keys that `nodes` require, and of which nothing at their `place` says more."""
-    required = []
-    for node in nodes:
-        required += node.get("required", ())
-    for key in dict.fromkeys(required):
-        if not any(_declares(node, key) for node in place.nodes):
+def _undeclared(place: Place, node: Schema) -> Mistakes:
+    """Find the keys that `node` requires, and of which nothing at its `place` says more."""
+    for key in node.get("required", ()):
+        if not any(_declares(each, key) for each in place.nodes):
             path = (place.path + step(key)).removeprefix(".")
             advice = 'Add it to "properties", or remove it from "required".'
             yield "undeclared-required", path, f"It is required, and declared nowhere. {advice}"

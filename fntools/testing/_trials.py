@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from fntools._display import html
 from fntools._records import Prompt, ToolCall, Usage
 from fntools._support.text import shorten
 from fntools.errors import DefinitionError, InvalidArguments
+from fntools.testing._python_values import as_sent
 from fntools.testing._text import counted, quoted, text_table
 
 Expected: TypeAlias = ToolCall | str | Sequence[ToolCall | str] | None
@@ -81,25 +82,22 @@ class Evaluation(Struct, frozen=True):
         return f"<Evaluation: {self._summary()}>"
 
     def __str__(self) -> str:
-        parts = ["; ".join([self._summary(), *self._notes()]), text_table(_counts(self.trials))]
-        for miss, times in _misses(self.trials).items():
-            lines = [("prompt", shorten(miss.prompt, _MAX_TEXT)), *miss.lines]
-            rows = [[f"  {label}", text] for label, text in lines]
-            parts.append(f"{_times(miss.outcome, times)}\n{text_table(rows)}")
+        parts = [self._headline(), text_table(_counts(self.trials))]
+        for title, prompt, lines in _misses(self.trials):
+            rows = [[f"  {label}", text] for label, text in (("prompt", prompt), *lines)]
+            parts.append(f"{title}\n{text_table(rows)}")
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:
         headings, *counts = _counts(self.trials)
         rows = [[html.code(name), *numbers] for name, *numbers in counts]
         misses = []
-        for miss, times in _misses(self.trials).items():
-            prompt = shorten(miss.prompt, _MAX_TEXT)
-            lines = [f"<div>{label}: {html.verbatim(text)}</div>" for label, text in miss.lines]
-            outcome = html.badge(_times(miss.outcome, times), html.RED)
-            misses.append([outcome, html.escape(prompt), "".join(lines)])
+        for title, prompt, lines in _misses(self.trials):
+            parts = [f"<div>{label}: {html.verbatim(text)}</div>" for label, text in lines]
+            misses.append([html.badge(title, html.RED), html.escape(prompt), "".join(parts)])
         return html.card(
-            self._summary(),
-            map(html.badge, self._notes()),
+            self._headline(),
+            [],
             html.table(headings, rows),
             html.table(["Miss", "Prompt", "What happened"], misses),
             colour=html.AMBER if misses else html.GREEN,
@@ -112,15 +110,15 @@ class Evaluation(Struct, frozen=True):
         right, total = self._right(), len(self.trials)
         return f"{right} of {total} right ({100 * right // total}%)"
 
-    def _notes(self) -> list[str]:
-        notes = []
+    def _headline(self) -> str:
+        notes = [self._summary()]
         repaired = sum(bool(trial.repairs) for trial in self.trials)
         if repaired:
             notes.append(f"{counted(repaired, 'trial')} with repairs")
         if self.usage is not None:
             notes.append(counted(self.usage.input_tokens, "input token"))
             notes.append(counted(self.usage.output_tokens, "output token"))
-        return notes
+        return "; ".join(notes)
 
 
 def _counts(trials: list[Trial]) -> list[list[str]]:
@@ -139,20 +137,31 @@ def _counts(trials: list[Trial]) -> list[list[str]]:
 
 
 class _Miss(NamedTuple):
-    outcome: Outcome
+    title: str
     prompt: str
     lines: tuple[tuple[str, str], ...]
     """What happened, as labels and their texts."""
 
 
-def _misses(trials: list[Trial]) -> Counter[_Miss]:
-    return Counter(_miss(trial) for trial in trials if trial.outcome != "right")
+def _misses(trials: list[Trial]) -> Iterator[_Miss]:
+    """Yield each miss once, with its count."""
+    counts = Counter(_miss(trial) for trial in trials if trial.outcome != "right")
+    for (outcome, prompt, lines), times in counts.items():
+        title = outcome if times == 1 else f"{outcome}, {times} times"
+        yield _Miss(title, shorten(prompt, _MAX_TEXT), lines)
 
 
 def _miss(trial: Trial) -> _Miss:
     prompt = trial.prompt if isinstance(trial.prompt, str) else " ".join(map(str, trial.prompt))
-    wanted = [_call_text(call) for call in expected_calls(trial.expected)]
-    lines = [("wanted", ", ".join(wanted) or "no call")]
+    wanted = expected_calls(trial.expected)
+    secrets: list[str] = []
+    as_sent(wanted, secrets)
+    if secrets:  # The model may have sent or said one too, and a refusal quotes parts of values.
+        for secret in filter(None, secrets):
+            prompt = prompt.replace(secret, "…")
+        why = trial.detail if trial.outcome == "wrong arguments" else "The case holds a secret."
+        return _Miss(trial.outcome, prompt, (("why", why),))
+    lines = [("wanted", ", ".join(map(_call_text, wanted)) or "no call")]
     if trial.calls:
         lines.append(("sent", ", ".join(map(_call_text, trial.calls))))
     elif trial.text:
@@ -172,7 +181,3 @@ def _call_text(call: ToolCall) -> str:
     except InvalidArguments:
         pairs = [str(call.arguments)]
     return f"{call.name}({shorten(', '.join(pairs), _MAX_TEXT)})"
-
-
-def _times(outcome: Outcome, times: int) -> str:
-    return outcome if times == 1 else f"{outcome}, {times} times"

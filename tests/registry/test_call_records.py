@@ -276,6 +276,8 @@ def passing(call, context):
         ("pack", {"named": {"secret": {"width": "x"}}}, "named.*.width"),
         ("pack", {"named": {'a.width"][1]\n': {"width": "x"}}}, "named.*.width"),
         ("pack", {"named": {"": 1}}, "named.*"),
+        ("pack", {"named": {"width": {"width": "x"}}}, "named.*.width"),
+        ("pack", {"boxes": [{"width": 1, "named": 1}]}, "boxes[0].*"),
         ("pack", {"sizes": {"4111": "x"}}, "sizes.*"),
         ("given", {}, "needed"),
         ("given", {"needed": 1, 'odd "key"': "x"}, r'["odd \"key\""]'),
@@ -287,6 +289,13 @@ def test_a_key_that_the_schema_does_not_name_is_a_star(logged, name, arguments, 
     (record,) = logged(tools.around(passing) if is_hooked else tools, ToolCall(name, arguments))
     assert record.paths == [path]
     assert record.getMessage().endswith(f"problems at {path}")
+
+
+def test_a_malformed_part_that_a_schemas_draft_ignores_does_not_fail_the_log(logged):
+    odd = {"properties": {"b": {"type": "integer"}}, "dependentSchemas": 3}
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"a": odd}}
+    (record,) = logged([FunctionTool.new("t", "", schema, dict)], ToolCall("t", {"a": {"b": "x"}}))
+    assert record.paths == ["*"]
 
 
 def test_only_the_first_paths_are_logged(logged):

@@ -126,7 +126,11 @@ def unannotated(x, y: int, z=3, *, user: Hidden[str], **rest):
         (tool(functools.partial(unannotated, z=1)), ["x"]),
         (tool(unannotated).replace(descriptions={"x": "Its name."}), ["x", "z"]),
         (tool(unannotated, parameters={"properties": {"x": {"type": "string"}, "y": {}}}), []),
-        (taking(object), ["x"]),
+        *[(taking(each), ["x"]) for each in (object, object | None)],
+        (taking(list[object]), []),
+        (with_property({"anyOf": [{}, {"type": "null"}]}), ["x"]),
+        (with_property({"anyOf": [{"type": "string"}, {"type": "null"}]}), []),
+        (with_property({"type": "string", "anyOf": [{}, {"minLength": 1}]}), []),
         *[(taking(each), []) for each in (Any, "Any", Any | None, Annotated[Any, "It."], list)],
         (taking(pydantic.JsonValue), []),
         (taking(Aliased), []),
@@ -159,6 +163,7 @@ def in_sphinx_style(city: str):
     """Do it.
 
     :param town: Where.
+    :param Country: Where else.
     """
 
 
@@ -169,6 +174,7 @@ def with_prose(options: dict[str, int], *rest: int):
         options: How.
         options.depth: How deep.
         Default: All of them.
+        IMPORTANT: Be brief.
         *rest: More.
     """
 
@@ -181,11 +187,23 @@ def open_ended(**keywords: int):
     """
 
 
-def numbered(*rows: int):
+def beside_a_star(*rows: int):
     """Do it.
 
     Args:
-        row1, row2: Which.
+        gone: What.
+    """
+
+
+def in_capitals(city: str):
+    """Do it.
+
+    Args:
+        URL: Where.
+        N (int): How many.
+        _old: What.
+        City: Which.
+        Limit (int): How many at most.
     """
 
 
@@ -244,8 +262,10 @@ def wrapped(query: str, *, user: str):
         (tool(renamed).bind(city="Oslo", user="Ann"), ["day"]),
         (functools.partial(renamed, "Oslo"), ["day"]),
         (functools.cache(renamed), ["day"]),
-        (in_sphinx_style, ["town"]),
-        *[(each, []) for each in (with_prose, open_ended, numbered, of_record, wrapped)],
+        (in_sphinx_style, ["town", "Country"]),
+        (in_capitals, ["URL", "N", "_old", "City", "Limit"]),
+        (beside_a_star, ["gone"]),
+        *[(each, []) for each in (with_prose, open_ended, of_record, wrapped)],
         (tool(of_record).bind(firstName="Bo"), []),
         *[(each, []) for each in (Client, Client(), Client().method)],
     ],
@@ -317,6 +337,8 @@ def test_no_report_shows_a_secret_default():
     [
         ({"type": "integer", "enum": [1, "2", "3"]}, [("bad-choices", "x")]),
         ({"type": "integer", "const": True}, [("bad-choices", "x")]),
+        ({"type": "integer", "oneOf": [{"const": "x"}, {"const": 1}]}, [("bad-choices", "x")]),
+        ({"type": "integer", "oneOf": [{"const": 1}, {"const": None}]}, []),
         ({"type": "array", "enum": ["a"]}, [("bad-choices", "x")]),
         ({"type": "string", "enum": ["a", None]}, []),
         ({"type": ["integer", "string"], "enum": [1.0, "a"]}, []),
@@ -341,6 +363,25 @@ def test_no_report_shows_a_secret_default():
 )
 def test_choices_and_required_keys(schema, findings):
     assert found(with_property(schema)) == findings
+
+
+@pytest.mark.parametrize(
+    ("shared", "code"),
+    [
+        ({"type": "integer", "default": "x"}, "bad-default"),
+        ({"type": "integer", "enum": ["x"]}, "bad-choices"),
+        ({"type": "object", "required": ["x"]}, "undeclared-required"),
+    ],
+)
+def test_one_mistake_is_one_finding_however_often_it_is_referred_to(shared, code):
+    def pair_of(name):
+        return {"properties": {key: {"$ref": f"#/$defs/{name}", "title": key} for key in "ab"}}
+
+    definitions = {"$defs": {"pair": pair_of("shared"), "shared": shared}}
+    assert [each for each, _ in found(given(pair_of("pair") | definitions))] == [code]
+    assert [each for each, _ in found(given({"properties": dict.fromkeys("ab", shared)}))] == [
+        code
+    ] * 2
 
 
 Fleet = TypeAliasType("Fleet", "list[Boat | Fleet]")
@@ -409,6 +450,8 @@ def test_what_a_provider_would_refuse_or_not_take_as_strict():
     assert found(free.replace(strict=False), provider="openai", strict=True) == []
     assert found(free.replace(strict=True), provider="openai") == [("provider", "")]
     assert found([], provider="bedrock") == []
+    behind_a_search = ToolRegistry([free]).searchable()
+    assert found(behind_a_search, provider="openai", strict=True) == [("provider", "")]
 
 
 @pytest.mark.parametrize(
@@ -458,7 +501,7 @@ def test_the_report():
     assert repr(report) == "<CheckReport: 1 finding in 1 tool>"
     assert str(report).splitlines()[1].startswith("renamed  stale-doc  day: The docstring")
     assert max(map(len, str(report).splitlines())) <= 100
-    assert str(check([])) == "No findings in 0 tools."
+    assert str(check([])) == "No findings in 0 tools. Definitions: 0 characters."
 
 
 def test_a_servers_text_stays_text():

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import decimal
+import enum
 import json
 import threading
 import uuid
@@ -48,6 +49,10 @@ def in_(city, **more):
     return ToolCall("weather", {"city": city, **more})
 
 
+def wrapped(**arguments):
+    return ToolCall("weather", {"arguments": arguments})
+
+
 def trial_of(turn, expected, tools=(weather, whoami), **options):
     agent = Agent(ScriptedModel([turn]), tools=tools, **options)
     (trial,) = evaluate(agent, [("A prompt.", expected)]).trials
@@ -65,6 +70,10 @@ WHOAMI = ToolCall("whoami")
         (in_("Oslo", days="2"), ToolCall("weather", {"days": 2}), "right"),
         (in_("Oslo"), ToolCall("weather", '{"City": "Oslo", "days": null}'), "right"),
         (ToolCall("functions.weather", "{'City': 'Oslo'}"), in_("Oslo"), "right"),
+        (wrapped(city="Oslo", days=2), ToolCall("weather", {"days": 2}), "right"),
+        (in_("Oslo", days=2), wrapped(days=2), "right"),
+        (in_("Rome"), wrapped(city="Oslo"), "wrong arguments"),
+        (in_("Rome"), wrapped(days=2), "wrong arguments"),
         (WHOAMI, "whoami", "right"),
         ("A joke.", None, "right"),
         ("A joke.", [], "right"),
@@ -106,6 +115,19 @@ class Stop:
     id: uuid.UUID = dataclasses.field(default_factory=uuid.uuid4)
 
 
+class Fare(pydantic.BaseModel):
+    net_price: int = pydantic.Field(alias="net")
+
+    @pydantic.computed_field
+    def gross(self) -> int:
+        return 2 * self.net_price
+
+
+class Seat(enum.Flag):
+    WINDOW = 1
+    QUIET = 2
+
+
 def plan(
     note: str,
     day: datetime.date | None = None,
@@ -116,6 +138,8 @@ def plan(
     extra: Any = None,
     links: tuple[pydantic.HttpUrl, ...] = (),
     api_key: str = "hunter2",
+    fares: tuple[Fare, ...] = (),
+    seat: Seat = Seat.WINDOW,
 ): ...
 
 
@@ -129,6 +153,9 @@ def plan(
         ({"stops": [{"city": "Oslo"}]}, {"stops": [{"city": "Oslo", "nights": 1}]}, True),
         ({"stops": [{"city": "Oslo"}]}, {"stops": [{"city": "Oslo", "nights": 2}]}, False),
         ({"links": ["http://a.example"]}, {"links": [pydantic.HttpUrl("http://a.example/")]}, True),
+        ({"fares": [{"net": 1}]}, {"fares": [Fare(net=1)]}, True),
+        ({"fares": [{"net": 2}]}, {"fares": [Fare(net=1)]}, False),
+        ({"seat": ["QUIET", "WINDOW"]}, {"seat": Seat.WINDOW | Seat.QUIET}, True),
         ({"code": "no"}, {"code": "NO"}, True),
         ({"extra": [1.0]}, {"extra": [1]}, True),
         ({"extra": [True]}, {"extra": [1]}, False),
@@ -183,6 +210,100 @@ TEXT = FunctionTool.text("t", "", never)
 )
 def test_every_kind_of_tool(made, sent, wanted, outcome):
     assert trial_of(ToolCall("t", sent), ToolCall("t", wanted), [made]).outcome == outcome
+
+
+def test_a_key_that_a_given_schema_does_not_name_is_refused_unless_it_provides_for_others():
+    call = ToolCall("t", {"limt": 5})
+    with pytest.raises(DefinitionError, match="limt: is no argument"):
+        trial_of(call, call, [GIVEN])
+    takes_others = FunctionTool.new("t", "", SCHEMA | {"additionalProperties": True}, never)
+    assert trial_of(call, call, [takes_others]).outcome == "right"
+
+    def t(city: str = "", **others: int): ...
+
+    assert trial_of(call, call, [t]).outcome == "right"
+
+
+class Week(pydantic.BaseModel):
+    city: str
+    days: int = 1
+
+    @pydantic.field_validator("days")
+    @classmethod
+    def at_most_seven(cls, days):
+        assert days <= 7, "too long"
+        return days
+
+
+@dataclasses.dataclass
+class Stay:
+    city: str
+    days: int = 1
+
+    def __post_init__(self):
+        if self.days > 7:
+            raise ValueError("too long")
+
+
+def book(guest: str, week: Week | None = None, stay: Stay | None = None): ...
+
+
+@pytest.mark.parametrize(
+    ("made", "wanted", "requests"),
+    [
+        (FunctionTool.new("t", "", Week, never), {"days": 9}, 0),
+        (tool(book, name="t"), {"week": {"city": "Oslo", "days": 9}}, 0),
+        (tool(book, name="t"), {"stay": {"city": "Oslo", "days": 9}}, 0),
+        (FunctionTool.new("t", "", Stay, never), {"days": 9}, 1),  # It might depend on `city`.
+    ],
+)
+def test_a_value_that_a_validator_refuses_is_the_cases_mistake(made, wanted, requests, caplog):
+    model = ScriptedModel([ToolCall("t", {"city": "Oslo"})])
+    with pytest.raises(DefinitionError, match="too long"):
+        evaluate(Agent(model, tools=[made]), [("a", ToolCall("t", wanted))])
+    assert len(model.requests) == requests
+    assert not caplog.records
+
+
+class Login(pydantic.BaseModel):
+    user: str
+    password: pydantic.SecretStr
+
+
+def log_in(login: Login, times: int = 1): ...
+
+
+@pytest.mark.parametrize(
+    ("sent", "outcome"),
+    [
+        ({"login": {"user": "Ann", "password": "hunter2"}}, "right"),
+        ({"login": {"user": "Ann", "password": "another"}}, "wrong arguments"),
+        ({"login": {"user": "Bo", "password": "hunter2"}}, "wrong arguments"),
+        ({"login": "hunter2"}, "invalid"),
+    ],
+)
+@pytest.mark.parametrize("make", [Login, dict])
+def test_a_case_may_hold_a_secret_and_no_report_shows_it(make, sent, outcome):
+    login = make(user="Ann", password=pydantic.SecretStr("hunter2"))
+    agent = Agent(ScriptedModel([ToolCall("log_in", sent)]), tools=[log_in])
+    report = evaluate(agent, [("Ann, with hunter2.", ToolCall("log_in", {"login": login}))])
+    assert report.trials[0].outcome == outcome
+    assert "hunter" not in f"{report} {report!r} {report._repr_html_()}"
+
+
+def test_the_refusal_of_a_case_shows_no_secret():
+    wanted = ToolCall("weather", {"days": pydantic.SecretStr("hunter2")})
+    with pytest.raises(DefinitionError, match="would refuse") as caught:
+        trial_of("", wanted)
+    assert "hunter" not in str(caught.value)
+
+
+def test_the_tools_are_exported_once_and_each_trial_has_its_own_messages():
+    model = ScriptedModel(["Hi."] * 2)
+    evaluate(Agent(model, tools=[weather]), [("a", None), ("b", None)], max_concurrency=1)
+    first, second = model.requests
+    assert first["tools"] is second["tools"]
+    assert second["messages"] == [{"role": "user", "content": "b"}]
 
 
 def hook(call, context):

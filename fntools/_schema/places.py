@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from fntools._schema.shape import step
@@ -15,14 +15,14 @@ class Place:
 
     Attributes:
         path: Where it is, such as "stops[].city".
-        nodes: The schemas that may apply to it, with those in their unions and references.
+        schemas: Those that are given for it.
+        nodes: The same, with those in their unions and references.
         definitions: What those may still refer to. Only cycles are not inlined.
     """
 
-    def __init__(self, path: str, schemas: Iterable[Any], definitions: dict[str, Schema]) -> None:
-        self.path, self.definitions = path.removeprefix("."), definitions
-        members: list[Any] = [{} if each is True else each for each in schemas]
-        self.nodes = same_level({"allOf": members, "$defs": definitions})[1:]
+    def __init__(self, path: str, schemas: list[Any], definitions: dict[str, Schema]) -> None:
+        self.path, self.schemas, self.definitions = path.removeprefix("."), schemas, definitions
+        self.nodes = same_level({"allOf": schemas, "$defs": definitions})[1:]
 
     @classmethod
     def root_of(cls, schema: Schema) -> Place:
@@ -41,6 +41,21 @@ class Place:
         """Give the place of a list's items."""
         return self._below("[]", [node.get("items") for node in self.nodes])
 
+    def children(self) -> dict[str, Place]:
+        """Give the places below by their last steps. "[]" is any item, and ".*" any other key."""
+        children = {step(key): place for key, place in self.properties().items()}
+        others: list[Any] = []
+        for node in self.nodes:
+            others += [
+                node.get("additionalProperties"),
+                *node.get("patternProperties", {}).values(),
+            ]
+            row = node.get("prefixItems", node.get("items"))
+            if isinstance(row, list):
+                for position, schema in enumerate(row):
+                    children[step(position)] = self._below(step(position), [schema])
+        return children | {"[]": self.items(), ".*": self._below(".*", others)}
+
     def descend(self) -> Iterator[Place]:
         """Yield this place and all below it, the nearest first. A cycle is followed once."""
         found, seen = [self], set()
@@ -49,17 +64,7 @@ class Place:
             if nodes and nodes not in seen:
                 seen.add(nodes)
                 yield place
-                found += [*place.properties().values(), place.items(), *place._other_children()]
-
-    def _other_children(self) -> Iterator[Place]:
-        """Yield the places of a tuple's items and of a map's values."""
-        for node in self.nodes:
-            row = node.get("prefixItems", node.get("items"))
-            if isinstance(row, list):
-                for position, schema in enumerate(row):
-                    yield self._below(step(position), [schema])
-            values = node.get("patternProperties", {}).values()
-            yield self._below(".*", [node.get("additionalProperties"), *values])
+                found += place.children().values()
 
     def _below(self, last_step: str, schemas: list[Any]) -> Place:
         return Place(self.path + last_step, schemas, self.definitions)
