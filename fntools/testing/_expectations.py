@@ -30,8 +30,8 @@ _OPENERS = frozenset(("additionalProperties", "patternProperties"))
 class Parsed(Struct, frozen=True):
     """Arguments that a tool has accepted."""
 
-    shown: dict[str, Any]
-    """After repair, as a person is shown them."""
+    written: dict[str, Any]
+    """After repair, with no defaults."""
     filled: dict[str, Any]
     """With all defaults. It may hold secrets, so it is only compared."""
     input: Any
@@ -45,7 +45,7 @@ def parse(pipeline: Pipeline, arguments: Arguments) -> Parsed:
     given_schema = pipeline.plan.contract.user_schema
     if given_schema is not None:
         filled = _with_defaults(filled, Place.root_of(given_schema))
-    return Parsed(pipeline.parser.to_show(validated), filled, input, repairs)
+    return Parsed(_repaired(pipeline, arguments), filled, input, repairs)
 
 
 def why_refused(error: Exception) -> str:
@@ -154,7 +154,7 @@ class Expectation:
         if not self._named:
             return []
         try:  # A case that leaves a required argument free takes it from the model.
-            wanted = self._whole or parse(self._pipeline, sent.shown | self._named)
+            wanted = self._whole or parse(self._pipeline, sent.written | self._named)
         except Exception as error:
             if why_refused(error) == self._doubt:  # So the free arguments make no difference.
                 raise self._refusal(error) from None
@@ -163,7 +163,7 @@ class Expectation:
         for key, value in self._named.items():
             if self._is_equal(key, wanted, sent):
                 continue
-            got = quoted(sent.shown[key]) if key in sent.shown else "nothing"
+            got = quoted(sent.written[key]) if key in sent.written else "nothing"
             how = "differs" if self._secrets else f"wanted {quoted(value)}, got {got}"
             found.append(f"{key}: {how}.")
         return found
