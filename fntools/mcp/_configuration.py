@@ -104,6 +104,8 @@ def _read_file(path: Path, title: str) -> Any:
 
 def _chosen_entries(content: Any, names: Iterable[str] | None, title: str) -> Mapping[str, Any]:
     match content:
+        case {"mcpServers": _, "servers": _}:
+            raise DefinitionError(f'{title} has "mcpServers" and "servers". Put all under one.')
         case {"mcpServers": Mapping() as entries} | {"servers": Mapping() as entries}:
             pass
         case _:

@@ -108,6 +108,7 @@ def test_a_file_is_read_however_it_was_saved(tmp_path, content):
         (b" " * 1_000_001, "over 1 MB"),
         (b'["s3cret"]', "names no servers"),
         (b'{"mcpServers": ["s3cret"]}', "names no servers"),
+        (b'{"mcpServers": {}, "servers": {}}', "under one"),
         (rb'{"servers": {"m": {"command": "C:\Program Files\node"}}}', "'m': .* single backslash"),
         (rb'{"servers": {"m": {"command": "C:\tools\node"}}}', "'m': .* single backslash"),
         (rb'{"servers": {"m": {"command": "a", "cwd": "C:\Users"}}}', "'m': .* single backslash"),

@@ -145,8 +145,9 @@ class Reader:
             return
         self._show(cursor, end)
         if closing >= 0:
-            if not self._has_reasoned and self._end_of_reasoning in _ENDS_OF_REASONING:
-                self._take_for_reasoning(cursor)  # After text, the opening tag was only spoken of.
+            is_first_end = not self._has_reasoned and self._end_of_reasoning in _ENDS_OF_REASONING
+            if is_first_end and self.calls:  # They are drafts if the opening tag was spoken of.
+                self._take_for_reasoning(cursor)
             cursor.position += len(self._end_of_reasoning)
             self.kind, self._has_reasoned = "text", True
 

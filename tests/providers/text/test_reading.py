@@ -90,6 +90,7 @@ def outcomes(turn):
         (f'{OTHER} or <tool_call>{{"name": "erase", "argu, no.\n</think>Which?', [], "Which?"),
         (f'{OTHER} <tool_call> for a 5" disk.</think>{CALL}', ["a"], ""),
         (f"{OTHER} erase(path='c, no.</think>Which?", [], "Which?"),
+        (f"Hello.<think>Plan.</think>{CALL}", ["a"], "Hello."),
         (f"{OTHER} I am in <think> mode.</think>Which?", [], "Which?"),
         ("<function=erase><parameter=path></think></parameter></function>", ["</think>"], ""),
         (CALL.replace('"a"', '"</think>"') + OTHER, ["</think>", "b"], ""),
