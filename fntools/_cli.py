@@ -20,7 +20,7 @@ from fntools._run.confirm import ask_user
 from fntools._run.progress import on_progress
 from fntools._support.log import log_exception
 from fntools._support.text import encodable, printable, shorten
-from fntools._tool.invocation import attach
+from fntools._tool.settings import Attachment
 from fntools.errors import DefinitionError
 
 _LOCAL_TARGET = "a .py file, module:attribute or a .toml file"
@@ -147,7 +147,7 @@ def _check(tools: ToolRegistry, options: argparse.Namespace) -> int:
 
 
 def _call(tools: ToolRegistry, options: argparse.Namespace) -> int:
-    arguments, ask = options.arguments, attach(ask_user)
+    arguments, ask = options.arguments, Attachment(ask_user)
     if arguments == "-":
         arguments = sys.stdin.buffer.read()
         ask = None  # There is no input left for an answer.

@@ -21,10 +21,6 @@ from fntools.errors import InvalidArguments
 T = TypeVar("T")
 
 
-def attach(function: Callable[..., Any] | None) -> Attachment | None:
-    return None if function is None else Attachment(function)
-
-
 class Trace(msgspec.Struct):
     """What has happened in a call so far. All the attempts that its hooks make share this."""
 

@@ -113,6 +113,8 @@ def _enforced(shape: Shape, name: str, limit: Limit, bound: Any) -> Shape:
             return replace(shape, decoded_type=msgspec.json.Decoder(limited).type)
 
     def holds(value: Any) -> object:
+        if hasattr(value, "get_secret_value"):
+            value = value.get_secret_value()
         if "string" in limit.kinds:
             return limit.holds(value if type(value) is str else str(to_data(value)), bound)
         if shape.schema.get("format") == "decimal":  # Decimal("0.1") is less than the float 0.1.

@@ -312,3 +312,11 @@ def test_an_alias_does_not_put_a_secret_default_into_an_output_schema():
         password: str = pydantic.Field("hunter2", alias="p")
 
     assert "hunter2" not in str(tool(lambda: 0, name="f", output_schema=Aliased).output_schema)
+
+
+def test_a_secret_string_is_held_to_its_constraints():
+    def log_in(word: Annotated[pydantic.SecretStr, pydantic.Field(min_length=7)]):
+        return word.get_secret_value()
+
+    assert tool(log_in).call({"word": "long enough"}).value == "long enough"
+    assert tool(log_in).call({"word": "short"}).is_error
