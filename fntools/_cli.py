@@ -147,7 +147,8 @@ def _check(tools: ToolRegistry, options: argparse.Namespace) -> int:
 
 
 def _call(tools: ToolRegistry, options: argparse.Namespace) -> int:
-    arguments, ask = options.arguments, Attachment(ask_user)
+    arguments = options.arguments
+    ask: Attachment | None = Attachment(ask_user)
     if arguments == "-":
         arguments = sys.stdin.buffer.read()
         ask = None  # There is no input left for an answer.
