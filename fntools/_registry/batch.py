@@ -70,10 +70,8 @@ class _Batch:
         self._routes = routes
         self._limit = max_concurrency or sys.maxsize
         self._queue = TurnQueue()
-        self._places = [
-            Place(route.overlap(), functools.partial(self._mark_startable, index))
-            for index, route in enumerate(routes)
-        ]
+        self._overlaps = [route.overlap() for route in routes]
+        self._places: list[Place] = []
         self._startable: list[tuple[bool, int]] = []
         """A heap of the calls whose turn has come, each with whether it blocks the caller."""
         self._suspended: dict[int, tuple[Fiber[ToolResult], Task]] = {}
@@ -87,7 +85,11 @@ class _Batch:
             self._share_questions()
             if self._waiter.blocks and self._limit > 1:
                 self._mark_overlapping()
-        for place in self._places:
+        for index, overlap in enumerate(self._overlaps):
+            # The calls that block the caller start last, so that the others overlap with them.
+            rank = self._blocks_caller(self._routes[index]), index
+            place = Place(overlap, functools.partial(heapq.heappush, self._startable, rank))
+            self._places.append(place)
             self._queue.join(place)
         try:
             await self._run_to_end()
@@ -115,25 +117,23 @@ class _Batch:
             for index in group:
                 route = self._routes[index]
                 is_inline = route.tool is not None and route.tool.executor == "inline"
-                route.invocation.overlaps = self._places[index].overlap == "free" and not is_inline
+                route.invocation.overlaps = self._overlaps[index] == "free" and not is_inline
 
     def _groups(self) -> Iterator[list[int]]:
         """Yield the calls that reach a tool, between each two that run alone."""
         group: list[int] = []
         for index, route in enumerate(self._routes):
-            if self._places[index].overlap == "alone":
+            if self._overlaps[index] == "alone":
                 yield group
                 group = []
             elif route.pipeline is not None and route.result is None:
                 group.append(index)
         yield group
 
-    def _mark_startable(self, index: int) -> None:
-        """Start last the calls that block the caller, so that the others overlap with them."""
-        route = self._routes[index]
-        needs_loop = route.pipeline is not None and needs_event_loop(route.pipeline)
-        blocks_caller = self._waiter.blocks and not (needs_loop or route.invocation.overlaps)
-        heapq.heappush(self._startable, (blocks_caller, index))
+    def _blocks_caller(self, route: Route) -> bool:
+        if not self._waiter.blocks or route.invocation.overlaps:
+            return False
+        return route.pipeline is None or not needs_event_loop(route.pipeline)
 
     async def _run_to_end(self) -> None:
         wait = self._waiter.wait if self._events is None else self._events.wait_and_report

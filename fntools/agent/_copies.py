@@ -55,7 +55,7 @@ def as_they_are(messages: Iterable[Any]) -> list[Any]:
 
 
 def _copy_of_message(value: Any) -> Any:
-    if isinstance(value, str):
+    if value is None or isinstance(value, str):
         return value
     if isinstance(value, dict):
         return {key: _copy_of_message(item) for key, item in value.items()}

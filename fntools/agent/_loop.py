@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -76,8 +77,11 @@ class Conversation:
         """`reader` is a stream's. `within` is the call of a tool that this agent is."""
         self._waiter, self.setup, self._pause = waiter, setup, pause
         callbacks = emitter(waiter, on_text, on_event)
-        self._listeners = [each for each in (callbacks, reader) if each is not None]
-        self._emit = self._pass_on if self._listeners else None
+        self._pieces: list[str] = []
+        """The text that the listeners have had of a turn that is not recorded yet."""
+        listeners = [each for each in (callbacks, reader) if each is not None]
+        # Not a method: the cycle would keep a run alive until the next garbage collection.
+        self._emit = functools.partial(_pass_on, listeners, self._pieces) if listeners else None
         self._emit_calls = None if on_event is None and reader is None else self._emit
         self._provider = setup.model.provider
         self._open_turn: OpenTurn | None = None
@@ -85,8 +89,6 @@ class Conversation:
         """The tools that the last request did not offer."""
         self._next_settings: dict[str, Any] = {}
         self._text_before_pause = ""
-        self._pieces: list[str] = []
-        """The text that the listeners have had of a turn that is not recorded yet."""
         self._run: Run = Run("", [], [])
 
         # The tools as they are now: some models refuse a conversation whose tools change.
@@ -105,7 +107,7 @@ class Conversation:
     def another(self) -> Conversation:
         """Copy a conversation that is unopened and has no listeners, and export no tool again."""
         other = copy.copy(self)
-        other._run = Run("", [], [])
+        other._run, other._next_settings = Run("", [], []), {}
         return other
 
     @property
@@ -114,12 +116,6 @@ class Conversation:
         if not self._pieces:
             return self._run
         return replace(self._run, text=self._text_before_pause + "".join(self._pieces))
-
-    async def _pass_on(self, event: Event) -> None:
-        if event.type == "text":
-            self._pieces.append(event.text)
-        for listener in self._listeners:
-            await listener(event)
 
     def with_prompt(self, prompt: Prompt | None, history: Iterable[Any]) -> Conversation:
         if isinstance(history, str | bytes | Mapping) or not isinstance(history, Iterable | None):
@@ -311,6 +307,13 @@ class Conversation:
 
     def _update(self, **changes: Any) -> None:
         self._run = replace(self._run, **changes)
+
+
+async def _pass_on(listeners: list[Emit], pieces: list[str], event: Event) -> None:
+    if event.type == "text":
+        pieces.append(event.text)
+    for listener in listeners:
+        await listener(event)
 
 
 def _close(response: Any) -> None:
