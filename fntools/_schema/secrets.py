@@ -10,7 +10,8 @@ from typing import Any
 from fntools._schema.walk import Schema, descend, map_children, resolve, transform
 
 _SECRET_WORD = re.compile("key|token|secret|pass|pwd|auth|credential")
-_URL_WITH_PASSWORD = r"://[^\s/:]*:(?!\d+/)\S+@"  # But no port, as in "http://host:80/@ann".
+# But no port before a path, as in "http://host:80/@ann".
+_URL_WITH_PASSWORD = r"://[^\s/:]*:(?!\d+/(?:[^\s@]*/)?@)\S+@"
 # As in "?token=abc", "Authorization: abc" or '{"key": "abc"}'.
 _NAME_OF_SETTING = r"""(?<![\w-])([\w-]++)["']?\s*+[=:]\s*+(?=[^&;])"""
 _LONG_RUN = r"[A-Za-z0-9]{16,}"

@@ -100,6 +100,7 @@ def everything_shown(made, sent):
         ("login", Row, Row("ann", "hunter2")),
         ("url", str, "postgres://ann:hunter2@db/shop"),
         ("url", str, "redis://:hunter2/x@db"),
+        ("url", str, "postgres://ann:123/hunter2@db"),
         ("url", str, "https://example.com/?access_token=hunter2"),
         ("dsn", str, "host=db password=hunter2"),
         ("value", str, "Bearer hunter2abcdefghi"),
