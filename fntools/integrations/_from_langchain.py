@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from fntools._define.signature.hidden import HiddenMark
+from fntools._define.types.defaults import admits_none
 from fntools._registry.registry import ToolRegistry
 from fntools._schema.secrets import without_secret_defaults
-from fntools._schema.walk import Schema, inline, transform
+from fntools._schema.walk import Schema, descend, inline, transform
 from fntools._support.extras import require
 from fntools._tool.function_tool import FunctionTool
 from fntools.errors import DefinitionError, InvalidArguments, ToolError
@@ -54,9 +55,10 @@ def _convert(host: Any, theirs: Any) -> FunctionTool:
 
     definition = convert_to_openai_function(theirs)
     injected, wants_id = _injected_arguments(host, theirs)
+    model_schema = _model_schema(theirs)
     # LangChain drops an unknown key in silence, and takes an injected one from anyone.
     if injected or not isinstance(theirs.args_schema, dict):
-        parameters = _closed_schema(theirs) or definition["parameters"]
+        parameters = _closed(model_schema) if model_schema else definition["parameters"]
         definition["parameters"] = {"additionalProperties": False, **parameters}
     # Only its answer to a whole call tells an error that it has handled from a value.
     needs_whole_call = wants_id or theirs.handle_tool_error or theirs.handle_validation_error
@@ -80,17 +82,34 @@ def _convert(host: Any, theirs: Any) -> FunctionTool:
     function: Any = acall if _has_async_code(host, theirs) else call
     whole = inspect.Parameter("__arguments", inspect.Parameter.POSITIONAL_ONLY)
     function.__signature__ = inspect.Signature([whole, *injected])
-    return FunctionTool.from_spec(definition, function, final=theirs.return_direct)
+    options = {"final": theirs.return_direct}
+    if model_schema and _has_nullable_secret_default(model_schema):
+        options["strict"] = False  # A strict model omits a key by null, which would replace it.
+    return FunctionTool.from_spec(definition, function, **options)
 
 
-def _closed_schema(theirs: Any) -> Schema | None:
-    """Give the schema of the tool's model, in which each record refuses unknown keys.
+def _model_schema(theirs: Any) -> Schema | None:
+    """Give the schema that the tool's pydantic model writes.
 
     LangChain's own definition lets anything pass where a record holds others of its kind.
     """
     model = theirs.tool_call_schema
     if isinstance(model, dict) or (theirs.args_schema is None and hasattr(theirs, "func")):
         return None  # The schema was given, or the tool takes one string.
+    write_schema = getattr(model, "model_json_schema", None) or model.schema
+    return dict(write_schema())
+
+
+def _has_nullable_secret_default(schema: Schema) -> bool:
+    nodes = zip(descend(schema), descend(without_secret_defaults(schema)), strict=True)
+    return any(
+        "default" in whole and "default" not in shown and admits_none(whole)
+        for whole, shown in nodes
+    )
+
+
+def _closed(model_schema: Schema) -> Schema:
+    """Copy a schema without its secret defaults, so that each record refuses unknown keys."""
 
     def close(node: Schema) -> Schema:
         node.pop("title", None)
@@ -98,8 +117,7 @@ def _closed_schema(theirs: Any) -> Schema | None:
             node.setdefault("additionalProperties", False)
         return node
 
-    write_schema = getattr(model, "model_json_schema", None) or model.schema
-    schema = inline(transform(without_secret_defaults(write_schema()), close))
+    schema = inline(transform(without_secret_defaults(model_schema), close))
     schema.pop("description", None)  # It is the tool's.
     return schema
 

@@ -24,6 +24,7 @@ from langgraph.types import Command
 
 from fntools import DefinitionError, Image, InvalidArguments, ToolError, ToolFailed
 from fntools.integrations import from_langchain, to_langchain
+from fntools.providers import openai
 from tests.support import PNG
 
 
@@ -353,6 +354,22 @@ def test_a_secret_default_applies_and_is_not_shown():
     assert "hunter2" not in str(made.parameters) + made.call({}).text
     assert made.parameters["properties"]["unit"]["default"] == "metric"
     assert made.call({"query": "tea"}).value == "hunter2"
+
+
+def test_a_tool_is_not_strict_where_null_would_replace_its_secret_default():
+    @tool
+    def nullable(query: str, api_key: str | None = "hunter2"):
+        """Search."""
+
+    @tool
+    def plain(query: str, api_key: str = "hunter2", unit: str | None = "metric"):
+        """Search."""
+        return api_key
+
+    tools = from_langchain([nullable, plain])
+    definitions = openai.definitions(tools, strict=True)
+    assert [each["function"].get("strict", False) for each in definitions] == [False, True]
+    assert tools.call("plain", {"query": "tea", "api_key": None, "unit": "m"}).value == "hunter2"
 
 
 def test_a_tool_whose_async_method_gives_up_halfway_does_not_run_again(call):
