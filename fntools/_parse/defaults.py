@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from fntools._parse.repair.rules import Rules, item_at
-from fntools._parse.repair.text import Number
 from fntools._parse.repair.values import ChosenMember, Path, ValueRepairer, encode
+from fntools._support.json_data import Number
 
 
 class DefaultFiller:

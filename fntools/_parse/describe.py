@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 
 from fntools._parse.repair.rules import Rules
-from fntools._parse.repair.text import Number
 from fntools._parse.repair.values import ChosenMember
 from fntools._parse.spelling import Spellings
 from fntools._schema.formats import EXAMPLES
 from fntools._schema.limits import LIMITS
+from fntools._support.json_data import Number
 from fntools._support.text import shorten
 
 _NOUNS = {

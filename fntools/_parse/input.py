@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from fntools._schema.shape import ValidationFailure
-from fntools._support.json_data import simplify, to_data
+from fntools._support.json_data import Number, simplify, to_data
 from fntools._support.text import safe_str, shorten
 
 MAX_BYTES = 16 * 2**20
@@ -25,10 +25,16 @@ TOO_DEEP = (
 NOT_UNICODE = "holds a lone surrogate, which is not valid Unicode. Send the character itself."
 
 _SAFE_RECURSION = 3000
-_encode = msgspec.json.Encoder(enc_hook=simplify).encode
 _SCALARS = frozenset((str, int, bool, type(None)))
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+def _simplify_exactly(value: Any) -> Any:
+    return msgspec.Raw(value.text) if type(value) is Number else simplify(value)
+
+
+_encode = msgspec.json.Encoder(enc_hook=_simplify_exactly).encode
 
 
 def as_text(arguments: object) -> str:
@@ -75,7 +81,11 @@ def quick_text(arguments: dict[str, Any]) -> str | None:
 
 def _json(arguments: object) -> bytes:
     try:
-        if _is_ordinary(arguments, 1):
+        is_ordinary = _is_ordinary(arguments, 1)
+        if not is_ordinary:
+            arguments = to_data(arguments, keep=(Number,))
+            is_ordinary = _is_ordinary(arguments, 1)
+        if is_ordinary:
             with contextlib.suppress(UnicodeEncodeError):
                 return _encode(arguments)
         # msgspec would write NaN as null, which means "omitted" here. This keeps it visible.
@@ -91,7 +101,7 @@ def _json(arguments: object) -> bytes:
 def _is_ordinary(value: Any, depth: int) -> bool:
     """Tell whether `value` holds only JSON's types and finite numbers. Refuse too deep a one."""
     kind = type(value)
-    if kind is float:
+    if kind is float or kind is Number:
         return math.isfinite(value)
     if kind is dict or isinstance(value, Mapping):
         value = value.values()

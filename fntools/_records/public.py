@@ -22,7 +22,7 @@ import msgspec
 from msgspec import Struct, field, structs, to_builtins
 
 from fntools._records.paused_turn import PausedTurn
-from fntools._support.json_data import to_data
+from fntools._support.json_data import Number, decode_object, to_data
 from fntools._support.text import shorten
 from fntools.errors import InvalidArguments, ToolError
 
@@ -112,12 +112,12 @@ class ToolCall(Struct, frozen=True):
         sent = self.arguments
         try:
             if isinstance(sent, Mapping):
-                data: dict[str, Any] = to_data(dict(sent))
+                data: dict[str, Any] = to_data(dict(sent), keep=(Number,))
                 return data
             if sent is None or (isinstance(sent, str | bytes | bytearray) and not sent.strip()):
                 return {}
-            return msgspec.json.decode(sent, type=dict)
-        except (msgspec.DecodeError, TypeError, ValueError, RecursionError):
+            return decode_object(sent)
+        except (msgspec.DecodeError, TypeError, ValueError, ArithmeticError, RecursionError):
             problem = "the arguments are not a JSON object"
             error = InvalidArguments(f'In this call to "{self.name}", {problem}.', [("", problem)])
             raise error._mark_as_refusal() from None

@@ -27,6 +27,27 @@ _KINDS = {
 }
 
 
+class Number(float):
+    """A number with a fraction or an exponent. It keeps its digits, for `Decimal` and messages."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def _float_or_number(text: str) -> float:
+    from decimal import Decimal
+
+    number = float(text)
+    return number if Decimal(repr(number)) == Decimal(text) else Number(text)
+
+
+def decode_object(text: str | bytes) -> dict[str, Any]:
+    """Decode a JSON object. A number that a float would round is a `Number`."""
+    return msgspec.json.Decoder(dict, float_hook=_float_or_number).decode(text)
+
+
 def is_model(kind: type) -> bool:
     """Tell whether `kind` is a pydantic model, or dumps itself like one."""
     return hasattr(kind, "model_dump")
@@ -69,9 +90,10 @@ def _from_numpy(value: Any) -> Any:
     return value.tolist()
 
 
-def to_data(value: Any) -> Any:
-    """Give `value` as fresh dicts, lists and scalars."""
-    return _tuples_as_lists(msgspec.to_builtins(value, enc_hook=simplify, str_keys=True))
+def to_data(value: Any, *, keep: tuple[type, ...] | None = None) -> Any:
+    """Give `value` as fresh dicts, lists and scalars. The types to `keep` stay as they are."""
+    data = msgspec.to_builtins(value, enc_hook=simplify, str_keys=True, builtin_types=keep)
+    return _tuples_as_lists(data)
 
 
 def _tuples_as_lists(data: Any) -> Any:

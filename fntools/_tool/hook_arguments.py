@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from fntools._parse.input import as_text
 from fntools._parse.parser import Parser
 from fntools._records import Arguments
 from fntools._schema.shape import ValidationFailure
+from fntools._support.json_data import decode_object
 from fntools._tool.invocation import Invocation
 from fntools.errors import InvalidArguments
 
@@ -72,9 +73,8 @@ def parse_after_hooks(parser: Parser, invocation: Invocation) -> Any:
 
 
 def _in_form_of(sent: Arguments, validated: Any) -> Arguments:
-    from fntools._parse.defaults import plain
     from fntools._parse.repair.values import encode
 
     if isinstance(sent, Mapping):
-        return cast("dict[str, Any]", plain(validated))
+        return decode_object(encode(validated))
     return encode(validated).decode() if isinstance(sent, str) else encode(validated)

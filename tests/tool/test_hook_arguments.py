@@ -1,5 +1,9 @@
 """What a hook sees of the arguments, and what the model is told if the hook stumbles over them."""
 
+import json
+from datetime import date
+from decimal import Decimal
+
 import pytest
 
 from fntools import (
@@ -90,3 +94,19 @@ def test_a_hook_that_mended_the_arguments_and_then_failed_says_that_the_tool_ran
         return call.data
 
     assert "did run" in tool(read).around(mend).call("[").text
+
+
+@pytest.mark.parametrize("days", ["1", '"1"'], ids=["valid", "repaired"])
+@pytest.mark.parametrize("day", ["2030-01-02", date(2030, 1, 2)])
+@pytest.mark.parametrize("amount", ["1.000000000000000001", "0.12345678901234567891", "2.5"])
+def test_hooks_that_pass_on_the_data_lose_no_digit(amount, day, days):
+    @tool
+    def pay(amount: Decimal, days: int, day: date, note: str | None = None):
+        return amount
+
+    def add_day(call, context):
+        assert call.data["amount"] * 2.0 == float(amount) * 2
+        yield ToolCall(call.name, call.data | {"day": day, "days": json.loads(days), "note": None})
+
+    sent = f'{{"amount": {amount}, "days": 1, "day": "2030-01-01"}}'
+    assert pay.around(add_day).around(add_day).call(sent).value == Decimal(amount)

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from fntools._parse.repair.rules import Rules
-from fntools._parse.repair.text import Number
 from fntools._schema.formats import has_format
 from fntools._schema.numbers import is_rounded_to_whole
-from fntools._support.json_data import identity, kind_of
+from fntools._support.json_data import Number, identity, kind_of
 
 _NUMBER = re.compile(
     r"-?(?:0|[1-9][0-9]{0,4000})(?P<fraction>\.[0-9]+)?(?P<exponent>[eE][+-]?[0-9]+)?"

@@ -12,7 +12,7 @@ import msgspec
 
 from fntools._parse.input import MAX_DEPTH, check_depth
 from fntools._schema.shape import ValidationFailure
-from fntools._support.json_data import identity
+from fntools._support.json_data import Number, identity
 
 _SPACE = " \t\r\n"
 _NOT_SPACE = re.compile(f"[^{_SPACE}]")
@@ -23,15 +23,6 @@ _AFTER_FENCE = "there is text after the code fence. Send only the JSON object."
 CUT_OFF = (
     "the arguments are cut off before their end. Send them again whole, or send less in one call."
 )
-
-
-class Number(float):
-    """A number with a fraction or an exponent. It keeps its digits, for `Decimal` and messages."""
-
-    __slots__ = ("text",)
-
-    def __init__(self, text: str) -> None:
-        self.text = text
 
 
 _decode = json.JSONDecoder(parse_float=Number, parse_constant=Number).raw_decode

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from fntools._parse.input import MAX_DEPTH, NOT_UNICODE
 from fntools._parse.repair.coercions import coercions, fits
 from fntools._parse.repair.rules import Rules, item_at
-from fntools._parse.repair.text import Number, read_json
+from fntools._parse.repair.text import read_json
 from fntools._schema.formats import EXAMPLES
 from fntools._schema.shape import INTERNAL_MARKER, ValidationFailure
-from fntools._support.json_data import identity, kind_of
+from fntools._support.json_data import Number, identity, kind_of
 from fntools._support.text import encodable
 
 MAX_VALUES = 50_000

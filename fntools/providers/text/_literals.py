@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from fntools._parse.input import MAX_DEPTH, TOO_DEEP
-from fntools._parse.repair.text import Number
+from fntools._support.json_data import Number
 
 GEMMA_QUOTE = '<|"|>'
 
