@@ -144,7 +144,8 @@ def _edit(route: Route, shown: ConfirmationRequest, arguments: Mapping[str, Any]
     route.sent = replace(route.sent, arguments=arguments)
     route.invocation.call = replace(route.invocation.call, arguments=arguments)
     edited = route.parse_to_request()
-    route.decide(True, edited and replace(shown, arguments=edited.arguments))
+    approved = None if edited is None else replace(shown, arguments=edited.arguments)
+    route.decide(True, approved)
     written = ""
     if edited is not None and route.pipeline is not None:
         schema = route.pipeline.plan.contract.shape.schema

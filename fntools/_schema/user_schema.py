@@ -30,8 +30,18 @@ if TYPE_CHECKING:
 
 _CONDITIONS = ("if", "then", "else", "not", "anyOf", "oneOf", "dependentSchemas", "dependencies")
 _TYPE_NAMES = (
-    *("string", "integer", "number", "boolean", "array", "object"),
-    *("str", "int", "float", "bool", "list", "dict"),
+    "string",
+    "integer",
+    "number",
+    "boolean",
+    "array",
+    "object",
+    "str",
+    "int",
+    "float",
+    "bool",
+    "list",
+    "dict",
 )
 _OBJECT_TYPES = ("object", ["object"], ["object", "null"], ["null", "object"])
 _OPENAPI = ("example", "externalDocs", "discriminator", "xml")

@@ -161,8 +161,9 @@ class Agent(Generic[V]):
             "text_calls": setup.text_calls,
             **self._as_given,
         }
-        for key in changes.keys() - keywords.keys():
-            raise DefinitionError(f"An agent has no {key!r}{did_you_mean(key, keywords)}.")
+        for key in changes:
+            if key not in keywords:
+                raise DefinitionError(f"An agent has no {key!r}{did_you_mean(key, keywords)}.")
         if isinstance(setup.model, SdkModel):
             keywords["model"] = setup.model.spec
             new_model = changes.get("model", setup.model.spec)

@@ -23,13 +23,28 @@ ANNOUNCE_CALLS = ("tool_calls", "function_call", "tool_use")
 # Compatible servers have their own words for a normal end, another provider's, or none.
 NORMAL_ENDS = (None, "", "stop", "STOP", "end_turn", "eos", "eos_token", *ANNOUNCE_CALLS)
 _REFUSALS = (
-    *("refusal", "content_filter", "content_filtered", "guardrail_intervened", "sensitive"),
-    *("safety", "recitation", "blocklist", "prohibited_content", "spii", "model_armor"),
-    *("language", "escalation", "pup_limited_disabled"),
+    "refusal",
+    "content_filter",
+    "content_filtered",
+    "guardrail_intervened",
+    "sensitive",
+    "safety",
+    "recitation",
+    "blocklist",
+    "prohibited_content",
+    "spii",
+    "model_armor",
+    "language",
+    "escalation",
+    "pup_limited_disabled",
 )
 _DISCARDED_CALLS = (
-    *(MISSING_CALL, "malformed_function_call", "malformed_tool_use", "malformed_model_output"),
-    *("unexpected_tool_call", "schema_enforcement_failed"),
+    MISSING_CALL,
+    "malformed_function_call",
+    "malformed_tool_use",
+    "malformed_model_output",
+    "unexpected_tool_call",
+    "schema_enforcement_failed",
 )
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 """What reading data of another shape raises."""

@@ -28,8 +28,13 @@ from fntools.providers._reply import (
 __all__ = ["definitions", "messages", "read"]
 
 _WAITING = (
-    *("function_call", "custom_tool_call", "computer_call", "apply_patch_call"),
-    *("shell_call", "local_shell_call", "mcp_approval_request"),
+    "function_call",
+    "custom_tool_call",
+    "computer_call",
+    "apply_patch_call",
+    "shell_call",
+    "local_shell_call",
+    "mcp_approval_request",
 )
 """The items that the application must answer, unless the server has."""
 _ENDS = ("response.completed", "response.incomplete", "response.failed")

@@ -87,6 +87,11 @@ def _repaired(pipeline: Pipeline, arguments: Arguments) -> dict[str, Any]:
     return repaired
 
 
+def _may_lack_a_key(path: str, message: str) -> bool:
+    """Tell whether a problem may be only a key that a union or a condition requires."""
+    return not path and (message.startswith("fits none of") or message.endswith("Add it."))
+
+
 class Expectation:
     """A call that a case wants. The arguments that it does not name are free."""
 
@@ -116,10 +121,7 @@ class Expectation:
             for path, message in error.problems:
                 if path in keys_by_path and message.startswith("is missing"):
                     free.append(keys_by_path[path])
-                # A given schema may also require a key in a union, or under a condition.
-                elif path or not (
-                    message.startswith("fits none of") or message.endswith("Add it.")
-                ):
+                elif not _may_lack_a_key(path, message):
                     problems.append((path, message))
             if problems or not error.problems:
                 raise InvalidArguments(str(error), problems) from None

@@ -61,10 +61,8 @@ def _is_annotated(pipeline: Pipeline, key: str) -> bool:
         written = signature_of(signature.function).parameters.get(plan.names.get(key, key))
         if written is not None:
             annotation = split_metadata(written.annotation, signature.scope())[0]
-            return annotation is not NO_DEFAULT and object not in (
-                annotation,
-                *get_args(annotation),
-            )
+            is_object = annotation is object or object in get_args(annotation)
+            return annotation is not NO_DEFAULT and not is_object
     return True
 
 

@@ -14,8 +14,19 @@ from fntools.testing._findings import Mistakes
 from fntools.testing._text import quoted
 
 SIMPLE_RULES = (
-    *("type", "enum", "const", "pattern", "minLength", "maxLength", "minItems", "maxItems"),
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    "type",
+    "enum",
+    "const",
+    "pattern",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
 )
 """The keywords that can be quoted as the reason, as they hold no schema, and so no default."""
 

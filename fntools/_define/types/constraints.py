@@ -83,7 +83,8 @@ def with_enforced_keywords(shape: Shape, keywords: Schema) -> Shape:
     errors, decode = validator(keywords).iter_errors, shape.decoder()
 
     def build(raw: msgspec.Raw) -> Any:
-        for error in errors(msgspec.json.decode(raw)):
+        error = next(errors(msgspec.json.decode(raw)), None)
+        if error is not None:
             raise ValidationFailure(error.message, path_of(error.instance_path))
         return decode(raw)
 

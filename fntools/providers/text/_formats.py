@@ -32,9 +32,22 @@ def any_of(literals: Iterable[str]) -> str:
 
 
 END_TOKENS = {
-    *("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|endoftext|>", "</s>"),
-    *("<|return|>", "<|observation|>", "<|tool_response>", "<turn|>", "<｜end▁of▁sentence｜>"),
-    *("<|eot|>", "<|eom|>", "<|user|>", "[e~[", "<end_of_turn>"),
+    "<|im_end|>",
+    "<|eot_id|>",
+    "<|eom_id|>",
+    "<|end_of_text|>",
+    "<|endoftext|>",
+    "</s>",
+    "<|return|>",
+    "<|observation|>",
+    "<|tool_response>",
+    "<turn|>",
+    "<｜end▁of▁sentence｜>",
+    "<|eot|>",
+    "<|eom|>",
+    "<|user|>",
+    "[e~[",
+    "<end_of_turn>",
 }
 """A model's turn ends at the first of these. What it writes after that, it has made up."""
 END_TOKEN = any_of(END_TOKENS)
@@ -254,9 +267,20 @@ WRAPPERS = {
 """The tags that may stand around one or more calls."""
 CLOSING_TAGS = (
     *WRAPPERS.values(),
-    *("</function>", "</function_call>", "</invoke>", "</｜DSML｜invoke>", "</｜DSML｜ invoke>"),
-    *("<｜tool▁call▁end｜>", "<|tool_call_end|>", "<|call|>", "<tool_call|>"),
-    *("<|python_end|>", "<|/tool_call|>", "<|/tool_calls|>", "</tools>", "</function-call>"),
+    "</function>",
+    "</function_call>",
+    "</invoke>",
+    "</｜DSML｜invoke>",
+    "</｜DSML｜ invoke>",
+    "<｜tool▁call▁end｜>",
+    "<|tool_call_end|>",
+    "<|call|>",
+    "<tool_call|>",
+    "<|python_end|>",
+    "<|/tool_call|>",
+    "<|/tool_calls|>",
+    "</tools>",
+    "</function-call>",
 )
 MARKS = {*WRAPPERS, *(row.mark for row in FORMATS)} - {RECIPIENT}
 

@@ -36,7 +36,9 @@ _REASONING = {
     "<|channel|>commentary<|message|>": END_OF_MESSAGE,
 }
 _DROPPED = {
-    *("<|start|>assistant", END_OF_MESSAGE, "<|channel|>final<|message|>"),
+    "<|start|>assistant",
+    END_OF_MESSAGE,
+    "<|channel|>final<|message|>",
     "<|channel|>final <|constrain|>json<|message|>",
 }
 _NEXT_MESSAGE = any_of(("<|start|>assistant", "<|channel|>"))
